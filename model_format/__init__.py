@@ -1,0 +1,1 @@
+"""What a model is, the frames that it reads, and its file."""

@@ -1,0 +1,46 @@
+"""Replacing a file so that readers see the old one or the new one, never a part."""
+
+import os
+import stat
+from contextlib import suppress
+
+from anrad.model_format.errors import AnradError
+
+PathName = str | os.PathLike[str]
+
+
+def check_writable(path: PathName) -> None:
+    """Fail early on a path that `write_atomically` could not, or must not, replace."""
+    target = os.path.realpath(path)
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise AnradError(f"{path}: not a regular file; give the name of a file to write")
+    if not os.access(os.path.dirname(target), os.W_OK):
+        raise AnradError(f"{path}: its folder is missing or not writable; choose another path")
+
+
+def write_atomically(path: PathName, *pieces: bytes) -> None:
+    """Write beside the target and rename over it, keeping the permissions of an old file."""
+    check_writable(path)
+    target = os.path.realpath(path)
+    folder = os.path.dirname(target)
+    temporary = os.path.join(folder, f".anrad-{os.urandom(6).hex()}")
+    try:
+        with open(temporary, "xb") as file:
+            with suppress(FileNotFoundError, PermissionError):
+                old = os.stat(target)
+                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+                os.fchown(file.fileno(), old.st_uid, old.st_gid)
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except OSError as error:
+        raise AnradError(f"{path}: {error.strerror}; the file was left as it was") from error
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(temporary)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,72 @@
+"""The frames that a model reads. Feeds make them and the runtime scores them."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from anrad.model_format.arrays import F64, I32, I64, Bool
+
+CALL = "call"  # the one feature of a system-call feed
+MAX_STREAMS = 1 << 21  # open at once
+
+
+class Labels(NamedTuple):
+    """A column of names: `names[code]` for each frame, or nothing where the code is -1."""
+
+    codes: I32
+    names: Sequence[str]
+
+
+Column = F64 | Labels  # an empty numeric cell is NaN
+
+
+class Stream(NamedTuple):
+    file: str
+    name: str
+
+
+class Batch(NamedTuple):
+    """Frames of interleaved streams, by column, in input order."""
+
+    columns: Mapping[str, Column]
+    stream: I32  # an index into `streams`, which is reused once the stream has ended
+    row: I64  # where the frame stands in its file, from 1
+    context: Labels
+    owner: I32  # the process of a thread; 0 if unknown
+    time: F64  # seconds since 1970; NaN if unknown
+    gap: Bool  # frames were lost just before this one
+    streams: Sequence[Stream]  # valid until the next batch is asked for
+    ended: Sequence[int]  # streams that end after this batch
+
+
+def make_batch(
+    columns: Mapping[str, Column],
+    stream: I32,
+    row: I64,
+    streams: Sequence[Stream],
+    ended: Sequence[int] = (),
+    *,
+    context: Labels | None = None,
+    owner: I32 | None = None,
+    time: F64 | None = None,
+    gap: Bool | None = None,
+) -> Batch:
+    """Make a batch, filling in what the feed does not know."""
+    size = len(stream)
+    return Batch(
+        columns,
+        stream,
+        row,
+        Labels(np.zeros(size, np.int32), [""]) if context is None else context,
+        np.zeros(size, np.int32) if owner is None else owner,
+        np.full(size, np.nan) if time is None else time,
+        np.zeros(size, bool) if gap is None else gap,
+        streams,
+        ended,
+    )
+
+
+def column_key(name: str) -> str:
+    """Columns match whatever their letter case and the spaces around them."""
+    return name.strip().casefold()

@@ -1,0 +1,105 @@
+"""One section of a model file: a msgpack header of records, then the arrays that it points to.
+
+The records' annotations are the schema, so whatever is unpacked has exactly those types.
+"""
+
+import struct
+from collections.abc import Callable
+from functools import cache
+from types import UnionType
+from typing import Any, TypeVar, cast, get_args, get_origin
+
+import msgpack
+import numpy as np
+
+from anrad.model_format.errors import MalformedError
+
+ALIGNMENT = 64
+MAX_HEADER_BYTES = 64 << 20
+_HEADER_SIZE = struct.Struct("<Q")
+
+Record = TypeVar("Record", bound=tuple[Any, ...])
+
+
+def pack(record: tuple[Any, ...]) -> bytes:
+    """Lay out a record. The length of the result is a multiple of the alignment."""
+    area = bytearray()
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            offset = len(area)
+            area.extend(_padded(value.astype(value.dtype.newbyteorder("<")).tobytes()))
+            return [offset, len(value)]
+        if hasattr(value, "_asdict"):
+            return {name: plain(field) for name, field in value._asdict().items()}
+        return [plain(item) for item in value] if isinstance(value, tuple) else value
+
+    header = msgpack.packb(plain(record))
+    return _padded(_HEADER_SIZE.pack(len(header)) + header) + area
+
+
+def unpack(kind: type[Record], section: bytes) -> Record:
+    """Read a record whose arrays are read-only views of `section`."""
+    header_size = int.from_bytes(section[: _HEADER_SIZE.size], "little")
+    header_end = _HEADER_SIZE.size + header_size
+    if header_size > MAX_HEADER_BYTES or header_end > len(section):
+        raise MalformedError("the header's size is out of range")
+    try:
+        header = msgpack.unpackb(section[_HEADER_SIZE.size : header_end])
+    except (ValueError, msgpack.UnpackException) as error:
+        raise MalformedError("the header is not valid msgpack") from error
+    area = _ArrayArea(memoryview(section)[header_end + -header_end % ALIGNMENT :])
+    return cast(Record, _reader(kind, kind.__name__)(header, area))
+
+
+def _padded(data: bytes) -> bytes:
+    return data + bytes(-len(data) % ALIGNMENT)
+
+
+class _ArrayArea:
+    """Hands out arrays in file order, so that a small file cannot stand for a huge model."""
+
+    def __init__(self, data: memoryview) -> None:
+        self._data = data
+        self._used = 0
+
+    def take(self, place: Any, dtype: np.dtype[Any], name: str) -> Any:
+        if type(place) is not list or [type(number) for number in place] != [int, int]:
+            raise MalformedError(f"{name} is not an offset and a length")
+        offset, length = place
+        end = offset + length * dtype.itemsize
+        if offset % ALIGNMENT or not self._used <= offset <= end <= len(self._data):
+            raise MalformedError(f"{name} is misaligned, overlaps or lies outside the file")
+        self._used = end
+        return np.frombuffer(self._data, dtype, length, offset)
+
+
+@cache
+def _reader(kind: Any, name: str) -> Callable[[Any, _ArrayArea], Any]:
+    """Build the function that checks and converts a header value of one annotated type."""
+
+    def checked(value: Any, expected: type) -> Any:
+        if type(value) is not expected:
+            raise MalformedError(f"{name} should be of type {expected.__name__}")
+        return value
+
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is np.ndarray:
+        dtype = np.dtype(get_args(arguments[1])[0]).newbyteorder("<")
+        return lambda value, area: area.take(value, dtype, name)
+    if origin is UnionType:
+        present = _reader(arguments[0], name)
+        return lambda value, area: None if value is None else present(value, area)
+    if origin is tuple:
+        element = _reader(arguments[0], name)
+        return lambda value, area: tuple([element(item, area) for item in checked(value, list)])
+    if not hasattr(kind, "_fields"):
+        return lambda value, _area: checked(value, kind)
+    fields = {field: _reader(hint, field) for field, hint in kind.__annotations__.items()}
+
+    def record(value: Any, area: _ArrayArea) -> Any:
+        if checked(value, dict).keys() != fields.keys():
+            raise MalformedError(f"{name} should have the fields {', '.join(fields)}")
+        return kind(*[read(value[field], area) for field, read in fields.items()])
+
+    return record

@@ -1,0 +1,84 @@
+"""Saving a model, and loading it with every check. See docs/model-format.md."""
+
+import hashlib
+import os
+import struct
+from typing import BinaryIO
+
+from anrad.model_format import section
+from anrad.model_format.atomic import PathName, write_atomically
+from anrad.model_format.errors import (
+    ChecksumError,
+    ModelError,
+    NotAModelError,
+    SizeError,
+    VersionError,
+)
+from anrad.model_format.model import Model, ModelFile
+from anrad.model_format.validation import validate
+
+MAGIC = b"\x89ANRAD\r\n"
+VERSION = 1
+MAX_FILE_BYTES = 4 << 30
+_PREAMBLE = struct.Struct("<8sI4xQQ32x")  # magic, version, sizes of the two sections
+_DIGEST_BYTES = 32
+_READ_BYTES = 1 << 18
+
+
+def save(stored: ModelFile, path: PathName) -> None:
+    """Write a model. A failure or a crash leaves any old file whole."""
+    validate(stored.model)
+    scoring = section.pack(stored.model)
+    preamble = _PREAMBLE.pack(MAGIC, VERSION, len(scoring), len(stored.training))
+    digest = hashlib.sha256(preamble)
+    digest.update(scoring)
+    digest.update(stored.training)
+    write_atomically(path, preamble, scoring, stored.training, digest.digest())
+
+
+def load(path: PathName, *, training: bool = True) -> ModelFile:
+    """Read a model into memory. Scoring needs no `training` section; it is checked either way."""
+    try:
+        with open(path, "rb") as file:
+            return _read(file, training)
+    except OSError as error:
+        raise ModelError(f"{path}: cannot read the model: {error.strerror}") from error
+    except (NotAModelError, VersionError) as error:
+        raise type(error)(f"{path}: {error}") from None
+    except ModelError as error:
+        raise type(error)(f"{path}: damaged model: {error}; copy or compile it again") from None
+
+
+def _read(file: BinaryIO, keep_training: bool) -> ModelFile:
+    preamble = file.read(_PREAMBLE.size)
+    if not preamble.startswith(MAGIC):
+        raise NotAModelError("not an anrad model; make one with anrad-compile")
+    if len(preamble) < _PREAMBLE.size:
+        raise SizeError("the file is cut short")
+    _, version, scoring_size, training_size = _PREAMBLE.unpack(preamble)
+    if version != VERSION:
+        raise VersionError(
+            f"model format {version}, but this anrad reads format {VERSION}; upgrade anrad"
+        )
+    declared = _PREAMBLE.size + scoring_size + training_size + _DIGEST_BYTES
+    actual = os.fstat(file.fileno()).st_size
+    if declared != actual:
+        raise SizeError(f"the file has {actual} bytes and should have {declared}")
+    if actual > MAX_FILE_BYTES:
+        raise SizeError(f"the file is past the limit of {MAX_FILE_BYTES >> 30} GiB")
+
+    scoring = file.read(scoring_size)
+    digest = hashlib.sha256(preamble)
+    digest.update(scoring)
+    kept = []
+    for start in range(0, training_size, _READ_BYTES):
+        piece = file.read(min(_READ_BYTES, training_size - start))
+        digest.update(piece)
+        if keep_training:
+            kept.append(piece)
+    if file.read() != digest.digest():
+        raise ChecksumError("the checksum does not match")
+
+    model = section.unpack(Model, scoring)
+    validate(model)
+    return ModelFile(model, b"".join(kept), digest.hexdigest())

@@ -1,0 +1,1 @@
+"""Frames to symbols, scores, decisions and reasons."""

@@ -1,0 +1,160 @@
+/* The runtime: lay out windows, recall, decide. Each stage is a function over a run of frames.
+ *
+ * The caller owns all memory but the indexes of a network, and has validated the model.
+ * Only the constructors can fail: they return NULL when memory runs out.
+ * cffi reads this file, less its #include and #pragma lines. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+#define ANRAD_ABSENT 0
+#define ANRAD_EMPTY 1
+#define ANRAD_FIRST_VALUE 2
+#define ANRAD_SCORE_ONE 65535
+#define ANRAD_MAX_SUPPORTS 8
+#define ANRAD_MAX_BUCKETS 3
+
+/* Flags of a frame. */
+#define ANRAD_GAP 1   /* forget the window */
+#define ANRAD_START 2 /* forget the buckets too */
+
+typedef struct {
+    size_t count;
+    const int32_t *stream;
+    const int32_t *network;
+    const uint8_t *flags;
+    const double *values; /* count x features: a number, or the symbol of a name */
+    const int64_t *row;
+    const double *time;
+} anrad_frames;
+
+/* ---- Windows ----
+ * A tape holds rows of symbols. Each frame's row has its stream's history just before it, so
+ * feature f of `lag` frames ago is tape[position + f - lag * features]. */
+
+#define ANRAD_TAPE_MARGIN 8 /* symbols at the front, so that a cache key is one load */
+
+typedef struct {
+    const double *edges; /* NULL for a feature of names */
+    uint32_t edge_count;
+} anrad_bins;
+
+typedef struct {
+    uint32_t features;
+    uint32_t window;
+    const anrad_bins *bins; /* networks x features */
+    uint16_t *history;      /* streams x (window - 1) x features */
+    int32_t *last_network;  /* for each stream; -1 before its first frame */
+} anrad_windower;
+
+/* The tape needs room for the margin and a whole window for each frame. */
+void anrad_lay_windows(const anrad_windower *windower, const anrad_frames *frames, uint16_t *tape,
+                       uint32_t *positions);
+
+/* ---- Recall ---- */
+
+typedef struct {
+    int32_t offset; /* from a frame's position */
+    uint32_t known; /* symbols of the feature */
+    uint32_t coarseness;
+    uint32_t radix;
+} anrad_cell;
+
+#define ANRAD_KEY_ABSENT 0xffffffffffffffff
+#define ANRAD_KEY_UNSEEN 0xfffffffffffffffe
+
+void anrad_keys(const anrad_cell *parts, uint32_t part_count, const uint16_t *tape,
+                const uint32_t *positions, size_t count, uint64_t *keys);
+
+/* The arrays must outlive the network. */
+typedef struct {
+    const anrad_cell *parts;
+    const anrad_cell *supports;
+    uint32_t part_count;
+    uint32_t support_count;
+    uint32_t symbol_count;
+    const uint64_t *keys;
+    const int16_t *priors;
+    const uint32_t *row_starts;
+    const uint16_t *targets;
+    const int16_t *weights;
+} anrad_tables;
+
+typedef struct anrad_network anrad_network;
+anrad_network *anrad_network_new(const anrad_tables *lexicons, uint32_t count);
+void anrad_network_free(anrad_network *network);
+size_t anrad_network_bytes(const anrad_network *network);
+
+#define ANRAD_BASELINE 0 /* SSE2 or NEON */
+#define ANRAD_AVX2 1
+#define ANRAD_AVX512 2
+int anrad_best_instructions(void);
+
+/* The caches and scratch space of one thread. */
+typedef struct anrad_worker anrad_worker;
+anrad_worker *anrad_worker_new(anrad_network *const *networks, uint32_t features, uint32_t window,
+                               int instructions);
+void anrad_worker_free(anrad_worker *worker);
+
+void anrad_recall(anrad_worker *worker, const uint16_t *tape, const uint32_t *positions,
+                  const int32_t *network, size_t count, uint16_t *scores);
+
+typedef struct {
+    int32_t score;     /* -1 if a part is absent */
+    int32_t observed;  /* -1 if unseen */
+    int32_t reference; /* -1 if nothing is excited */
+} anrad_verdict;
+
+/* One verdict for each lexicon of the network, on the frame whose row starts at `row`. */
+void anrad_introspect(anrad_worker *worker, int32_t network, const uint16_t *row,
+                      anrad_verdict *verdicts);
+
+/* ---- Decision ---- */
+
+typedef struct {
+    uint32_t bucket_count;
+    int32_t gate; /* -1 to fill by the score itself */
+    int64_t typical;
+    int64_t calm_frames;
+    int64_t leak[ANRAD_MAX_BUCKETS];
+    int64_t capacity[ANRAD_MAX_BUCKETS];
+} anrad_rule;
+
+/* A stretch is the frames since a bucket was last empty. */
+typedef struct {
+    int64_t level;
+    int64_t frames;
+    int64_t first_row;
+    double first_time;
+    int64_t peak_score;
+    int64_t peak_row;
+} anrad_stretch;
+
+/* All zeros is a new stream. */
+typedef struct {
+    int64_t frames;
+    int64_t score_sum;
+    int64_t typical_sum;
+    int64_t alerts;
+    int64_t calm_needed; /* not 0 during an incident */
+    int64_t calm_so_far;
+    int64_t network;
+    anrad_stretch stretches[ANRAD_MAX_BUCKETS];
+} anrad_stream;
+
+typedef struct {
+    uint32_t features;
+    uint32_t window;
+    const anrad_rule *rules; /* for each network */
+    anrad_stream *streams;
+    uint16_t *peak_windows; /* streams x buckets x window x features */
+    double *peak_values;    /* streams x buckets x features */
+    int64_t highest_level[ANRAD_MAX_BUCKETS];
+    int32_t overflowed; /* the bucket that raised the latest alert */
+} anrad_decider;
+
+/* Decides from frame `start` on. Returns the first frame that raises an alert, with its stream's
+ * stretch as it then stands, or frames->count. With no tape, it reads only each frame's stream,
+ * network and flags, and keeps no evidence. */
+size_t anrad_decide(anrad_decider *decider, const anrad_frames *frames, const uint16_t *scores,
+                    const uint16_t *tape, const uint32_t *positions, size_t start);

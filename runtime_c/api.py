@@ -1,0 +1,61 @@
+"""Scoring arrays from Python. See docs/python.md."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from anrad.model_format.arrays import F64
+from anrad.model_format.frames import Batch
+from anrad.model_format.from_arrays import Data, Values, batch_from_arrays, named_columns
+from anrad.model_format.model import SCORE_ONE, ModelFile
+from anrad.runtime_c.reasons import Reason
+from anrad.runtime_c.scorer import Alert, Scorer
+
+
+class Scores(NamedTuple):
+    """Scores run from 0 to 1, and higher is more anomalous."""
+
+    frames: F64
+    streams: dict[str, float]
+    alerts: list[Alert]
+
+
+class Detector:
+    """Scores arrays with one model. Use one detector for each thread."""
+
+    def __init__(self, stored: ModelFile, *, threads: int | None = None) -> None:
+        self._scorer = Scorer(stored.model, threads=threads, warn=warnings.warn)
+
+    def score(
+        self,
+        data: Data,
+        *,
+        stream: Values | None = None,
+        context: Values | None = None,
+        time: Values | None = None,
+    ) -> Scores:
+        """Score whole streams. One call does not affect the next."""
+        batch = self._batch(data, stream, context, time)
+        present = np.flatnonzero(np.bincount(batch.stream)).tolist()
+        scored = self._scorer.score(batch._replace(ended=present))
+        names = [batch.streams[slot].name for slot in present]
+        streams = dict(zip(names, scored.ended.scores.tolist(), strict=True))
+        return Scores(scored.scores / SCORE_ONE, streams, scored.alerts)
+
+    def explain(
+        self,
+        data: Data,
+        frame: int,
+        *,
+        stream: Values | None = None,
+        context: Values | None = None,
+    ) -> list[Reason]:
+        """Give each lexicon's score, reference and observed symbol for the row at index `frame`."""
+        return self._scorer.introspect(self._batch(data, stream, context, None), frame)
+
+    def _batch(
+        self, data: Data, stream: Values | None, context: Values | None, time: Values | None
+    ) -> Batch:
+        features = self._scorer.model.features
+        return batch_from_arrays(named_columns(data), features, stream, context, time)

@@ -1,0 +1,89 @@
+"""Passing arrays and records to the C library."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from anrad.model_format.arrays import F64, I32, I64, U8, Array
+from anrad.model_format.model import Cell, radix
+from anrad.runtime_c._native import ffi
+
+
+class Frames(NamedTuple):
+    """A batch as the stages read it: contiguous arrays, in the model's terms."""
+
+    stream: I32
+    network: I32
+    flags: U8
+    values: F64
+    row: I64
+    time: F64
+
+    @classmethod
+    def for_training(cls, stream: Array, flags: Array, values: Array) -> "Frames":
+        """Make frames of one network, without the rows and times that only alerts need."""
+        network, unused = np.zeros(len(stream), np.int32), np.zeros(0, np.int64)
+        values = values.astype(np.float64)
+        return cls(stream.copy(), network, flags.copy(), values, unused, np.zeros(0))
+
+    def as_struct(self) -> Any:
+        """Point a C record at the arrays. It is valid while `self` lives."""
+        fields = {name: pointer(array) for name, array in self._asdict().items()}
+        return ffi.new("anrad_frames *", {"count": len(self.stream), **fields})
+
+
+def pointer(array: Array) -> Any:
+    """Type the pointer by the array's dtype, so that cffi refuses an array of the wrong one."""
+    return ffi.from_buffer(_c_array_type(array.dtype), array)
+
+
+@cache
+def _c_array_type(dtype: np.dtype[Any]) -> Any:
+    return ffi.typeof("double[]" if dtype == np.float64 else f"{dtype.name}_t[]")
+
+
+@cache
+def struct_dtype(c_type: Any) -> np.dtype[Any]:
+    """Mirror a C type in numpy, so that its layout is written once."""
+    if c_type.kind == "array":
+        return np.dtype((struct_dtype(c_type.item), c_type.length))
+    if c_type.kind == "struct":
+        return np.dtype(
+            [(name, struct_dtype(field.type)) for name, field in c_type.fields], align=True
+        )
+    return np.dtype(c_type.cname.removesuffix("_t"))
+
+
+def owned(handle: Any, free: Any) -> Any:
+    """Tie a C object to the Python object that is returned."""
+    if handle == ffi.NULL:
+        raise MemoryError("the runtime could not allocate a model's indexes or caches")
+    return ffi.gc(handle, free)
+
+
+def cell_structs(cells: Sequence[Cell], counts: Sequence[int]) -> Any:
+    return ffi.new(
+        "anrad_cell[]",
+        [
+            (cell_offset(cell, counts), counts[cell.feature], cell.coarseness, radix(cell, counts))
+            for cell in cells
+        ],
+    )
+
+
+def cell_offset(cell: Cell, counts: Sequence[int]) -> int:
+    """Where a cell stands on the tape, from its frame's position."""
+    return cell.feature - cell.lag * len(counts)
+
+
+def grown(array: Array, length: int, fill: int = 0) -> Array:
+    """Make room for `length` streams, doubling so that growth stays linear."""
+    if length <= len(array):
+        return array
+    larger = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    if fill:
+        larger[len(array) :] = fill
+    return larger

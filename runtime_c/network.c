@@ -1,0 +1,112 @@
+/* Builds a network's indexes. They take at most a fixed multiple of the tables' own size. */
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lexicon.h"
+
+/* A row is spread out once adding it a vector at a time beats adding its links one by one. */
+#define SYMBOLS_PER_LINK_IF_DENSE 16
+#define SMALL_KEY_SPACE 1024
+#define SLOTS_PER_SYMBOL 4 /* few probes even for keys that are not there */
+
+static void *zeroed(anrad_network *network, size_t count, size_t size)
+{
+    const size_t vector = LANES * sizeof(int16_t);
+    const size_t bytes = (count * size / vector + 1) * vector;
+    void *memory = aligned_alloc(vector, bytes);
+    network->bytes += bytes;
+    return memory ? memset(memory, 0, bytes) : NULL;
+}
+
+static bool index_keys(anrad_network *network, lexicon *lex)
+{
+    const anrad_tables *tables = &lex->tables;
+    uint64_t slot_count = 1;
+    for (uint32_t p = 0; p < tables->part_count; p++)
+        slot_count *= tables->parts[p].radix;
+
+    uint32_t bits = 1;
+    while (1u << bits < SLOTS_PER_SYMBOL * tables->symbol_count)
+        bits++;
+    if (slot_count > SMALL_KEY_SPACE + (2u << bits)) {
+        lex->hash_bits = bits;
+        slot_count = 1u << bits;
+    }
+    if (!(lex->slots = zeroed(network, slot_count, sizeof *lex->slots)))
+        return false;
+    for (uint32_t t = 0; t < tables->symbol_count; t++)
+        *slot_of(lex, tables->keys[t]) = (uint16_t)(t + 1);
+    return true;
+}
+
+static bool spread_rows(anrad_network *network, lexicon *lex)
+{
+    const anrad_tables *tables = &lex->tables;
+    uint32_t rows = 0, dense_rows = 1;
+    for (uint32_t k = 0; k < tables->support_count; k++) {
+        lex->first_row[k] = rows;
+        rows += tables->supports[k].known;
+    }
+    if (!(lex->dense_row = zeroed(network, rows, sizeof *lex->dense_row)))
+        return false;
+    for (uint32_t row = 0; row < rows; row++) {
+        const uint32_t links = tables->row_starts[row + 1] - tables->row_starts[row];
+        if (links && (links + 8) * SYMBOLS_PER_LINK_IF_DENSE >= lex->width)
+            lex->dense_row[row] = dense_rows++;
+    }
+    if (!(lex->dense = zeroed(network, (size_t)dense_rows * lex->width, sizeof *lex->dense)))
+        return false;
+    for (uint32_t t = 0; t < tables->symbol_count; t++) {
+        lex->dense[t] = tables->priors[t];
+        lex->has_prior |= tables->priors[t] > 0;
+    }
+    for (uint32_t row = 0; row < rows; row++) {
+        if (!lex->dense_row[row])
+            continue;
+        int16_t *spread = lex->dense + (size_t)lex->dense_row[row] * lex->width;
+        for (uint32_t link = tables->row_starts[row]; link < tables->row_starts[row + 1]; link++)
+            spread[tables->targets[link]] = tables->weights[link];
+    }
+    return true;
+}
+
+anrad_network *anrad_network_new(const anrad_tables *lexicons, uint32_t count)
+{
+    anrad_network *network = calloc(1, sizeof *network + count * sizeof(lexicon));
+    if (!network)
+        return NULL;
+    network->count = count;
+    for (uint32_t l = 0; l < count; l++) {
+        lexicon *lex = &network->lexicons[l];
+        lex->tables = lexicons[l];
+        lex->width = (lexicons[l].symbol_count + LANES - 1) / LANES * LANES;
+        if (!index_keys(network, lex) || !spread_rows(network, lex)) {
+            anrad_network_free(network);
+            return NULL;
+        }
+    }
+    return network;
+}
+
+void anrad_network_free(anrad_network *network)
+{
+    for (uint32_t l = 0; l < network->count; l++) {
+        free(network->lexicons[l].slots);
+        free(network->lexicons[l].dense_row);
+        free(network->lexicons[l].dense);
+    }
+    free(network);
+}
+
+size_t anrad_network_bytes(const anrad_network *network)
+{
+    return network->bytes;
+}
+
+void anrad_keys(const anrad_cell *parts, uint32_t part_count, const uint16_t *tape,
+                const uint32_t *positions, size_t count, uint64_t *keys)
+{
+    for (size_t i = 0; i < count; i++)
+        keys[i] = key_of(parts, part_count, tape + positions[i]);
+}

@@ -1,0 +1,97 @@
+"""The second stage: windows to scores. It keeps nothing about streams."""
+
+import os
+import threading
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from anrad.model_format.arrays import I32, U16, Array
+from anrad.model_format.model import Model, Network, symbol_counts
+from anrad.model_format.validation import validate
+from anrad.runtime_c._native import ffi, lib
+from anrad.runtime_c.native import cell_structs, owned, pointer, struct_dtype
+from anrad.runtime_c.windows import Windows
+
+INSTRUCTION_SETS = ("baseline", "avx2", "avx512")[: lib.anrad_best_instructions() + 1]
+_LEXICON_TESTS_WORTH_A_THREAD = 100_000
+
+
+class Recall:
+    """Scores windows in C, on several threads when there are many."""
+
+    def __init__(
+        self, model: Model, threads: int | None = None, instructions: str = INSTRUCTION_SETS[-1]
+    ) -> None:
+        validate(model)  # it may have been made or changed in memory
+        self._model = model
+        self._borrowed: list[Any] = []  # what C points into
+        self._networks = [self._index(network) for network in model.networks]
+        self._network_array = ffi.new("anrad_network *[]", self._networks)
+        self._most_lexicons = max(len(network.lexicons) for network in model.networks)
+        self._threads = threads or len(os.sched_getaffinity(0))
+        self._instructions = INSTRUCTION_SETS.index(instructions)
+        self._workers = [self._new_worker()]
+
+    @property
+    def index_bytes(self) -> int:
+        """The memory that the networks take beyond the model's own tables."""
+        return sum(lib.anrad_network_bytes(network) for network in self._networks)
+
+    def score(self, windows: Windows, network: I32) -> U16:
+        count = len(network)
+        scores = np.empty(count, np.uint16)
+        wanted = count * self._most_lexicons // _LEXICON_TESTS_WORTH_A_THREAD
+        shares = max(1, min(self._threads, wanted))
+        while len(self._workers) < shares:
+            self._workers.append(self._new_worker())
+
+        def score_share(worker: Any, start: int, end: int) -> None:
+            tape, positions = pointer(windows.tape), pointer(windows.positions[start:end])
+            own, out = pointer(network[start:end]), pointer(scores[start:end])
+            lib.anrad_recall(worker, tape, positions, own, end - start, out)
+
+        bounds = pairwise(count * share // shares for share in range(shares + 1))
+        jobs = [(self._workers[share], *bound) for share, bound in enumerate(bounds)]
+        helpers = [threading.Thread(target=score_share, args=job) for job in jobs[1:]]
+        for helper in helpers:
+            helper.start()
+        score_share(*jobs[0])
+        for helper in helpers:
+            helper.join()
+        return scores
+
+    def introspect(self, network: int, window: U16) -> Array:
+        """Give each lexicon's `score`, `observed` and `reference` symbol; -1 where it has none."""
+        lexicons = len(self._model.networks[network].lexicons)
+        verdicts = np.empty(lexicons, struct_dtype(ffi.typeof("anrad_verdict")))
+        out = ffi.from_buffer("anrad_verdict[]", verdicts)
+        row = pointer(window) + (window.size - window.shape[1])
+        lib.anrad_introspect(self._workers[0], network, row, out)
+        return verdicts
+
+    def _index(self, network: Network) -> Any:
+        counts = symbol_counts(self._model.features, network.edges)
+        tables = [
+            {
+                "parts": cell_structs(lexicon.parts, counts),
+                "supports": cell_structs(lexicon.supports, counts),
+                "part_count": len(lexicon.parts),
+                "support_count": len(lexicon.supports),
+                "symbol_count": len(lexicon.keys),
+                "keys": pointer(lexicon.keys),
+                "priors": pointer(lexicon.priors),
+                "row_starts": pointer(lexicon.row_starts),
+                "targets": pointer(lexicon.targets),
+                "weights": pointer(lexicon.weights),
+            }
+            for lexicon in network.lexicons
+        ]
+        self._borrowed.append(tables)
+        return owned(lib.anrad_network_new(tables, len(tables)), lib.anrad_network_free)
+
+    def _new_worker(self) -> Any:
+        features, window = len(self._model.features), self._model.window
+        worker = lib.anrad_worker_new(self._network_array, features, window, self._instructions)
+        return owned(worker, lib.anrad_worker_free)

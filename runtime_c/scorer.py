@@ -1,0 +1,156 @@
+"""The chain of stages: batches in; scores, explained alerts and finished streams out."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from anrad.model_format.arrays import F64, I32, U16
+from anrad.model_format.errors import InputError
+from anrad.model_format.frames import MAX_STREAMS, Batch, Labels, Stream
+from anrad.model_format.model import SCORE_ONE, Model
+from anrad.runtime_c.decision import Decider, Totals
+from anrad.runtime_c.encoder import Encoder
+from anrad.runtime_c.native import Frames
+from anrad.runtime_c.reasons import Explanation, Reason
+from anrad.runtime_c.recall import Recall
+from anrad.runtime_c.windows import Windower
+
+_PIECE_SYMBOLS = 1 << 20  # bounds the tape, however large a batch is
+_SEVERITIES = ("low", "medium", "high")
+_MOST_STRANGERS_NAMED = 20
+
+
+class Alert(NamedTuple):
+    """The start of one incident."""
+
+    frame: int  # in its batch
+    stream: Stream
+    context: str
+    first_row: int
+    last_row: int
+    worst_row: int  # the frame that the reasons are about
+    frames: int
+    first_time: float
+    last_time: float
+    score: float
+    threshold: float
+    severity: str
+    reasons: list[Reason]
+
+
+class Scored(NamedTuple):
+    scores: U16  # for each frame, out of SCORE_ONE
+    alerts: list[Alert]
+    ended: Totals  # for each of the batch's ended streams
+
+
+class Scorer:
+    """Scores a feed's batches in order. How the frames are cut into batches changes nothing."""
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        threads: int | None = None,
+        warn: Callable[[str], None] = lambda _message: None,
+    ) -> None:
+        self.model = model
+        self._recall = Recall(model, threads)
+        self._encoder = Encoder(model.features)
+        edges = [network.edges for network in model.networks]
+        self._windower = Windower(model.features, model.window, edges)
+        decisions = [network.decision for network in model.networks]
+        self._decider = Decider(decisions, len(model.features), model.window)
+        self._network_of = {network.context: index for index, network in enumerate(model.networks)}
+        self._strangers: set[str] = set()
+        self._warn = warn
+
+    def score(self, batch: Batch) -> Scored:
+        scores = np.empty(len(batch.stream), np.uint16)
+        alerts = []
+        for start, frames in self._pieces(batch):
+            windows = self._windower.lay(frames)
+            piece = self._recall.score(windows, frames.network)
+            scores[start : start + len(piece)] = piece
+            for index in self._decider.alerts(frames, piece, windows):
+                alerts.append(self._alert(batch, start + index, int(frames.network[index])))
+        self._windower.forget(batch.ended)
+        return Scored(scores, alerts, self._decider.close(batch.ended))
+
+    def introspect(self, batch: Batch, frame: int) -> list[Reason]:
+        """Give every lexicon that is tested on one frame of a batch that holds whole streams."""
+        edges = [network.edges for network in self.model.networks]
+        windower = Windower(self.model.features, self.model.window, edges)
+        for start, frames in self._pieces(batch):
+            windows, index = windower.lay(frames), frame - start
+            if 0 <= index < len(frames.stream):
+                one = windows._replace(positions=windows.positions[index : index + 1])
+                window = one.copied(len(self.model.features), self.model.window)[0]
+                network = int(frames.network[index])
+                verdicts = self._recall.introspect(network, window)
+                words = self._explanation(network, window, frames.values[index])
+                tested = np.flatnonzero(verdicts["score"] >= 0).tolist()
+                return [words.reason(lexicon, verdicts) for lexicon in tested]
+        raise InputError(f"there is no frame {frame} among these {len(batch.stream)}")
+
+    def _pieces(self, batch: Batch) -> Iterator[tuple[int, Frames]]:
+        size = len(batch.stream)
+        if size and not 0 <= batch.stream.min() <= batch.stream.max() < MAX_STREAMS:
+            raise InputError(f"more than {MAX_STREAMS:,} streams are open at once")
+        whole = Frames(
+            batch.stream,
+            self._networks(batch.context),
+            batch.gap.view(np.uint8),
+            self._encoder.encode(batch.columns, size),
+            batch.row,
+            batch.time,
+        )
+        if any(len(array) != size for array in whole):
+            raise InputError("the columns of a batch differ in length")
+        step = max(1, _PIECE_SYMBOLS // (self.model.window * len(self.model.features)))
+        for start in range(0, size, step):
+            yield start, Frames(*(np.ascontiguousarray(a[start : start + step]) for a in whole))
+
+    def _networks(self, context: Labels) -> I32:
+        table = [self._network_of.get(name, 0) for name in context.names]
+        if len(self._network_of) > 1 or "" not in self._network_of:
+            self._mention_strangers(context)
+        if not any(table):
+            return np.zeros(len(context.codes), np.int32)
+        return np.array([*table, 0], np.int32)[context.codes]
+
+    def _mention_strangers(self, context: Labels) -> None:
+        for code, name in enumerate(context.names):
+            known = not name or name in self._network_of or name in self._strangers
+            if not known and len(self._strangers) < _MOST_STRANGERS_NAMED and code in context.codes:
+                self._strangers.add(name)
+                self._warn(f"{name} was not seen in training; the general network scores it")
+
+    def _explanation(self, network: int, window: U16, values: F64) -> Explanation:
+        features, names = self.model.features, self._encoder.names
+        return Explanation(features, names, self.model.networks[network], window, values)
+
+    def _alert(self, batch: Batch, frame: int, network: int) -> Alert:
+        stream, context = int(batch.stream[frame]), int(batch.context.codes[frame])
+        stretch = self._decider.stretch(stream)
+        verdicts = self._recall.introspect(network, stretch.peak_window)
+        words = self._explanation(network, stretch.peak_window, stretch.peak_values)
+        # Severity is how far the stretch went from the typical score towards the highest.
+        typical = self.model.networks[network].decision.typical / SCORE_ONE
+        share = (stretch.score - typical) / max(1 - typical, 1 / SCORE_ONE)
+        return Alert(
+            frame=frame,
+            stream=batch.streams[stream],
+            context=batch.context.names[context] if context >= 0 else "",
+            first_row=stretch.first_row,
+            last_row=int(batch.row[frame]),
+            worst_row=stretch.peak_row,
+            frames=stretch.frames,
+            first_time=stretch.first_time,
+            last_time=float(batch.time[frame]),
+            score=stretch.score,
+            threshold=stretch.threshold,
+            severity=_SEVERITIES[(share > 1 / 3) + (share > 2 / 3)],
+            reasons=words.outstanding(verdicts),
+        )
