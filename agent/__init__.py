@@ -1,0 +1,1 @@
+"""The service: scores a feed and writes alerts."""

@@ -1,0 +1,43 @@
+"""Compiling a model from arrays. See docs/python.md."""
+
+import warnings
+from collections.abc import Collection
+
+from anrad.compiler.settings import PRESETS
+from anrad.compiler.summary import doubts
+from anrad.compiler.training import train
+from anrad.model_format.errors import InputError
+from anrad.model_format.from_arrays import (
+    Data,
+    Values,
+    batch_from_arrays,
+    infer_features,
+    named_columns,
+)
+from anrad.model_format.model import MAX_FEATURES, ModelFile, Reading
+
+
+def compile_arrays(
+    data: Data,
+    *,
+    stream: Values | None = None,
+    context: Values | None = None,
+    time: Values | None = None,
+    categorical: Collection[str] = (),
+    preset: str = "default",
+    budget: float = 1.0,
+) -> ModelFile:
+    """Learn from normal rows. Doubts about the data are raised as warnings."""
+    if preset not in PRESETS:
+        raise InputError(f"unknown preset {preset!r}; give one of {', '.join(PRESETS)}")
+    columns = named_columns(data)
+    if len(columns) > MAX_FEATURES:
+        raise InputError(f"the data has more than {MAX_FEATURES} columns")
+    features = infer_features(columns, categorical)
+    batch = batch_from_arrays(columns, features, stream, context, time)
+    if not len(batch.stream):
+        raise InputError("the data has no rows")
+    stored = train([batch], features, Reading(), PRESETS[preset], budget)
+    for doubt in doubts(stored.model):
+        warnings.warn(doubt, stacklevel=2)
+    return stored

@@ -1,0 +1,52 @@
+"""Bins for a numeric feature (Chen et al., section IV-A). Values outside them are unseen."""
+
+import numpy as np
+
+from anrad.compiler.information import entropy_of_counts
+from anrad.compiler.settings import Settings
+from anrad.model_format.arrays import F64
+
+_HUGE = 1e300  # leaves room to subtract any two values
+# A log scale has to spread the sample over half as many bins again to be chosen.
+_LOG_SCALE_GAIN = float(np.log(1.5))
+
+
+def usable(values: F64) -> F64:
+    """Turn what no bin can hold into NaN."""
+    return np.where(np.abs(values) < _HUGE, values, np.nan)
+
+
+def fit_edges(sample: F64, low: float, high: float, settings: Settings) -> F64:
+    """Cover `low` to `high`, the range of all the training data, both included."""
+    if np.isnan(low):
+        return np.zeros(0)
+    edges = np.linspace(low, high, settings.bins + 1)
+    if settings.fit_bins and low < high:
+        sample = sample[~np.isnan(usable(sample))]
+        distinct = np.unique(np.append(sample, [low, high]))
+        log_edges = _log_edges(distinct, sample, settings.bins)
+        if len(distinct) <= settings.bins and 10 * len(distinct) < len(sample):
+            edges = np.concatenate([[low], distinct[:-1] / 2 + distinct[1:] / 2, [high]])
+        elif _spread(sample, log_edges) > _spread(sample, edges) + _LOG_SCALE_GAIN:
+            edges = log_edges
+    return within(edges, low, high)
+
+
+def within(edges: F64, low: float, high: float) -> F64:
+    """Move the outer edges to a range, dropping the edges outside it."""
+    inner = edges[1:-1]
+    inner = inner[(inner > low) & (inner <= high)]
+    return np.unique(np.concatenate([[low], inner, [np.nextafter(high, np.inf)]]))
+
+
+def _log_edges(distinct: F64, sample: F64, bins: int) -> F64:
+    """Space edges evenly in asinh around the median: linear near it, logarithmic far from it."""
+    centre = float(np.median(sample)) if len(sample) else float(distinct[0])
+    distances = np.abs(distinct - centre)
+    unit = max(float(np.quantile(distances[distances > 0], 0.05)), float(distances.max()) * 1e-9)
+    low, high = np.arcsinh((distinct[[0, -1]] - centre) / unit)
+    return np.asarray(centre + unit * np.sinh(np.linspace(low, high, bins + 1)))
+
+
+def _spread(sample: F64, edges: F64) -> float:
+    return entropy_of_counts(np.bincount(np.searchsorted(edges[1:-1], sample, side="right")))

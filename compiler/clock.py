@@ -1,0 +1,37 @@
+"""How much time the training data covers."""
+
+import math
+
+import numpy as np
+
+from anrad.model_format.arrays import F64, I64
+
+# A longer silence is a pause in the recording, and shows nothing about false alarms.
+_PAUSE_SECONDS = 3600.0
+
+
+class Clock:
+    """Measures the time covered, whatever the order of files that cover the same hours."""
+
+    def __init__(self) -> None:
+        self.frames = 0
+        self._spans: dict[int, tuple[float, float]] = {}  # first and last time in each hour
+
+    def add(self, time: F64) -> None:
+        known = np.sort(time[np.abs(time) < 1e15])
+        self.frames += len(known)
+        hours: I64 = (known // _PAUSE_SECONDS).astype(np.int64)
+        for own in np.split(np.arange(len(known)), np.flatnonzero(np.diff(hours)) + 1):
+            if len(own):
+                first, last = self._spans.get(int(hours[own[0]]), (math.inf, -math.inf))
+                span = min(first, float(known[own[0]])), max(last, float(known[own[-1]]))
+                self._spans[int(hours[own[0]])] = span
+
+    @property
+    def seconds(self) -> float | None:
+        if not self._spans:
+            return None
+        first, last = np.array(sorted(self._spans.values())).T
+        silences = first[1:] - last[:-1]
+        pause = max(_PAUSE_SECONDS, 2 * float(np.median(silences)) if len(silences) > 10 else 0)
+        return float((last - first).sum() + silences[silences <= pause].sum()) or None

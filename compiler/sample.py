@@ -1,0 +1,101 @@
+"""A bounded random sample of one context's frames: first for its bins, then for its structure."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from anrad.compiler.binning import fit_edges, usable
+from anrad.compiler.information import Variable, similarity
+from anrad.compiler.settings import Settings
+from anrad.compiler.spool import Shelf
+from anrad.model_format.arrays import F64, I64
+from anrad.model_format.model import ABSENT, Cell, Feature, symbol_counts
+from anrad.runtime_c.windows import Windower, Windows
+
+Parts = tuple[Cell, ...]
+
+_MOST_FRAMES = 100_000
+_FEWEST_FRAMES = 1_000
+_PAIR_CELLS = 16_000_000  # frames times pairs of features: it bounds the time spent comparing
+_CACHED_CELLS = 8_000_000
+
+
+def sample_size(features: int) -> int:
+    return min(max(_PAIR_CELLS // features**2, _FEWEST_FRAMES), _MOST_FRAMES)
+
+
+def _picks(frames: int, most: int) -> I64:
+    # RandomState, because numpy promises its numbers for good. Every n-th frame would lock on to
+    # periodic input, so one is drawn from each of `most` stretches.
+    if frames <= most:
+        return np.arange(frames)
+    bounds = np.arange(most + 1) * frames // most
+    return np.random.RandomState(0).randint(bounds[:-1], bounds[1:]).astype(np.int64)
+
+
+def _among(picks: I64, start: int, count: int) -> I64:
+    first, last = np.searchsorted(picks, [start, start + count])
+    return picks[first:last] - start
+
+
+def learn_edges(shelf: Shelf, features: Sequence[Feature], settings: Settings) -> tuple[F64, ...]:
+    if not any(feature.numeric for feature in features):
+        return (np.zeros(0),) * len(features)
+    picks = _picks(shelf.frames, max(_CACHED_CELLS // 4 // len(features), _FEWEST_FRAMES))
+    low = high = np.full(len(features), np.nan)
+    pieces = []
+    for start, frames in shelf.chunks():
+        values = usable(frames.values)
+        low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
+        pieces.append(values[_among(picks, start, len(values))])
+    sample = np.concatenate(pieces)
+    return tuple(
+        fit_edges(sample[:, index], low[index], high[index], settings)
+        if feature.numeric
+        else np.zeros(0)
+        for index, feature in enumerate(features)
+    )
+
+
+class Sample:
+    """Windows of symbols, and how alike any two combinations of their cells are."""
+
+    def __init__(
+        self, shelf: Shelf, features: Sequence[Feature], edges: Sequence[F64], window: int
+    ) -> None:
+        self.features = features
+        self.counts = symbol_counts(features, edges)
+        windower = Windower(features, window, [edges])
+        picks = _picks(shelf.frames, sample_size(len(features)))
+        pieces = []
+        for start, frames in shelf.chunks():
+            laid = windower.lay(frames)
+            picked = laid.positions[_among(picks, start, len(frames.stream))]
+            pieces.append(Windows(laid.tape, picked).copied(len(features), window))
+        windows = np.concatenate(pieces)
+        # Look back only as far as a fair share of frames can, and only at those frames.
+        has_lag = windows[:, ::-1, 0] != ABSENT
+        self.window = int(np.count_nonzero(has_lag.mean(axis=0) >= 0.25))
+        self._windows = Windows.of(windows[has_lag[:, self.window - 1]])
+        self.frames = len(self._windows.positions)
+        self.share = self.frames / shelf.frames
+        self._shuffle = np.random.RandomState(0).permutation(self.frames)
+        self.variable = lru_cache(max(_CACHED_CELLS // self.frames, 64))(self._variable)
+        self._similarities: dict[tuple[Parts, Parts], float] = {}
+
+    def similarity(self, first: Parts, second: Parts) -> float:
+        """Pairs that differ only by a shift in time are measured once."""
+        lag = min(cell.lag for cell in first + second)
+        pair = (shifted(first, -lag), shifted(second, -lag)) if lag else (first, second)
+        pair = min(pair, pair[::-1])
+        if pair not in self._similarities:
+            self._similarities[pair] = similarity(*map(self.variable, pair))
+        return self._similarities[pair]
+
+    def _variable(self, parts: Parts) -> Variable:
+        return Variable.of(self._windows.keys(parts, self.counts), self._shuffle)
+
+
+def shifted(parts: Parts, lag: int) -> Parts:
+    return tuple(Cell(cell.feature, cell.lag + lag, cell.coarseness) for cell in parts)

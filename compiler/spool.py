@@ -1,0 +1,177 @@
+"""The training frames, read once and kept on disk, so that memory does not follow the input."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from anrad.compiler.clock import Clock
+from anrad.model_format.arrays import I32, Array, Bool
+from anrad.model_format.errors import AnradError, InputError
+from anrad.model_format.frames import Batch
+from anrad.model_format.model import MAX_NETWORKS, MAX_VALUES, Feature
+from anrad.runtime_c.encoder import Encoder
+from anrad.runtime_c.native import Frames, grown
+from anrad.runtime_c.windows import GAP, START
+
+_CHUNK_CELLS = 1 << 19
+
+
+class _Place(NamedTuple):
+    offset: int
+    frames: int
+
+
+class Shelf:
+    """The frames of one context, in input order."""
+
+    def __init__(self, spool: "Spool", context: str) -> None:
+        self.context = context
+        self.frames = 0
+        self._spool = spool
+        self._places: list[_Place] = []
+
+    def add(self, place: _Place) -> None:
+        self._places.append(place)
+        self.frames += place.frames
+
+    def chunks(self, cuts: Sequence[int] = ()) -> Iterator[tuple[int, Frames]]:
+        """Yield frames with the index of the first. No chunk crosses one of the rising `cuts`."""
+        start = 0
+        for records in self._gathered():
+            end = start + len(records)
+            inside = [cut for cut in cuts if start < cut < end]
+            for first, last in zip([start, *inside], [*inside, end], strict=True):
+                own = records[first - start : last - start]
+                yield first, Frames.for_training(own["stream"], own["flags"], own["values"])
+            start = end
+
+    def _gathered(self) -> Iterator[Array]:
+        pieces, frames = [], 0
+        for place in self._places:
+            pieces.append(self._spool.read(place))
+            frames += place.frames
+            if frames >= self._spool.chunk_frames or place is self._places[-1]:
+                yield np.frombuffer(b"".join(pieces), self._spool.record)
+                pieces, frames = [], 0
+
+
+class Spool:
+    """Holds a shelf of all frames, and one for each named context."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        # Sorted, so that the order of a table's columns cannot change the model.
+        self._features = sorted(features, key=lambda feature: feature.name.casefold())
+        self._encoder = Encoder(self._features)
+        cell = np.float64 if any(feature.numeric for feature in features) else np.uint16
+        self.record = np.dtype(
+            [("stream", np.int32), ("flags", np.uint8), ("values", cell, (len(features),))]
+        )
+        self.chunk_frames = max(1024, _CHUNK_CELLS // len(features))
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._size = 0
+        self._general = Shelf(self, "")
+        self._shelves = [self._general]
+        self._shelf_of = {"": 0}
+        self._last_shelf = np.zeros(0, np.int32)  # for each stream; -1 before its first frame
+        self._clock = Clock()
+        self.streams = 0
+
+    def close(self) -> None:
+        self._file.close()
+
+    @property
+    def frames(self) -> int:
+        return self._general.frames
+
+    @property
+    def seconds(self) -> float | None:
+        """The time that the input covers, if it has a clock."""
+        return self._clock.seconds if 2 * self._clock.frames > self.frames else None
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        pairs = zip(self._features, self._encoder.names, strict=True)
+        return tuple(feature._replace(vocabulary=tuple(names)) for feature, names in pairs)
+
+    @property
+    def shelves(self) -> list[Shelf]:
+        """The general shelf first. A context that has all the frames is that shelf."""
+        whole = [shelf for shelf in self._shelves[1:] if shelf.frames == self.frames]
+        return whole or [self._general, *sorted(self._shelves[1:], key=lambda s: s.context)]
+
+    def add(self, batch: Batch) -> None:
+        records = np.empty(len(batch.stream), self.record)
+        records["stream"] = batch.stream
+        records["values"] = self._encoder.encode(batch.columns, len(records))
+        self._check_vocabularies(batch)
+        shelf = self._shelf_indexes(batch)
+        is_start = self._starts(batch.stream, shelf)
+        records["flags"] = np.where(is_start, START, batch.gap * GAP)
+        self._last_shelf[[slot for slot in batch.ended if slot < len(self._last_shelf)]] = -1
+        self._clock.add(batch.time)
+        for start in range(0, len(records), self.chunk_frames):
+            chunk = slice(start, start + self.chunk_frames)
+            self._shelve(records[chunk], shelf[chunk])
+
+    def read(self, place: _Place) -> bytes:
+        return os.pread(self._file.fileno(), place.frames * self.record.itemsize, place.offset)
+
+    def _check_vocabularies(self, batch: Batch) -> None:
+        for feature, names in zip(self._features, self._encoder.names, strict=True):
+            if len(names) > MAX_VALUES:
+                raise InputError(
+                    f"{batch.streams[batch.stream[0]].file or 'the data'}: column {feature.name!r} "
+                    f"has more than {MAX_VALUES} different values; leave it out with --ignore"
+                )
+
+    def _shelf_indexes(self, batch: Batch) -> I32:
+        codes, names = batch.context
+        table = np.zeros(len(names) + 1, np.int32)
+        for code in np.flatnonzero(np.bincount(codes + 1)[1:]).tolist():
+            if names[code] not in self._shelf_of:
+                if len(self._shelves) == MAX_NETWORKS:
+                    raise InputError(f"the input has more than {MAX_NETWORKS - 1} contexts")
+                self._shelf_of[names[code]] = len(self._shelves)
+                self._shelves.append(Shelf(self, names[code]))
+            table[code] = self._shelf_of[names[code]]
+        return table[codes]
+
+    def _starts(self, stream: I32, shelf: I32) -> Bool:
+        """Mark each stream's first frame, and its first in another context."""
+        self._last_shelf = grown(self._last_shelf, int(stream.max(initial=0)) + 1, fill=-1)
+        runs = np.flatnonzero(np.diff(stream, prepend=-1) | np.diff(shelf, prepend=-1))
+        runs = runs[np.argsort(stream[runs], kind="stable")]
+        run_stream, run_shelf = stream[runs], shelf[runs]
+        is_first = np.diff(run_stream, prepend=-1) != 0
+        before = np.where(is_first, self._last_shelf[run_stream], np.roll(run_shelf, 1))
+        is_last = np.roll(is_first, -1)
+        self._last_shelf[run_stream[is_last]] = run_shelf[is_last]
+        self.streams += int(np.count_nonzero(before < 0))
+        is_start = np.zeros(len(stream), bool)
+        is_start[runs[before != run_shelf]] = True
+        return is_start
+
+    def _shelve(self, records: Array, shelf: I32) -> None:
+        whole = self._write(records)
+        self._general.add(whole)
+        if (shelf == shelf[0]).all():
+            if shelf[0]:
+                self._shelves[shelf[0]].add(whole)
+            return
+        order = np.argsort(shelf, kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(shelf[order])) + 1):
+            if shelf[own[0]]:
+                self._shelves[shelf[own[0]]].add(self._write(records[own]))
+
+    def _write(self, records: Array) -> _Place:
+        place = _Place(self._size, len(records))
+        try:
+            self._size += self._file.write(records.tobytes())
+            self._file.flush()
+        except OSError as error:
+            folder = tempfile.gettempdir()
+            raise AnradError(f"{folder}: {error.strerror}; point TMPDIR at more room") from error
+        return place

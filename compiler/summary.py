@@ -1,0 +1,71 @@
+"""What the compiler says about a finished model."""
+
+from collections.abc import Sequence
+
+from anrad.model_format.model import SCORE_ONE, Model, Network, frames_to_alert, table_bytes
+
+_FEW_FRAMES = 1000
+_UNFAMILIAR_SCORE = 0.5
+_SLOW_FRAMES = 1000
+_MOST_NAMED = 3
+
+
+def summary(model: Model) -> list[str]:
+    general, budget = model.networks[0], model.budget
+    lexicons = [lexicon for network in model.networks for lexicon in network.lexicons]
+    links = sum(len(lexicon.supports) for lexicon in lexicons)
+    size = sum(map(table_bytes, model.networks))
+    verdict = "meets" if budget.vouched <= budget.wanted else "is too short to show"
+    return [
+        f"learned from {_count(general.frames, 'frame')} of {_count(len(model.features), 'feature')}",
+        f"{_count(len(model.networks), 'network')}, {_count(len(lexicons), 'lexicon')}, "
+        f"{_count(links, 'link')}, {size / 1000:,.0f} kB of scoring tables",
+        f"false alarms: the data {verdict} the budget of {budget.wanted:g} {budget.unit}; "
+        f"it vouches for at most {_rounded(budget.vouched)}",
+    ]
+
+
+def doubts(model: Model) -> list[str]:
+    """List the reasons not to trust a model."""
+    networks = model.networks
+    delays = [frames_to_alert(network.decision) for network in networks]
+    findings = [
+        (
+            [network for network in networks if network.frames < _FEW_FRAMES],
+            f"too little data to trust, under {_FEW_FRAMES:,} frames; record for longer",
+        ),
+        (
+            [n for n in networks if all(len(lexicon.keys) <= 1 for lexicon in n.lexicons)],
+            "the data never changes, so any change will look anomalous",
+        ),
+        (
+            [n for n in networks if n.decision.typical > _UNFAMILIAR_SCORE * SCORE_ONE],
+            "most held-out frames looked new, so anomalies will hardly stand out; record more",
+        ),
+        (
+            [n for n, delay in zip(networks, delays, strict=True) if (delay or 0) > _SLOW_FRAMES],
+            f"some training data is like none of the rest, so an alert takes over {_SLOW_FRAMES:,} "
+            "odd frames; record each kind of work more than once",
+        ),
+        (
+            [n for n, delay in zip(networks, delays, strict=True) if delay is None],
+            "blind: held-out data reached the highest score, so nothing can raise an alert",
+        ),
+    ]
+    return [_about(some, model) + doubt for some, doubt in findings if some]
+
+
+def _about(networks: Sequence[Network], model: Model) -> str:
+    if len(model.networks) == 1:
+        return ""
+    names = ", ".join(network.context or "the general network" for network in networks[:_MOST_NAMED])
+    more = len(networks) - _MOST_NAMED
+    return f"{names} and {more} more: " if more > 0 else f"{names}: "
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _rounded(rate: float) -> str:
+    return f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"

@@ -1,0 +1,101 @@
+"""The compiler's passes, from batches to a model."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from itertools import groupby
+
+from anrad.compiler.calibration import HeldOut, calibrate, upper_bound
+from anrad.compiler.counting import Counts
+from anrad.compiler.sample import Sample, learn_edges
+from anrad.compiler.settings import Settings
+from anrad.compiler.spool import Shelf, Spool
+from anrad.compiler.structure import learn_structure
+from anrad.model_format.errors import AnradError
+from anrad.model_format.frames import Batch
+from anrad.model_format.model import (
+    Bucket,
+    Budget,
+    Decision,
+    Feature,
+    Model,
+    ModelFile,
+    Network,
+    Reading,
+)
+from anrad.model_format.training import NetworkTraining, Training, pack_training
+from anrad.runtime_c.recall import Recall
+from anrad.runtime_c.windows import Windower
+
+_SECONDS_A_DAY = 86_400
+_UNCALIBRATED = Decision((Bucket(0, 0),), None, 0, 1)
+
+Say = Callable[[str], None]
+
+
+def train(
+    batches: Iterable[Batch],
+    features: Sequence[Feature],
+    reading: Reading,
+    settings: Settings,
+    wanted: float,
+    progress: Say = lambda _message: None,
+) -> ModelFile:
+    """Learn a model that raises about `wanted` false alerts a day, or in a million frames."""
+    if not 0 < wanted <= 1e6:
+        raise AnradError("the false-alarm budget must be above 0 and at most a million")
+    with closing(Spool(features)) as spool:
+        for batch in batches:
+            spool.add(batch)
+            progress(f"reading: {spool.frames:,} frames")
+        shelves, seconds = spool.shelves, spool.seconds
+        budget = Budget(seconds is not None, wanted, wanted)
+        shell = Model(reading, spool.features, settings.window, (), settings.name, budget)
+        exposure = seconds / _SECONDS_A_DAY if seconds else spool.frames / 1e6
+        learned = []
+        for number, shelf in enumerate(shelves, 1):
+            name = f"network {number} of {len(shelves)}"
+            # The contexts share one budget, each by its share of the frames.
+            allowed = wanted * exposure * shelf.frames / spool.frames
+            learned.append(
+                _train_network(shelf, shell, settings, allowed, _prefixed(progress, name))
+            )
+    networks, trainings = zip(*learned, strict=True)
+    # The general network saw the same frames again; its alerts stand in for theirs, not beside.
+    alerts = [training.calibration.alerts for training in trainings]
+    vouched = upper_bound(max(alerts[0], sum(alerts[1:]))) / exposure
+    model = shell._replace(networks=networks, budget=budget._replace(vouched=vouched))
+    return ModelFile(model, pack_training(Training(settings.p0, settings.band_gap, trainings)))
+
+
+def _prefixed(progress: Say, name: str) -> Say:
+    return lambda message: progress(f"{message}: {name}")
+
+
+def _train_network(
+    shelf: Shelf, shell: Model, settings: Settings, allowed: float, progress: Say
+) -> tuple[Network, NetworkTraining]:
+    progress("structuring")
+    edges = learn_edges(shelf, shell.features, settings)
+    nodes = learn_structure(Sample(shelf, shell.features, edges, settings.window), settings)
+    progress("counting")
+    counts = Counts(shelf, shell.features, edges, nodes, settings)
+    tallies = counts.tallies()
+    network = Network(shelf.context, shelf.frames, edges, counts.lexicons(tallies), _UNCALIBRATED)
+    progress("calibrating")
+    with closing(HeldOut()) as held_out:
+        _score_held_out(shelf, shell, network, counts, held_out)
+        decision, calibration = calibrate(held_out, allowed, settings.paper_bucket)
+    return network._replace(decision=decision), NetworkTraining(tuple(tallies), calibration)
+
+
+def _score_held_out(
+    shelf: Shelf, shell: Model, network: Network, counts: Counts, held_out: HeldOut
+) -> None:
+    """Score each block of time with a network counted from the other blocks."""
+    windower = Windower(shell.features, shell.window, [network.edges])
+    for block, chunks in groupby(shelf.chunks(counts.starts), lambda c: counts.block_of(c[0])):
+        others = network._replace(lexicons=counts.lexicons(counts.tallies(without=block)))
+        recall = Recall(shell._replace(networks=(others,)))
+        for _, frames in chunks:
+            unfamiliar = frames._replace(values=counts.outside_others(block, frames.values))
+            held_out.add(frames, recall.score(windower.lay(unfamiliar), frames.network))

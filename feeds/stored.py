@@ -1,0 +1,80 @@
+"""Files, folders and standard input as one feed."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
+from itertools import groupby
+
+from anrad.feeds.formats import READERS, check_is_text, recognise
+from anrad.feeds.job import Hints, Job
+from anrad.feeds.source import HEAD_BYTES, STDIN, Source, expand
+from anrad.model_format.errors import InputError
+from anrad.model_format.frames import Batch
+from anrad.model_format.model import Feature, Model, Reading
+from anrad.model_format.storage import MAGIC
+
+_NO_HINTS = Hints()
+
+
+class StoredFeed:
+    """Batches from stored input. Without `features`, `job` has them once a batch has been read."""
+
+    def __init__(
+        self,
+        paths: Sequence[str],
+        reading: Reading,
+        warn: Callable[[str], None],
+        features: Sequence[Feature] | None = None,
+        hints: Hints = _NO_HINTS,
+    ) -> None:
+        if reading.format is not None and reading.format not in READERS:
+            raise InputError(f"unknown format {reading.format!r}; give one of {', '.join(READERS)}")
+        self._paths = paths
+        self.job = Job(expand(paths), reading, features, hints, warn)
+
+    @classmethod
+    def for_model(
+        cls, paths: Sequence[str], model: Model, forced: str | None, warn: Callable[[str], None]
+    ) -> "StoredFeed":
+        """Read input as the model's was read, unless another format is `forced`."""
+        reading = model.reading._replace(format=forced or model.reading.format)
+        return cls(paths, reading, warn, model.features)
+
+    def refuse_to_overwrite(self, output: str) -> None:
+        """Raise if `output` is one of the input files, other than an old model among them."""
+        if not os.path.isfile(output):
+            return
+        target = os.stat(output)
+        for file in self.job.files:
+            if os.path.samestat(target, os.fstat(0) if file == STDIN else os.stat(file)):
+                with open(output, "rb") as old:
+                    if old.read(len(MAGIC)) != MAGIC:
+                        raise InputError(f"{output}: this is also input; write somewhere else")
+
+    def __iter__(self) -> Iterator[Batch]:
+        frames = 0
+        for name, group in groupby(self._sources(), key=lambda pair: pair[0]):
+            reader = import_module(f"anrad.feeds.{READERS[name]}")
+            for batch in reader.read((source for _, source in group), self.job):
+                frames += len(batch.stream)
+                if len(batch.stream) or batch.ended:
+                    yield batch
+        if not frames:
+            raise InputError(f"{', '.join(self._paths[:3])}: the input holds no frames")
+
+    def _sources(self) -> Iterator[tuple[str, Source]]:
+        for path in self.job.files:
+            with Source(path) as source:
+                head = source.head
+                if head.startswith(MAGIC):
+                    self._pass_over(path, "is a model, not input")
+                elif len(head) < HEAD_BYTES // 2 and not head.strip():
+                    self._pass_over(path, "is empty")
+                else:
+                    check_is_text(path, head)
+                    yield self.job.reading.format or recognise(path, head), source
+
+    def _pass_over(self, path: str, why: str) -> None:
+        if len(self.job.files) == 1:
+            raise InputError(f"{path}: the file {why}")
+        self.job.warn(f"{path} {why}; passed over")

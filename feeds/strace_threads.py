@@ -1,0 +1,131 @@
+"""Who is who in an strace log: each thread's process and program, through clones and execs."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from anrad.feeds.streams import StreamTable
+from anrad.model_format.frames import Stream
+
+EXECS = frozenset({"execve", "execveat"})
+CLONES = frozenset({"clone", "clone2", "clone3", "fork", "vfork"})
+
+_RESULT = re.compile(rb"\) += (\d+)(?:<[^\n]*?>)?(?: /\*[^\n]*\*/)?(?: <[\d.]+>)?\s*$", re.M)
+_PATH = re.compile(rb'"((?:[^"\\]|\\.)*)"')
+_SUPERSEDED = re.compile(rb"\+\+\+ superseded by execve in pid (\d+)")
+_ENDED = (b"+++ exited ", b"+++ killed ")
+
+
+class Birth(NamedTuple):
+    parent: int
+    program: str  # empty if the parent's was not known
+    is_thread: bool
+
+
+@dataclass(slots=True)
+class Thread:
+    pid: int  # 0 while strace has not printed it
+    owner: int
+    program: str
+    slot: int | None = None
+    cloning: Birth | None = None
+    executing: str | None = None
+
+
+def result_of(text: bytes) -> int | None:
+    """Read what a call returned, if it finished and did not fail."""
+    match = _RESULT.search(text)
+    return int(match[1]) if match else None
+
+
+class Threads:
+    """The threads of one log. The logs that `-ff` writes share their `births`."""
+
+    def __init__(
+        self, table: StreamTable, file: str, name: str, pid: int, births: dict[int, Birth]
+    ) -> None:
+        self._table, self._file, self._name, self._file_pid = table, file, name, pid
+        self._births = births
+        self._live: dict[int, Thread] = {}
+        self._cloning: dict[int, Thread] = {}
+        self.parents: dict[int, int] = {}  # by child, from results that lie just ahead
+
+    def find(self, pid: int) -> Thread:
+        """Find the thread that a line is about. strace prints no pid while it has only one."""
+        pid = pid or self._file_pid or next(iter(self._live), 0)
+        if pid in self._live:
+            return self._live[pid]
+        if 0 in self._live and pid not in self._births and pid not in self.parents:
+            return self._name_root(pid)
+        thread = self._live[pid] = self._born(pid)
+        return thread
+
+    def slot(self, thread: Thread) -> int:
+        if thread.slot is None:
+            thread.slot = self._table.open(self._file, str(thread.pid or self._name))
+        return thread.slot
+
+    def enter(self, thread: Thread, call: str, text: bytes) -> None:
+        if call in CLONES:
+            thread.cloning = Birth(thread.pid, thread.program, b"CLONE_THREAD" in text)
+            self._cloning[id(thread)] = thread
+        elif call in EXECS:
+            match = _PATH.search(text)
+            thread.executing = (_unescaped(match[1]) if match else "") or "(descriptor)"
+
+    def leave(self, thread: Thread, call: str, text: bytes) -> None:
+        result = result_of(text)
+        if call in EXECS and result == 0 and thread.executing:
+            thread.program = thread.executing
+        elif call in CLONES and b"<unfinished" not in text:
+            if result and thread.cloning and result not in self._live:
+                self._births[result] = thread.cloning
+            self._cloning.pop(id(thread), None)
+
+    def notice(self, thread: Thread, text: bytes) -> None:
+        if text.startswith(_ENDED):
+            self._end(thread)
+        elif (match := _SUPERSEDED.match(text)) and (other := self._live.get(int(match[1]))):
+            thread.executing = other.executing  # its exec goes on under the leader's pid
+            self._end(other)
+
+    def close(self) -> None:
+        for thread in list(self._live.values()):
+            self._end(thread)
+
+    def _end(self, thread: Thread) -> None:
+        del self._live[thread.pid]
+        self._cloning.pop(id(thread), None)
+        if not self._file_pid:
+            self._births.pop(thread.pid, None)
+        if thread.slot is not None:
+            self._table.close(thread.slot)
+
+    def _name_root(self, pid: int) -> Thread:
+        root = self._live[pid] = self._live.pop(0)
+        root.pid = root.owner = pid
+        if root.slot is not None:
+            self._table.streams[root.slot] = Stream(self._file, str(pid))
+        return root
+
+    def _born(self, pid: int) -> Thread:
+        # A child's first line may come before its parent's clone has returned.
+        parent = self._live.get(self.parents.get(pid, -1))
+        parent = parent or next(reversed(self._cloning.values()), None)
+        birth = self._births.get(pid) or (parent.cloning if parent else None)
+        if birth:
+            self._births[pid] = birth
+        thread, in_same_process, passed = Thread(pid, pid, ""), True, {pid}
+        while birth and birth.parent not in passed and (in_same_process or not thread.program):
+            in_same_process = in_same_process and birth.is_thread
+            if in_same_process:
+                thread.owner = birth.parent
+            thread.program = thread.program or birth.program
+            passed.add(birth.parent)
+            birth = self._births.get(birth.parent)
+        return thread
+
+
+def _unescaped(quoted: bytes) -> str:
+    raw = quoted.decode("unicode_escape", "replace").encode("latin-1", "replace")
+    return raw.decode(errors="backslashreplace")

@@ -1,0 +1,101 @@
+"""Finds a table's separator and header from its first lines."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection
+from itertools import islice
+from typing import NamedTuple
+
+from anrad.model_format.errors import InputError
+from anrad.model_format.frames import column_key
+
+_SEPARATORS = "\t;|,"  # the comma loses a tie, since it may be a decimal mark
+_ROWS_LOOKED_AT = 100
+_NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
+
+
+class Layout(NamedTuple):
+    separator: str
+    names: list[str]
+    header_bytes: int  # up to the first row of data
+    header_lines: int
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    end: int  # in characters
+    line: int
+
+
+def find_layout(file: str, head: bytes, expected: Collection[str]) -> Layout:
+    """`expected` holds the keys of columns that the header is known to have."""
+    # Bytes that are not UTF-8 are reported with their row, if they are in a column that matters.
+    text = head.decode(errors="surrogateescape")
+    candidates = {separator: _rows(text, separator) for separator in _SEPARATORS}
+    separator = max(candidates, key=lambda own: _regularity(candidates[own]))
+    rows = candidates[separator]
+    if not rows:
+        raise InputError(f"{file}: no header was found; the first row should name the columns")
+    header = _header(rows, expected)
+    names = [cell.strip() for cell in header.cells]
+    _check_names(f"{file}: line {header.line}", names)
+    names = [name or f"column {place}" for place, name in enumerate(names, 1)]
+    size = len(text[: header.end].encode(errors="surrogateescape"))
+    return Layout(separator, names, size, header.line)
+
+
+def _rows(text: str, separator: str) -> list[_Row]:
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(iter(lines.readline, ""), delimiter=separator, skipinitialspace=True)
+    rows = []
+    try:
+        for cells in islice(reader, _ROWS_LOOKED_AT):
+            if any(cell.strip() for cell in cells):
+                rows.append(_Row(cells, lines.tell(), reader.line_num))  # noqa: PERF401
+    except csv.Error:
+        pass  # under the wrong separator a quote may never close; judge by the rows so far
+    return rows
+
+
+def _width(rows: list[_Row]) -> int:
+    widths = Counter(len(row.cells) for row in rows)
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _regularity(rows: list[_Row]) -> float:
+    """Count the rows of the usual width, if one of them could be a header."""
+    width = _width(rows)
+    usual = [row for row in rows if len(row.cells) == width]
+    if width < 2 or all(any(map(_NUMBER.fullmatch, row.cells[1:])) for row in usual):
+        return 0.5 * (width == 1) + 0.25 * (width > 1)
+    return len(usual)
+
+
+def _header(rows: list[_Row], expected: Collection[str]) -> _Row:
+    def matches(row: _Row) -> int:
+        return sum(column_key(cell) in expected for cell in row.cells)
+
+    if matches(best := max(rows, key=matches)):
+        return best
+    # A title has fewer cells than the table, or is padded to its width with empty ones.
+    width = _width(rows)
+    fullest = max(_filled(row) for row in rows if len(row.cells) == width)
+    return next(row for row in rows if _filled(row) >= min(fullest, max(2, fullest // 2 + 1)))
+
+
+def _filled(row: _Row) -> int:
+    return sum(bool(cell.strip()) for cell in row.cells)
+
+
+def _check_names(place: str, names: list[str]) -> None:
+    if any("\udc80" <= character <= "\udcff" for character in "".join(names)):
+        raise InputError(f"{place}: the header is not UTF-8; save the file as UTF-8")
+    numbers = [name for name in names if _NUMBER.fullmatch(name)]
+    counts_up = numbers == [str(index) for index in range(len(numbers))]  # as pandas names them
+    if 2 * len(numbers) >= len(names) and not (counts_up and len(numbers) > 1):
+        raise InputError(f"{place}: this looks like data; add a header that names the columns")
+    keys = Counter(column_key(name) for name in names if name)
+    if twice := [key for key, count in keys.items() if count > 1]:
+        raise InputError(f"{place}: two columns are called {twice[0]!r}; rename one")

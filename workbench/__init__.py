@@ -1,0 +1,1 @@
+"""The `anrad` command: score, inspect and demo."""

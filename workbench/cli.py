@@ -1,0 +1,34 @@
+"""anrad: score stored input, look inside a model, or see a demonstration."""
+
+import argparse
+from collections.abc import Sequence
+from importlib import import_module
+
+from anrad.feeds.formats import READERS
+from anrad.model_format.errors import run_command
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="anrad", description="Work with anrad models.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    score = commands.add_parser("score", help="print scores as CSV; higher is more anomalous")
+    score.set_defaults(module="score")
+    score.add_argument("model", metavar="MODEL")
+    score.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder, or - for stdin")
+    score.add_argument("--per", choices=["stream", "frame"], default="stream")
+    score.add_argument("--format", choices=READERS, help="do not recognise the format")
+
+    inspect = commands.add_parser("inspect", help="show lexicons, links, thresholds and sizes")
+    inspect.set_defaults(module="inspection")
+    inspect.add_argument("model", metavar="MODEL")
+    inspect.add_argument("--json", action="store_true", help="print JSON")
+
+    demo = commands.add_parser("demo", help="learn a small server and explain an intrusion")
+    demo.set_defaults(module="demo")
+
+    options = parser.parse_args(argv)
+    # Imported late, so that --help does not wait for numpy.
+    return run_command(
+        parser.prog, lambda: int(import_module(f"anrad.workbench.{options.module}").run(options))
+    )

@@ -1,0 +1,113 @@
+"""anrad inspect: what a model has learned."""
+
+import argparse
+import json
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from anrad.model_format.errors import printable
+from anrad.model_format.model import (
+    SCORE_ONE,
+    Model,
+    ModelFile,
+    Network,
+    frames_to_alert,
+    lexicon_bytes,
+    table_bytes,
+)
+from anrad.model_format.storage import VERSION, load
+from anrad.runtime_c.reasons import cell_name, lexicon_name
+
+
+def run(options: argparse.Namespace) -> int:
+    facts = describe(load(options.model, training=False), os.path.getsize(options.model))
+    print(json.dumps(facts, indent=2) if options.json else "\n".join(map(printable, _text(facts))))
+    return 0
+
+
+def describe(stored: ModelFile, file_bytes: int) -> dict[str, Any]:
+    model = stored.model
+    return {
+        "format_version": VERSION,
+        "sha256": stored.digest,
+        "preset": model.preset,
+        "file_bytes": file_bytes,
+        "scoring_bytes": sum(map(table_bytes, model.networks)),
+        "window": model.window,
+        "reading": model.reading._asdict(),
+        "budget": {
+            "unit": f"alerts {model.budget.unit}",
+            "wanted": model.budget.wanted,
+            "vouched": model.budget.vouched,
+        },
+        "features": [feature._asdict() for feature in model.features],
+        "networks": [_describe_network(model, network) for network in model.networks],
+    }
+
+
+def _describe_network(model: Model, network: Network) -> dict[str, Any]:
+    decision = network.decision
+    return {
+        "context": network.context,
+        "frames": network.frames,
+        "scoring_bytes": table_bytes(network),
+        "bins": {
+            feature.name: edges.tolist()
+            for feature, edges in zip(model.features, network.edges, strict=True)
+            if feature.numeric
+        },
+        "thresholds": {
+            "typical_score": decision.typical / SCORE_ONE,
+            "gate": None if decision.gate is None else decision.gate / SCORE_ONE,
+            "buckets": [
+                {"leak": bucket.leak / SCORE_ONE, "capacity": bucket.capacity / SCORE_ONE}
+                for bucket in decision.buckets
+            ],
+            "fewest_frames_to_alert": frames_to_alert(decision),
+        },
+        "lexicons": [
+            {
+                "name": lexicon_name(lexicon, model.features),
+                "links": [cell_name(cell, model.features) for cell in lexicon.supports],
+                "symbols": len(lexicon.keys),
+                "weights": len(lexicon.weights),
+                "bytes": lexicon_bytes(lexicon),
+            }
+            for lexicon in network.lexicons
+        ],
+    }
+
+
+def _text(facts: dict[str, Any]) -> Iterator[str]:
+    budget = facts["budget"]
+    yield f"model     {facts['sha256']} (format {facts['format_version']}, {facts['preset']} preset)"
+    yield f"size      {facts['file_bytes']:,} bytes, of which {facts['scoring_bytes']:,} for scoring"
+    yield f"budget    {budget['wanted']:g} {budget['unit']}; vouched for: {budget['vouched']:.3g}"
+    yield f"window    {facts['window']} frames"
+    for role, column in facts["reading"].items():
+        if column:
+            yield f"{role:<9} {column}"
+    for feature in facts["features"]:
+        kind = "number" if feature["numeric"] else f"{len(feature['vocabulary'])} names"
+        yield f"feature   {feature['name']} ({kind})"
+    for network in facts["networks"]:
+        yield ""
+        yield from _network_text(network)
+
+
+def _network_text(network: dict[str, Any]) -> Iterator[str]:
+    thresholds = network["thresholds"]
+    yield f"network {network['context'] or '(general)'}: {network['frames']:,} frames"
+    yield f"  typical score {thresholds['typical_score']:.3f}"
+    if thresholds["gate"] is not None:
+        yield f"  a score above {thresholds['gate']:.3f} fills 1"
+    for bucket in thresholds["buckets"]:
+        yield f"  threshold for the mean of n frames: {bucket['leak']:.3f} + {bucket['capacity']:.2f}/n"
+    fewest = thresholds["fewest_frames_to_alert"]
+    yield f"  an alert takes at least {fewest} frames" if fewest else "  nothing can raise an alert"
+    width = max(len("lexicon"), *(len(lexicon["name"]) for lexicon in network["lexicons"]))
+    yield f"  {'lexicon':<{width}}  {'symbols':>7}  {'bytes':>9}  links from"
+    for lexicon in network["lexicons"]:
+        sizes = f"{lexicon['symbols']:>7,}  {lexicon['bytes']:>9,}"
+        yield f"  {lexicon['name']:<{width}}  {sizes}  {', '.join(lexicon['links']) or '-'}"

@@ -1,0 +1,77 @@
+"""anrad score: scores as CSV, for each stream or each frame."""
+
+import argparse
+import re
+import sys
+
+import numpy as np
+
+from anrad.feeds.stored import StoredFeed
+from anrad.model_format.errors import printable, tell
+from anrad.model_format.frames import Batch, Stream
+from anrad.model_format.model import SCORE_ONE
+from anrad.model_format.storage import load
+from anrad.runtime_c.scorer import Scored, Scorer
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_HARMLESS = re.compile(r"[-+]?[\d.]*")
+
+
+def run(options: argparse.Namespace) -> int:
+    model = load(options.model, training=False).model
+    feed = StoredFeed.for_model(options.paths, model, options.format, tell)
+    scorer = Scorer(model, warn=tell)
+    if options.per == "stream":
+        header, lines = "file,stream,frames,score,alerts\n", _stream_lines
+    else:
+        header, lines = "file,stream,row,score,alert\n", _FrameLines().of
+    for batch in feed:
+        sys.stdout.write(header + lines(batch, scorer.score(batch)))
+        header = ""
+    return 0
+
+
+def _stream_lines(batch: Batch, scored: Scored) -> str:
+    totals = zip(batch.ended, *(column.tolist() for column in scored.ended), strict=True)
+    return "".join(
+        f"{_cells(batch.streams[slot])}{frames},{score:.6f},{alerts}\n"
+        for slot, frames, score, alerts in totals
+    )
+
+
+class _FrameLines:
+    """Joins ready-made pieces, since formatting each line would cost more than scoring it."""
+
+    def __init__(self) -> None:
+        self._endings = np.empty(SCORE_ONE + 1, object)
+        self._has_ending = np.zeros(SCORE_ONE + 1, bool)
+
+    def of(self, batch: Batch, scored: Scored) -> str:
+        scores = scored.scores
+        for score in np.unique(scores[~self._has_ending[scores]]).tolist():
+            self._endings[score] = f",{score / SCORE_ONE:.6f},0\n"
+            self._has_ending[score] = True
+        starts = np.empty(len(batch.streams), object)
+        for slot in np.flatnonzero(np.bincount(batch.stream)).tolist():
+            starts[slot] = _cells(batch.streams[slot])
+        pieces = [""] * (3 * len(scores))
+        pieces[0::3] = starts[batch.stream].tolist()
+        pieces[1::3] = map(str, batch.row.tolist())
+        pieces[2::3] = self._endings[scores].tolist()
+        for alert in scored.alerts:
+            pieces[3 * alert.frame + 2] = pieces[3 * alert.frame + 2][:-2] + "1\n"
+        return "".join(pieces)
+
+
+def _cells(stream: Stream) -> str:
+    return f"{_cell(stream.file)},{_cell(stream.name)},"
+
+
+def _cell(text: str) -> str:
+    """Write users' text so that neither a CSV reader nor a spreadsheet takes it for more."""
+    text = printable(text)
+    if text.startswith(_FORMULA_STARTS) and not _HARMLESS.fullmatch(text):
+        text = "'" + text
+    if "," in text or '"' in text or ";" in text:
+        return '"' + text.replace('"', '""') + '"'
+    return text
