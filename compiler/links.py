@@ -20,9 +20,10 @@ def select_links(parts: Parts, sample: Sample, settings: Settings) -> Parts:
     closest = [cell.feature for _, cell in ranked(near)[:_FEATURES_WITH_HISTORY]]
     features = {*closest, *(part.feature for part in parts)}
     history = [Cell(feature, lag) for feature in features for lag in range(sample.window)]
+    most = settings.most_links if len(parts) == 1 else settings.most_composite_links
     supports: list[Cell] = []
     for similarity, cell in ranked(list({*near, *history})):
-        if similarity < settings.link_from or len(supports) == settings.most_links:
+        if similarity < settings.link_from or len(supports) == most:
             break
         if all(sample.similarity((cell,), (s,)) <= settings.redundant_above for s in supports):
             supports.append(cell)

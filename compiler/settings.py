@@ -16,6 +16,7 @@ class Settings(NamedTuple):
     link_from: float
     redundant_above: float
     most_links: int
+    most_composite_links: int  # more cost much time and detect no better
     neighbours: int  # K of the k-NN reduction
     keep_primaries: bool
     composites_per_feature: float  # at most, across features and again across time
@@ -41,12 +42,13 @@ DEFAULT = Settings(
     link_from=0.02,
     redundant_above=0.95,
     most_links=5,
+    most_composite_links=2,
     neighbours=2,
     keep_primaries=True,
     composites_per_feature=0.5,
     most_novelty=0.2,
     table_bytes=2_000_000,
-    p0=1e-3,
+    p0=1e-4,
     band_gap=0.0,
     episode_frames=None,
     paper_bucket=False,
@@ -66,6 +68,7 @@ PAPER = Settings(
     link_from=_D_PROX,
     redundant_above=1 - _D_PROX,
     most_links=8,
+    most_composite_links=8,
     neighbours=4,
     keep_primaries=False,
     composites_per_feature=4,

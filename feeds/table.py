@@ -128,9 +128,9 @@ def _parse(block: bytes, file: str, layout: Layout, lines_before: int) -> Any:
     try:
         return csv.read_csv(
             pa.BufferReader(block),
-            csv.ReadOptions(False, len(block) + 1, column_names=layout.names),
+            csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=layout.names),
             csv.ParseOptions(
-                layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged
+                delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged
             ),
             csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string())),
         )

@@ -15,7 +15,7 @@ typedef union {
 typedef struct {
     cache_key key;
     uint32_t owner; /* whose key it is; 0 if the entry is free */
-    uint16_t value;
+    uint32_t value;
 } cache_entry;
 
 typedef cache_entry cache[1 << CACHE_BITS];

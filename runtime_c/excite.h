@@ -1,9 +1,14 @@
-/* The vector kernel of recall. */
+/* The vector kernels of recall, over `count` aligned dense rows. */
 #pragma once
 #include "lexicon.h"
 
-/* Adds up `count` aligned rows of `width` into `sums`, and returns the largest sum. */
-typedef int16_t sum_rows_function(const int16_t *const *rows, uint32_t count, uint32_t width,
-                                  int16_t *sums);
+typedef struct {
+    /* Adds up entries `from` to `to` into sums[0...], and returns the largest sum. */
+    int16_t (*sum)(const int16_t *const *rows, uint32_t count, uint32_t from, uint32_t to,
+                   int16_t *sums);
+    /* Raises `best` to the largest sum, looking only in the tiles whose bound is above it. */
+    int16_t (*search)(const int16_t *const *rows, uint32_t count, const int16_t *bounds,
+                      uint32_t tiles, int16_t best);
+} row_kernels;
 
-sum_rows_function *anrad_sum_rows_for(int instructions);
+row_kernels anrad_kernels_for(int instructions);

@@ -2,14 +2,16 @@
 #pragma once
 #include "anrad.h"
 
-#define LANES 32                            /* int16s in the widest vector */
+#define LANES 32                           /* int16s in the widest vector */
+#define NARROW 256                         /* too few symbols to be worth a search or a cache */
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ull /* Knuth's multiplicative hash */
 
 typedef struct {
     anrad_tables tables;
-    uint32_t width; /* symbol_count, rounded up to whole vectors */
+    uint32_t width;  /* symbol_count, rounded up to whole tiles of LANES */
+    uint32_t stride; /* of a dense row: `width` weights, then each tile's largest if it is wide */
     uint32_t first_row[ANRAD_MAX_SUPPORTS];
-    int16_t *dense;      /* rows of `width`: the priors, then the links' fuller rows */
+    int16_t *dense;      /* the priors, then the links' fuller rows */
     uint32_t *dense_row; /* for each row, its place in `dense`; 0 if it is sparse */
     uint16_t *slots;     /* symbol + 1, by key or by the key's hash; 0 if free */
     uint32_t hash_bits;  /* 0 if the slots go by key */
@@ -37,14 +39,17 @@ static inline uint64_t key_of(const anrad_cell *parts, uint32_t count, const uin
     return absent ? ANRAD_KEY_ABSENT : unseen ? ANRAD_KEY_UNSEEN : key;
 }
 
+static inline uint64_t first_slot(const lexicon *lex, uint64_t key)
+{
+    return lex->hash_bits ? key * GOLDEN_RATIO >> (64 - lex->hash_bits) : key;
+}
+
 /* The slot that holds a key, or the free one where it would go. */
 static inline uint16_t *slot_of(const lexicon *lex, uint64_t key)
 {
-    if (!lex->hash_bits)
-        return &lex->slots[key];
     const uint64_t mask = (1ull << lex->hash_bits) - 1;
-    uint64_t at = key * GOLDEN_RATIO >> (64 - lex->hash_bits);
-    while (lex->slots[at] && lex->tables.keys[lex->slots[at] - 1] != key)
+    uint64_t at = first_slot(lex, key);
+    while (lex->hash_bits && lex->slots[at] && lex->tables.keys[lex->slots[at] - 1] != key)
         at = (at + 1) & mask;
     return &lex->slots[at];
 }

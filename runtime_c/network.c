@@ -6,7 +6,7 @@
 #include "lexicon.h"
 
 /* A row is spread out once adding it a vector at a time beats adding its links one by one. */
-#define SYMBOLS_PER_LINK_IF_DENSE 16
+#define SYMBOLS_PER_LINK_IF_DENSE 32
 #define SMALL_KEY_SPACE 1024
 #define SLOTS_PER_SYMBOL 4 /* few probes even for keys that are not there */
 
@@ -40,6 +40,14 @@ static bool index_keys(anrad_network *network, lexicon *lex)
     return true;
 }
 
+static void set_weight(lexicon *lex, uint32_t dense_row, uint32_t symbol, int16_t weight)
+{
+    int16_t *row = lex->dense + (size_t)dense_row * lex->stride;
+    row[symbol] = weight;
+    if (lex->width > NARROW && weight > row[lex->width + symbol / LANES])
+        row[lex->width + symbol / LANES] = weight;
+}
+
 static bool spread_rows(anrad_network *network, lexicon *lex)
 {
     const anrad_tables *tables = &lex->tables;
@@ -52,23 +60,26 @@ static bool spread_rows(anrad_network *network, lexicon *lex)
         return false;
     for (uint32_t row = 0; row < rows; row++) {
         const uint32_t links = tables->row_starts[row + 1] - tables->row_starts[row];
-        if (links && (links + 8) * SYMBOLS_PER_LINK_IF_DENSE >= lex->width)
+        if (links && (lex->width <= NARROW || links * SYMBOLS_PER_LINK_IF_DENSE >= lex->width))
             lex->dense_row[row] = dense_rows++;
     }
-    if (!(lex->dense = zeroed(network, (size_t)dense_rows * lex->width, sizeof *lex->dense)))
+    if (!(lex->dense = zeroed(network, (size_t)dense_rows * lex->stride, sizeof *lex->dense)))
         return false;
     for (uint32_t t = 0; t < tables->symbol_count; t++) {
-        lex->dense[t] = tables->priors[t];
+        set_weight(lex, 0, t, tables->priors[t]);
         lex->has_prior |= tables->priors[t] > 0;
     }
     for (uint32_t row = 0; row < rows; row++) {
-        if (!lex->dense_row[row])
-            continue;
-        int16_t *spread = lex->dense + (size_t)lex->dense_row[row] * lex->width;
-        for (uint32_t link = tables->row_starts[row]; link < tables->row_starts[row + 1]; link++)
-            spread[tables->targets[link]] = tables->weights[link];
+        const uint32_t end = lex->dense_row[row] ? tables->row_starts[row + 1] : 0;
+        for (uint32_t link = tables->row_starts[row]; link < end; link++)
+            set_weight(lex, lex->dense_row[row], tables->targets[link], tables->weights[link]);
     }
     return true;
+}
+
+static uint32_t whole_tiles(uint32_t count)
+{
+    return (count + LANES - 1) / LANES * LANES;
 }
 
 anrad_network *anrad_network_new(const anrad_tables *lexicons, uint32_t count)
@@ -80,7 +91,8 @@ anrad_network *anrad_network_new(const anrad_tables *lexicons, uint32_t count)
     for (uint32_t l = 0; l < count; l++) {
         lexicon *lex = &network->lexicons[l];
         lex->tables = lexicons[l];
-        lex->width = (lexicons[l].symbol_count + LANES - 1) / LANES * LANES;
+        lex->width = whole_tiles(lexicons[l].symbol_count);
+        lex->stride = lex->width + (lex->width > NARROW ? whole_tiles(lex->width / LANES) : 0);
         if (!index_keys(network, lex) || !spread_rows(network, lex)) {
             anrad_network_free(network);
             return NULL;

@@ -1,23 +1,26 @@
 /* Confabulation recall (Chen et al., equations 1 to 4, as amended in docs/method.md).
  *
  * Only the reference needs every candidate symbol. It depends on the supports alone, so it is
- * cached by them, and an unseen symbol scores 1 whatever the reference is. Input that defeats
- * the caches costs one pass over each lexicon whose observed symbol is known. */
+ * cached by them, and an unseen symbol scores 1 whatever the reference is. The search for it
+ * skips tiles of symbols that cannot win. At worst, input that defeats the caches costs one pass
+ * over each lexicon whose observed symbol is known. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "cache.h"
 #include "excite.h"
 
+#define GROUP 512
+#define LONGEST_RUN 8192
+#define OPEN 0x10000u /* above any score */
 #define MAX_WIDTH 65536
-#define WIDTH_WORTH_CACHING 256
 #define LEXICON_BITS 13 /* a network has at most 8192 lexicons */
-#define NO_ROW UINT32_MAX
 
 struct anrad_worker {
     anrad_network *const *networks;
-    sum_rows_function *sum_rows;
-    int16_t *excitations;
+    row_kernels kernels;
+    int16_t *bounds;             /* on the dense excitation in each tile */
+    int16_t partial[MAX_WIDTH]; /* sums over sparse rows; all zeros between searches */
     uint32_t features;
     bool window_fits_key;
     cache_key window_mask;
@@ -29,15 +32,15 @@ anrad_worker *anrad_worker_new(anrad_network *const *networks, uint32_t features
                                int instructions)
 {
     anrad_worker *worker = calloc(1, sizeof *worker);
-    int16_t *excitations = aligned_alloc(LANES * sizeof(int16_t), MAX_WIDTH * sizeof(int16_t));
-    if (!worker || !excitations) {
+    int16_t *bounds = aligned_alloc(LANES * sizeof *bounds, MAX_WIDTH / LANES * sizeof *bounds);
+    if (!worker || !bounds) {
         free(worker);
-        free(excitations);
+        free(bounds);
         return NULL;
     }
     worker->networks = networks;
-    worker->sum_rows = anrad_sum_rows_for(instructions);
-    worker->excitations = excitations;
+    worker->kernels = anrad_kernels_for(instructions);
+    worker->bounds = bounds;
     worker->features = features;
     worker->window_fits_key = features * window <= CACHE_KEY_SYMBOLS;
     for (uint32_t s = 0; worker->window_fits_key && s < features * window; s++)
@@ -47,71 +50,92 @@ anrad_worker *anrad_worker_new(anrad_network *const *networks, uint32_t features
 
 void anrad_worker_free(anrad_worker *worker)
 {
-    free(worker->excitations);
+    free(worker->bounds);
     free(worker);
 }
 
-/* The row of links that support k fires. An absent or unseen support fires none. */
-static inline uint32_t fired_row(const lexicon *lex, uint32_t k, const uint16_t *row)
+/* The rows of links that a frame's supports fire. An absent or unseen support fires none. */
+typedef struct {
+    const int16_t *dense[ANRAD_MAX_SUPPORTS + 1]; /* the priors first */
+    uint32_t sparse[ANRAD_MAX_SUPPORTS];
+    uint32_t dense_count;
+    uint32_t sparse_count;
+} fired_rows;
+
+static inline void fire(const lexicon *lex, const uint16_t *row, fired_rows *fired)
 {
-    const anrad_cell *support = &lex->tables.supports[k];
-    const uint32_t symbol = row[support->offset];
-    return symbol != ANRAD_ABSENT && symbol < support->known ? lex->first_row[k] + symbol : NO_ROW;
+    uint32_t dense_count = 1, sparse_count = 0;
+    fired->dense[0] = lex->dense;
+    for (uint32_t k = 0; k < lex->tables.support_count; k++) {
+        const uint32_t symbol = row[lex->tables.supports[k].offset];
+        if (symbol == ANRAD_ABSENT || symbol >= lex->tables.supports[k].known)
+            continue;
+        const uint32_t links = lex->first_row[k] + symbol;
+        if (lex->dense_row[links])
+            fired->dense[dense_count++] = lex->dense + (size_t)lex->dense_row[links] * lex->stride;
+        else if (lex->tables.row_starts[links] < lex->tables.row_starts[links + 1])
+            fired->sparse[sparse_count++] = links;
+    }
+    fired->dense_count = dense_count;
+    fired->sparse_count = sparse_count;
 }
 
-/* Fills worker->excitations for every symbol, and returns the highest. */
-static int32_t excite_all(anrad_worker *worker, const lexicon *lex, const uint16_t *row)
+static inline int32_t dense_excitation(const fired_rows *fired, uint32_t symbol)
 {
+    int32_t sum = 0;
+    for (uint32_t k = 0; k < fired->dense_count; k++)
+        sum += fired->dense[k][symbol];
+    return sum;
+}
+
+static inline int32_t excitation(const lexicon *lex, const fired_rows *fired, int32_t symbol)
+{
+    if (symbol < 0)
+        return 0;
     const anrad_tables *tables = &lex->tables;
-    const int16_t *dense[ANRAD_MAX_SUPPORTS + 1];
-    uint32_t sparse[ANRAD_MAX_SUPPORTS];
-    uint32_t dense_count = 1, sparse_count = 0;
-    dense[0] = lex->dense;
-    for (uint32_t k = 0; k < tables->support_count; k++) {
-        const uint32_t fired = fired_row(lex, k, row);
-        if (fired == NO_ROW)
-            continue;
-        if (lex->dense_row[fired])
-            dense[dense_count++] = lex->dense + (size_t)lex->dense_row[fired] * lex->width;
-        else
-            sparse[sparse_count++] = fired;
+    int32_t sum = dense_excitation(fired, (uint32_t)symbol);
+    for (uint32_t k = 0; k < fired->sparse_count; k++) {
+        uint32_t link = tables->row_starts[fired->sparse[k]];
+        uint32_t span = tables->row_starts[fired->sparse[k] + 1] - link;
+        for (; span > 1; span -= span / 2)
+            link += tables->targets[link + span / 2] <= symbol ? span / 2 : 0;
+        sum += tables->targets[link] == symbol ? tables->weights[link] : 0;
     }
-    int16_t *excitations = worker->excitations;
-    int32_t highest = worker->sum_rows(dense, dense_count, lex->width, excitations);
+    return sum;
+}
+
+/* Finds the highest excitation, given one that is reached. A narrow lexicon has no sparse rows. */
+static int32_t highest_excitation(anrad_worker *worker, const lexicon *lex,
+                                  const fired_rows *fired, int32_t best)
+{
+    if (lex->width <= NARROW)
+        return worker->kernels.sum(fired->dense, fired->dense_count, 0, lex->width, worker->bounds);
+    worker->kernels.sum(fired->dense, fired->dense_count, lex->width, lex->stride, worker->bounds);
+    best = worker->kernels.search(fired->dense, fired->dense_count, worker->bounds,
+                                  lex->stride - lex->width, (int16_t)best);
+
     /* No weight is negative, so the highest partial sum is the highest whole one. */
-    for (uint32_t k = 0; k < sparse_count; k++) {
-        const uint32_t end = tables->row_starts[sparse[k] + 1];
-        for (uint32_t link = tables->row_starts[sparse[k]]; link < end; link++) {
-            const int32_t sum = excitations[tables->targets[link]] + tables->weights[link];
-            excitations[tables->targets[link]] = (int16_t)sum;
-            highest = sum > highest ? sum : highest;
+    const uint32_t *starts = lex->tables.row_starts;
+    const uint16_t *targets = lex->tables.targets;
+    const int16_t *weights = lex->tables.weights;
+    for (uint32_t k = 0; k < fired->sparse_count; k++) {
+        const uint32_t end = starts[fired->sparse[k] + 1];
+        const bool is_last = k + 1 == fired->sparse_count;
+        for (uint32_t link = starts[fired->sparse[k]]; link < end; link++) {
+            const uint32_t symbol = targets[link];
+            int32_t sum = worker->partial[symbol] + weights[link];
+            if (!is_last)
+                worker->partial[symbol] = (int16_t)sum;
+            if (sum + worker->bounds[symbol / LANES] > best) {
+                sum += dense_excitation(fired, symbol);
+                best = sum > best ? sum : best;
+            }
         }
     }
-    return highest;
-}
-
-static inline int32_t link_weight(const lexicon *lex, uint32_t fired, uint32_t symbol)
-{
-    const anrad_tables *tables = &lex->tables;
-    if (lex->dense_row[fired])
-        return lex->dense[(size_t)lex->dense_row[fired] * lex->width + symbol];
-    uint32_t link = tables->row_starts[fired];
-    uint32_t span = tables->row_starts[fired + 1] - link;
-    if (!span)
-        return 0;
-    for (; span > 1; span -= span / 2)
-        link += tables->targets[link + span / 2] <= symbol ? span / 2 : 0;
-    return tables->targets[link] == symbol ? tables->weights[link] : 0;
-}
-
-static inline int32_t excite_one(const lexicon *lex, const uint16_t *row, uint32_t symbol)
-{
-    int32_t excitation = lex->dense[symbol];
-    for (uint32_t k = 0; k < lex->tables.support_count; k++) {
-        const uint32_t fired = fired_row(lex, k, row);
-        excitation += fired == NO_ROW ? 0 : link_weight(lex, fired, symbol);
-    }
-    return excitation;
+    for (uint32_t k = 0; k + 1 < fired->sparse_count; k++)
+        for (uint32_t link = starts[fired->sparse[k]]; link < starts[fired->sparse[k] + 1]; link++)
+            worker->partial[targets[link]] = 0;
+    return best;
 }
 
 static inline int32_t symbol_for(const lexicon *lex, uint64_t key)
@@ -124,62 +148,136 @@ static inline uint32_t shortfall(int32_t highest, int32_t observed)
     return highest ? (uint32_t)(highest - observed) * ANRAD_SCORE_ONE / (uint32_t)highest : 0;
 }
 
-static inline uint32_t lexicon_score(anrad_worker *worker, const lexicon *lex, uint32_t owner,
-                                     const uint16_t *row, int32_t symbol)
+static inline cache_key supports_key(const lexicon *lex, const uint16_t *row)
 {
-    if (symbol < 0 && lex->has_prior)
-        return ANRAD_SCORE_ONE;
-    if (symbol < 0 || lex->width <= WIDTH_WORTH_CACHING) {
-        const int32_t highest = excite_all(worker, lex, row);
-        return shortfall(highest, symbol < 0 ? 0 : worker->excitations[symbol]);
-    }
     cache_key key = {.words = {0, 0}};
     for (uint32_t k = 0; k < lex->tables.support_count; k++) {
         key.words[1] = key.words[1] << 16 | key.words[0] >> 48;
         key.words[0] = key.words[0] << 16 | row[lex->tables.supports[k].offset];
     }
-    cache_entry *entry = cache_entry_for(worker->references, key, owner);
-    if (!cache_holds(entry, key, owner))
-        *entry = (cache_entry){key, owner, (uint16_t)excite_all(worker, lex, row)};
-    return shortfall(entry->value, excite_one(lex, row, (uint32_t)symbol));
+    return key;
 }
 
-/* The mean over the lexicons whose parts are all there. */
-static uint16_t frame_score(anrad_worker *worker, int32_t network, const uint16_t *row)
+/* A frame that the cache of whole windows could not answer. */
+typedef struct {
+    const uint16_t *row;
+    cache_entry *entry;
+    int32_t network;
+    uint32_t score_sum;
+    uint32_t tested;
+} open_frame;
+
+/* Each step runs over all the frames before the next, so that their cache misses overlap. */
+static void test_lexicon(anrad_worker *worker, const lexicon *lex, uint32_t owner,
+                         open_frame *frames, uint32_t count)
 {
-    const anrad_network *net = worker->networks[network];
-    const uint32_t first_owner = (uint32_t)(network + 1) << LEXICON_BITS;
-    uint32_t sum = 0, tested = 0;
-    for (uint32_t l = 0; l < net->count; l++) {
-        const lexicon *lex = &net->lexicons[l];
-        const uint64_t key = key_of(lex->tables.parts, lex->tables.part_count, row);
-        if (key == ANRAD_KEY_ABSENT)
-            continue;
-        sum += lexicon_score(worker, lex, first_owner + l, row, symbol_for(lex, key));
-        tested++;
+    uint64_t keys[GROUP];
+    int32_t symbols[GROUP];
+    const bool is_wide = lex->width > NARROW;
+    for (uint32_t i = 0; i < count; i++) {
+        keys[i] = key_of(lex->tables.parts, lex->tables.part_count, frames[i].row);
+        if (is_wide && keys[i] < ANRAD_KEY_UNSEEN) {
+            const cache_key key = supports_key(lex, frames[i].row);
+            __builtin_prefetch(cache_entry_for(worker->references, key, owner));
+            __builtin_prefetch(&lex->slots[first_slot(lex, keys[i])]);
+        }
     }
-    return (uint16_t)(tested ? sum / tested : 0);
+    for (uint32_t i = 0; i < count; i++)
+        symbols[i] = symbol_for(lex, keys[i]);
+
+    for (uint32_t i = 0; i < count; i++) {
+        if (keys[i] == ANRAD_KEY_ABSENT)
+            continue;
+        frames[i].tested++;
+        if (symbols[i] < 0 && lex->has_prior) {
+            frames[i].score_sum += ANRAD_SCORE_ONE;
+            continue;
+        }
+        fired_rows fired;
+        fire(lex, frames[i].row, &fired);
+        const int32_t observed = excitation(lex, &fired, symbols[i]);
+        int32_t highest;
+        if (is_wide) {
+            const cache_key key = supports_key(lex, frames[i].row);
+            cache_entry *entry = cache_entry_for(worker->references, key, owner);
+            if (!cache_holds(entry, key, owner))
+                *entry = (cache_entry){
+                    key, owner, (uint32_t)highest_excitation(worker, lex, &fired, observed)};
+            highest = (int32_t)entry->value;
+        } else {
+            highest = highest_excitation(worker, lex, &fired, observed);
+        }
+        frames[i].score_sum += shortfall(highest, observed);
+    }
+}
+
+/* A frame's score is the mean over the lexicons whose parts are all there. */
+static void test_frames(anrad_worker *worker, open_frame *frames, uint32_t count, uint16_t *scores)
+{
+    for (uint32_t start = 0, end = 0; start < count; start = end) {
+        const int32_t index = frames[start].network;
+        while (end < count && frames[end].network == index)
+            end++;
+        const anrad_network *network = worker->networks[index];
+        const uint32_t first_owner = (uint32_t)(index + 1) << LEXICON_BITS;
+        for (uint32_t l = 0; l < network->count; l++)
+            test_lexicon(worker, &network->lexicons[l], first_owner + l, frames + start,
+                         end - start);
+    }
+    for (uint32_t i = 0; i < count; i++)
+        scores[i] = (uint16_t)(frames[i].tested ? frames[i].score_sum / frames[i].tested : 0);
+}
+
+/* Scores frames until GROUP of them are open, and returns how many that was. Meanwhile an open
+ * window's cache entry holds OPEN plus its number, so that its repeats wait for it. */
+static size_t recall_through_cache(anrad_worker *worker, const uint16_t *tape,
+                                   const uint32_t *positions, const int32_t *network, size_t count,
+                                   uint16_t *scores)
+{
+    open_frame open[GROUP];
+    uint16_t open_scores[GROUP];
+    uint32_t answers[LONGEST_RUN], open_count = 0;
+    const cache_key mask = worker->window_mask;
+    const uint16_t *key_starts = tape + worker->features;
+    size_t done = 0;
+    for (; done < count && done < LONGEST_RUN && open_count < GROUP; done++) {
+        cache_key key;
+        memcpy(&key, key_starts + positions[done] - CACHE_KEY_SYMBOLS, sizeof key);
+        key.words[0] &= mask.words[0];
+        key.words[1] &= mask.words[1];
+        const uint32_t owner = (uint32_t)network[done] + 1;
+        cache_entry *entry = cache_entry_for(worker->scores, key, owner);
+        if (!cache_holds(entry, key, owner)) {
+            *entry = (cache_entry){key, owner, OPEN + open_count};
+            open[open_count++] = (open_frame){tape + positions[done], entry, network[done], 0, 0};
+        }
+        answers[done] = entry->value;
+    }
+    test_frames(worker, open, open_count, open_scores);
+    for (uint32_t i = 0; i < open_count; i++) /* in order: a later window may have taken over */
+        open[i].entry->value = open_scores[i];
+    for (size_t i = 0; i < done; i++)
+        scores[i] = answers[i] < OPEN ? (uint16_t)answers[i] : open_scores[answers[i] - OPEN];
+    return done;
+}
+
+static size_t recall_directly(anrad_worker *worker, const uint16_t *tape, const uint32_t *positions,
+                              const int32_t *network, size_t count, uint16_t *scores)
+{
+    open_frame open[GROUP];
+    const uint32_t open_count = count < GROUP ? (uint32_t)count : GROUP;
+    for (uint32_t i = 0; i < open_count; i++)
+        open[i] = (open_frame){.row = tape + positions[i], .network = network[i]};
+    test_frames(worker, open, open_count, scores);
+    return open_count;
 }
 
 void anrad_recall(anrad_worker *worker, const uint16_t *tape, const uint32_t *positions,
                   const int32_t *network, size_t count, uint16_t *scores)
 {
-    for (size_t i = 0; i < count; i++) {
-        const uint16_t *row = tape + positions[i];
-        if (!worker->window_fits_key) {
-            scores[i] = frame_score(worker, network[i], row);
-            continue;
-        }
-        cache_key key;
-        memcpy(&key, row + worker->features - CACHE_KEY_SYMBOLS, sizeof key);
-        key.words[0] &= worker->window_mask.words[0];
-        key.words[1] &= worker->window_mask.words[1];
-        const uint32_t owner = (uint32_t)network[i] + 1;
-        cache_entry *entry = cache_entry_for(worker->scores, key, owner);
-        if (!cache_holds(entry, key, owner))
-            *entry = (cache_entry){key, owner, frame_score(worker, network[i], row)};
-        scores[i] = entry->value;
-    }
+    for (size_t done = 0; done < count;)
+        done += (worker->window_fits_key ? recall_through_cache : recall_directly)(
+            worker, tape, positions + done, network + done, count - done, scores + done);
 }
 
 void anrad_introspect(anrad_worker *worker, int32_t network, const uint16_t *row,
@@ -190,10 +288,13 @@ void anrad_introspect(anrad_worker *worker, int32_t network, const uint16_t *row
         const lexicon *lex = &net->lexicons[l];
         const uint64_t key = key_of(lex->tables.parts, lex->tables.part_count, row);
         const int32_t symbol = symbol_for(lex, key);
-        const int32_t highest = excite_all(worker, lex, row);
-        const uint32_t score = shortfall(highest, symbol < 0 ? 0 : worker->excitations[symbol]);
+        fired_rows fired;
+        fire(lex, row, &fired);
+        const int32_t observed = excitation(lex, &fired, symbol);
+        const int32_t highest = highest_excitation(worker, lex, &fired, observed);
+        const uint32_t score = shortfall(highest, observed);
         int32_t reference = highest ? 0 : -1;
-        while (highest && worker->excitations[reference] != highest)
+        while (highest && excitation(lex, &fired, reference) != highest)
             reference++;
         verdicts[l] = (anrad_verdict){key == ANRAD_KEY_ABSENT ? -1 : (int32_t)score, symbol,
                                       reference};

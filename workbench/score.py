@@ -43,24 +43,27 @@ class _FrameLines:
     """Joins ready-made pieces, since formatting each line would cost more than scoring it."""
 
     def __init__(self) -> None:
+        self._small_rows = np.array(list(map(str, range(10_000))), object)
         self._endings = np.empty(SCORE_ONE + 1, object)
         self._has_ending = np.zeros(SCORE_ONE + 1, bool)
 
     def of(self, batch: Batch, scored: Scored) -> str:
         scores = scored.scores
-        for score in np.unique(scores[~self._has_ending[scores]]).tolist():
+        for score in set(scores[~self._has_ending[scores]].tolist()):
             self._endings[score] = f",{score / SCORE_ONE:.6f},0\n"
             self._has_ending[score] = True
         starts = np.empty(len(batch.streams), object)
         for slot in np.flatnonzero(np.bincount(batch.stream)).tolist():
             starts[slot] = _cells(batch.streams[slot])
-        pieces = [""] * (3 * len(scores))
-        pieces[0::3] = starts[batch.stream].tolist()
-        pieces[1::3] = map(str, batch.row.tolist())
-        pieces[2::3] = self._endings[scores].tolist()
+        pieces = np.empty((len(scores), 3), object)
+        pieces[:, 0] = starts[batch.stream]
+        pieces[:, 1] = self._small_rows.take(batch.row, mode="clip")
+        is_large = batch.row >= len(self._small_rows)
+        pieces[is_large, 1] = list(map(str, batch.row[is_large].tolist()))
+        pieces[:, 2] = self._endings[scores]
         for alert in scored.alerts:
-            pieces[3 * alert.frame + 2] = pieces[3 * alert.frame + 2][:-2] + "1\n"
-        return "".join(pieces)
+            pieces[alert.frame, 2] = pieces[alert.frame, 2][:-2] + "1\n"
+        return "".join(pieces.ravel().tolist())
 
 
 def _cells(stream: Stream) -> str:

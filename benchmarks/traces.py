@@ -1,0 +1,28 @@
+"""What the benchmarks on labelled folders of traces share."""
+
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+BIN = Path(sys.executable).parent
+WINDOW = 6
+
+
+def files_in(folder):
+    return sorted(path for path in Path(folder).rglob("*") if path.is_file())
+
+
+def read_traces(folder):
+    return [path.read_text().split() for path in files_in(folder)]
+
+
+def run(command, *arguments, output=subprocess.DEVNULL):
+    done = subprocess.run([BIN / command, *map(str, arguments)], stdout=output, stderr=subprocess.PIPE, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
+
+
+def scored_streams(model, folder):
+    return list(csv.DictReader(run("anrad", "score", model, folder, output=subprocess.PIPE).splitlines()))
