@@ -85,6 +85,7 @@ def build_lexicon(tally: Tally, node: Node, counts: Sequence[int], p0: float, ga
         np.searchsorted(rows[kept], all_rows).astype(np.uint32),
         targets[kept].astype(np.uint16),
         weights[kept],
+        np.zeros(0, np.int16),
     )
 
 

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from anrad.compiler.calibration import HeldOut, calibrate, upper_bound
 from anrad.compiler.counting import Counts
+from anrad.compiler.references import with_references
 from anrad.compiler.sample import Sample, learn_edges
 from anrad.compiler.settings import Settings
 from anrad.compiler.spool import Shelf, Spool
@@ -85,7 +86,8 @@ def _train_network(
     with closing(HeldOut()) as held_out:
         _score_held_out(shelf, shell, network, counts, held_out)
         decision, calibration = calibrate(held_out, allowed, settings.paper_bucket)
-    return network._replace(decision=decision), NetworkTraining(tuple(tallies), calibration)
+    network = with_references(network, shell)._replace(decision=decision)
+    return network, NetworkTraining(tuple(tallies), calibration)
 
 
 def _score_held_out(

@@ -13,6 +13,7 @@ from anrad.feeds.table_cells import (
     to_numbers,
     to_seconds,
 )
+from anrad.feeds.table_layout import NAMELESS
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import column_key
 from anrad.model_format.model import MAX_FEATURES, MAX_VALUES, Feature
@@ -31,6 +32,9 @@ def settle(columns: Mapping[str, Cells], job: Job, file: str) -> None:
             continue
         if key in categorical:
             features.append(Feature(cells.column, numeric=False))
+        elif key.startswith(NAMELESS):  # an index, or a separator at the end of each row
+            if to_labels(cells).names:
+                job.warn(f"{cells.column} is left out; name it in the header to keep it")
         elif looks_like_times(cells):
             _take_clock(cells, job)
         else:

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import column_key
 
+NAMELESS = "nameless column "  # and its place
+
 _SEPARATORS = "\t;|,"  # the comma loses a tie, since it may be a decimal mark
 _ROWS_LOOKED_AT = 100
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
@@ -41,7 +43,7 @@ def find_layout(file: str, head: bytes, expected: Collection[str]) -> Layout:
     header = _header(rows, expected)
     names = [cell.strip() for cell in header.cells]
     _check_names(f"{file}: line {header.line}", names)
-    names = [name or f"column {place}" for place, name in enumerate(names, 1)]
+    names = [name or f"{NAMELESS}{place}" for place, name in enumerate(names, 1)]
     size = len(text[: header.end].encode(errors="surrogateescape"))
     return Layout(separator, names, size, header.line)
 

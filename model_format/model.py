@@ -65,6 +65,7 @@ class Lexicon(NamedTuple):
     row_starts: U32
     targets: U16
     weights: I16
+    references: I16  # the highest excitation for each combination of support symbols, or empty
 
 
 class Bucket(NamedTuple):
@@ -152,5 +153,4 @@ def table_bytes(network: Network) -> int:
 
 
 def lexicon_bytes(lexicon: Lexicon) -> int:
-    arrays = lexicon.keys, lexicon.priors, lexicon.row_starts, lexicon.targets, lexicon.weights
-    return sum(array.nbytes for array in arrays)
+    return sum(field.nbytes for field in lexicon if not isinstance(field, tuple))

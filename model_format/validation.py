@@ -79,6 +79,8 @@ def _validate_links(lexicon: Lexicon, counts: Sequence[int]) -> None:
     in_order[1:-1] = targets[1:] > targets[:-1]
     in_order[starts] = True
     _require(in_order.all(), "targets must rise within a row")
+    combinations = math.prod(counts[cell.feature] for cell in lexicon.supports)
+    _require(len(lexicon.references) in (0, combinations), "references must be whole or absent")
 
 
 def _validate_decision(decision: Decision) -> None:

@@ -78,6 +78,7 @@ typedef struct {
     const uint32_t *row_starts;
     const uint16_t *targets;
     const int16_t *weights;
+    const int16_t *references; /* NULL unless tabulated */
 } anrad_tables;
 
 typedef struct anrad_network anrad_network;
@@ -98,6 +99,10 @@ void anrad_worker_free(anrad_worker *worker);
 
 void anrad_recall(anrad_worker *worker, const uint16_t *tape, const uint32_t *positions,
                   const int32_t *network, size_t count, uint16_t *scores);
+
+/* One lexicon's highest excitation on each frame, always by search. */
+void anrad_highest(anrad_worker *worker, int32_t network, uint32_t lexicon_index,
+                   const uint16_t *tape, const uint32_t *positions, size_t count, int16_t *highest);
 
 typedef struct {
     int32_t score;     /* -1 if a part is absent */

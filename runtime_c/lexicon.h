@@ -39,17 +39,14 @@ static inline uint64_t key_of(const anrad_cell *parts, uint32_t count, const uin
     return absent ? ANRAD_KEY_ABSENT : unseen ? ANRAD_KEY_UNSEEN : key;
 }
 
-static inline uint64_t first_slot(const lexicon *lex, uint64_t key)
-{
-    return lex->hash_bits ? key * GOLDEN_RATIO >> (64 - lex->hash_bits) : key;
-}
-
 /* The slot that holds a key, or the free one where it would go. */
 static inline uint16_t *slot_of(const lexicon *lex, uint64_t key)
 {
+    if (!lex->hash_bits)
+        return &lex->slots[key];
     const uint64_t mask = (1ull << lex->hash_bits) - 1;
-    uint64_t at = first_slot(lex, key);
-    while (lex->hash_bits && lex->slots[at] && lex->tables.keys[lex->slots[at] - 1] != key)
+    uint64_t at = key * GOLDEN_RATIO >> (64 - lex->hash_bits);
+    while (lex->slots[at] && lex->tables.keys[lex->slots[at] - 1] != key)
         at = (at + 1) & mask;
     return &lex->slots[at];
 }

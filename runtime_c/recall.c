@@ -1,26 +1,22 @@
 /* Confabulation recall (Chen et al., equations 1 to 4, as amended in docs/method.md).
  *
  * Only the reference needs every candidate symbol. It depends on the supports alone, so it is
- * cached by them, and an unseen symbol scores 1 whatever the reference is. The search for it
- * skips tiles of symbols that cannot win. At worst, input that defeats the caches costs one pass
- * over each lexicon whose observed symbol is known. */
+ * tabulated or cached by them, and an unseen symbol scores 1 whatever the reference is. At worst,
+ * input that defeats the caches costs one pass over each lexicon whose observed symbol is known. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "cache.h"
-#include "excite.h"
+#include "excitation.h"
 
 #define GROUP 512
 #define LONGEST_RUN 8192
 #define OPEN 0x10000u /* above any score */
-#define MAX_WIDTH 65536
 #define LEXICON_BITS 13 /* a network has at most 8192 lexicons */
 
 struct anrad_worker {
     anrad_network *const *networks;
-    row_kernels kernels;
-    int16_t *bounds;             /* on the dense excitation in each tile */
-    int16_t partial[MAX_WIDTH]; /* sums over sparse rows; all zeros between searches */
+    searcher search;
     uint32_t features;
     bool window_fits_key;
     cache_key window_mask;
@@ -39,8 +35,8 @@ anrad_worker *anrad_worker_new(anrad_network *const *networks, uint32_t features
         return NULL;
     }
     worker->networks = networks;
-    worker->kernels = anrad_kernels_for(instructions);
-    worker->bounds = bounds;
+    worker->search.kernels = anrad_kernels_for(instructions);
+    worker->search.bounds = bounds;
     worker->features = features;
     worker->window_fits_key = features * window <= CACHE_KEY_SYMBOLS;
     for (uint32_t s = 0; worker->window_fits_key && s < features * window; s++)
@@ -50,92 +46,8 @@ anrad_worker *anrad_worker_new(anrad_network *const *networks, uint32_t features
 
 void anrad_worker_free(anrad_worker *worker)
 {
-    free(worker->bounds);
+    free(worker->search.bounds);
     free(worker);
-}
-
-/* The rows of links that a frame's supports fire. An absent or unseen support fires none. */
-typedef struct {
-    const int16_t *dense[ANRAD_MAX_SUPPORTS + 1]; /* the priors first */
-    uint32_t sparse[ANRAD_MAX_SUPPORTS];
-    uint32_t dense_count;
-    uint32_t sparse_count;
-} fired_rows;
-
-static inline void fire(const lexicon *lex, const uint16_t *row, fired_rows *fired)
-{
-    uint32_t dense_count = 1, sparse_count = 0;
-    fired->dense[0] = lex->dense;
-    for (uint32_t k = 0; k < lex->tables.support_count; k++) {
-        const uint32_t symbol = row[lex->tables.supports[k].offset];
-        if (symbol == ANRAD_ABSENT || symbol >= lex->tables.supports[k].known)
-            continue;
-        const uint32_t links = lex->first_row[k] + symbol;
-        if (lex->dense_row[links])
-            fired->dense[dense_count++] = lex->dense + (size_t)lex->dense_row[links] * lex->stride;
-        else if (lex->tables.row_starts[links] < lex->tables.row_starts[links + 1])
-            fired->sparse[sparse_count++] = links;
-    }
-    fired->dense_count = dense_count;
-    fired->sparse_count = sparse_count;
-}
-
-static inline int32_t dense_excitation(const fired_rows *fired, uint32_t symbol)
-{
-    int32_t sum = 0;
-    for (uint32_t k = 0; k < fired->dense_count; k++)
-        sum += fired->dense[k][symbol];
-    return sum;
-}
-
-static inline int32_t excitation(const lexicon *lex, const fired_rows *fired, int32_t symbol)
-{
-    if (symbol < 0)
-        return 0;
-    const anrad_tables *tables = &lex->tables;
-    int32_t sum = dense_excitation(fired, (uint32_t)symbol);
-    for (uint32_t k = 0; k < fired->sparse_count; k++) {
-        uint32_t link = tables->row_starts[fired->sparse[k]];
-        uint32_t span = tables->row_starts[fired->sparse[k] + 1] - link;
-        for (; span > 1; span -= span / 2)
-            link += tables->targets[link + span / 2] <= symbol ? span / 2 : 0;
-        sum += tables->targets[link] == symbol ? tables->weights[link] : 0;
-    }
-    return sum;
-}
-
-/* Finds the highest excitation, given one that is reached. A narrow lexicon has no sparse rows. */
-static int32_t highest_excitation(anrad_worker *worker, const lexicon *lex,
-                                  const fired_rows *fired, int32_t best)
-{
-    if (lex->width <= NARROW)
-        return worker->kernels.sum(fired->dense, fired->dense_count, 0, lex->width, worker->bounds);
-    worker->kernels.sum(fired->dense, fired->dense_count, lex->width, lex->stride, worker->bounds);
-    best = worker->kernels.search(fired->dense, fired->dense_count, worker->bounds,
-                                  lex->stride - lex->width, (int16_t)best);
-
-    /* No weight is negative, so the highest partial sum is the highest whole one. */
-    const uint32_t *starts = lex->tables.row_starts;
-    const uint16_t *targets = lex->tables.targets;
-    const int16_t *weights = lex->tables.weights;
-    for (uint32_t k = 0; k < fired->sparse_count; k++) {
-        const uint32_t end = starts[fired->sparse[k] + 1];
-        const bool is_last = k + 1 == fired->sparse_count;
-        for (uint32_t link = starts[fired->sparse[k]]; link < end; link++) {
-            const uint32_t symbol = targets[link];
-            int32_t sum = worker->partial[symbol] + weights[link];
-            if (!is_last)
-                worker->partial[symbol] = (int16_t)sum;
-            if (sum + worker->bounds[symbol / LANES] > best) {
-                sum += dense_excitation(fired, symbol);
-                best = sum > best ? sum : best;
-            }
-        }
-    }
-    for (uint32_t k = 0; k + 1 < fired->sparse_count; k++)
-        for (uint32_t link = starts[fired->sparse[k]]; link < starts[fired->sparse[k] + 1]; link++)
-            worker->partial[targets[link]] = 0;
-    return best;
 }
 
 static inline int32_t symbol_for(const lexicon *lex, uint64_t key)
@@ -158,6 +70,35 @@ static inline cache_key supports_key(const lexicon *lex, const uint16_t *row)
     return key;
 }
 
+static inline const int16_t *tabulated(const lexicon *lex, const uint16_t *row)
+{
+    size_t at = 0;
+    for (uint32_t k = 0; k < lex->tables.support_count; k++) {
+        const anrad_cell *support = &lex->tables.supports[k];
+        const uint32_t symbol = row[support->offset];
+        at = at * support->known + (symbol < support->known ? symbol : ANRAD_ABSENT);
+    }
+    return &lex->tables.references[at];
+}
+
+/* The highest excitation, from the model's table or the cache where it can be. */
+static inline int32_t known_highest(anrad_worker *worker, const lexicon *lex, uint32_t owner,
+                                    const uint16_t *row, const fired_rows *fired, int32_t observed)
+{
+    if (lex->tables.references) {
+        const int32_t highest = *tabulated(lex, row);
+        return highest > observed ? highest : observed; /* loading cannot check the table */
+    }
+    if (lex->width <= NARROW)
+        return highest_excitation(&worker->search, lex, fired, observed);
+    const cache_key key = supports_key(lex, row);
+    cache_entry *entry = cache_entry_for(worker->references, key, owner);
+    if (!cache_holds(entry, key, owner))
+        *entry = (cache_entry){key, owner,
+                               (uint32_t)highest_excitation(&worker->search, lex, fired, observed)};
+    return (int32_t)entry->value;
+}
+
 /* A frame that the cache of whole windows could not answer. */
 typedef struct {
     const uint16_t *row;
@@ -173,15 +114,8 @@ static void test_lexicon(anrad_worker *worker, const lexicon *lex, uint32_t owne
 {
     uint64_t keys[GROUP];
     int32_t symbols[GROUP];
-    const bool is_wide = lex->width > NARROW;
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < count; i++)
         keys[i] = key_of(lex->tables.parts, lex->tables.part_count, frames[i].row);
-        if (is_wide && keys[i] < ANRAD_KEY_UNSEEN) {
-            const cache_key key = supports_key(lex, frames[i].row);
-            __builtin_prefetch(cache_entry_for(worker->references, key, owner));
-            __builtin_prefetch(&lex->slots[first_slot(lex, keys[i])]);
-        }
-    }
     for (uint32_t i = 0; i < count; i++)
         symbols[i] = symbol_for(lex, keys[i]);
 
@@ -196,17 +130,7 @@ static void test_lexicon(anrad_worker *worker, const lexicon *lex, uint32_t owne
         fired_rows fired;
         fire(lex, frames[i].row, &fired);
         const int32_t observed = excitation(lex, &fired, symbols[i]);
-        int32_t highest;
-        if (is_wide) {
-            const cache_key key = supports_key(lex, frames[i].row);
-            cache_entry *entry = cache_entry_for(worker->references, key, owner);
-            if (!cache_holds(entry, key, owner))
-                *entry = (cache_entry){
-                    key, owner, (uint32_t)highest_excitation(worker, lex, &fired, observed)};
-            highest = (int32_t)entry->value;
-        } else {
-            highest = highest_excitation(worker, lex, &fired, observed);
-        }
+        const int32_t highest = known_highest(worker, lex, owner, frames[i].row, &fired, observed);
         frames[i].score_sum += shortfall(highest, observed);
     }
 }
@@ -280,6 +204,17 @@ void anrad_recall(anrad_worker *worker, const uint16_t *tape, const uint32_t *po
             worker, tape, positions + done, network + done, count - done, scores + done);
 }
 
+void anrad_highest(anrad_worker *worker, int32_t network, uint32_t lexicon_index,
+                   const uint16_t *tape, const uint32_t *positions, size_t count, int16_t *highest)
+{
+    const lexicon *lex = &worker->networks[network]->lexicons[lexicon_index];
+    for (size_t i = 0; i < count; i++) {
+        fired_rows fired;
+        fire(lex, tape + positions[i], &fired);
+        highest[i] = (int16_t)highest_excitation(&worker->search, lex, &fired, 0);
+    }
+}
+
 void anrad_introspect(anrad_worker *worker, int32_t network, const uint16_t *row,
                       anrad_verdict *verdicts)
 {
@@ -291,7 +226,7 @@ void anrad_introspect(anrad_worker *worker, int32_t network, const uint16_t *row
         fired_rows fired;
         fire(lex, row, &fired);
         const int32_t observed = excitation(lex, &fired, symbol);
-        const int32_t highest = highest_excitation(worker, lex, &fired, observed);
+        const int32_t highest = highest_excitation(&worker->search, lex, &fired, observed);
         const uint32_t score = shortfall(highest, observed);
         int32_t reference = highest ? 0 : -1;
         while (highest && excitation(lex, &fired, reference) != highest)

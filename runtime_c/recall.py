@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from anrad.model_format.arrays import I32, U16, Array
+from anrad.model_format.arrays import I16, I32, U16, Array
 from anrad.model_format.model import Model, Network, symbol_counts
 from anrad.model_format.validation import validate
 from anrad.runtime_c._native import ffi, lib
@@ -62,6 +62,13 @@ class Recall:
             helper.join()
         return scores
 
+    def highest(self, network: int, lexicon: int, windows: Windows) -> I16:
+        """Find one lexicon's highest excitation on each window."""
+        found = np.empty(len(windows.positions), np.int16)
+        place = self._workers[0], network, lexicon
+        lib.anrad_highest(*place, *map(pointer, windows), len(found), pointer(found))
+        return found
+
     def introspect(self, network: int, window: U16) -> Array:
         """Give each lexicon's `score`, `observed` and `reference` symbol; -1 where it has none."""
         lexicons = len(self._model.networks[network].lexicons)
@@ -85,6 +92,7 @@ class Recall:
                 "row_starts": pointer(lexicon.row_starts),
                 "targets": pointer(lexicon.targets),
                 "weights": pointer(lexicon.weights),
+                "references": pointer(lexicon.references) if len(lexicon.references) else ffi.NULL,
             }
             for lexicon in network.lexicons
         ]
