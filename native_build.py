@@ -6,6 +6,10 @@ from pathlib import Path
 from cffi import FFI
 
 
+def sources_in(folder: str) -> list[str]:
+    return sorted(map(str, Path(folder).glob("*.c")))
+
+
 def extension(folder: str, headers: list[str], libraries: list[str]) -> FFI:
     builder = FFI()
     for header in headers:
@@ -14,7 +18,7 @@ def extension(folder: str, headers: list[str], libraries: list[str]) -> FFI:
     builder.set_source(
         f"anrad.{folder}._native",
         "".join(f'#include "{header}"\n' for header in headers),
-        sources=sorted(str(path) for path in Path(folder).glob("*.c") if "." not in path.stem),
+        sources=sources_in(folder),
         depends=sorted(map(str, Path(folder).glob("*.h"))),
         include_dirs=[folder],
         libraries=libraries,

@@ -19,7 +19,8 @@ def alert_record(alert: Alert, model_digest: str) -> Record:
     stream = f"{alert.stream.name} ({alert.context})" if alert.context else alert.stream.name
     message = (
         f"{alert.severity}: stream {stream}, rows {alert.first_row} to {alert.last_row}: "
-        f"score {alert.score:.2f} over threshold {alert.threshold:.2f}: {reason}"
+        f"score {alert.score:.3f} over threshold {alert.threshold:.3f} "
+        f"(usually {alert.typical:.3f}): {reason}"
     )
     now = _timestamp(time.time())
     times = {"start": _timestamp(alert.first_time), "end": _timestamp(alert.last_time)}

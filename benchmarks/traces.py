@@ -18,11 +18,15 @@ def read_traces(folder):
 
 
 def run(command, *arguments, output=subprocess.DEVNULL):
-    done = subprocess.run([BIN / command, *map(str, arguments)], stdout=output, stderr=subprocess.PIPE, text=True)
+    done = subprocess.run(
+        [BIN / command, *map(str, arguments)], stdout=output, stderr=subprocess.PIPE, text=True
+    )
     if done.returncode:
         sys.exit(done.stderr)
     return done.stdout
 
 
 def scored_streams(model, folder):
-    return list(csv.DictReader(run("anrad", "score", model, folder, output=subprocess.PIPE).splitlines()))
+    return list(
+        csv.DictReader(run("anrad", "score", model, folder, output=subprocess.PIPE).splitlines())
+    )

@@ -24,24 +24,20 @@ def fit_edges(sample: F64, low: float, high: float, settings: Settings) -> F64:
     if settings.fit_bins and low < high:
         sample = sample[~np.isnan(usable(sample))]
         distinct = np.unique(np.append(sample, [low, high]))
-        log_edges = _log_edges(distinct, sample, settings.bins)
         if len(distinct) <= settings.bins and 10 * len(distinct) < len(sample):
             edges = np.concatenate([[low], distinct[:-1] / 2 + distinct[1:] / 2, [high]])
-        elif _spread(sample, log_edges) > _spread(sample, edges) + _LOG_SCALE_GAIN:
-            edges = log_edges
-    return within(edges, low, high)
-
-
-def within(edges: F64, low: float, high: float) -> F64:
-    """Move the outer edges to a range, dropping the edges outside it."""
-    inner = edges[1:-1]
-    inner = inner[(inner > low) & (inner <= high)]
+        elif len(sample):
+            centres = low, float(np.median(sample))
+            choices = [_log_edges(distinct, centre, settings.bins) for centre in centres]
+            best = max(choices, key=lambda choice: _spread(sample, choice))
+            if _spread(sample, best) > _spread(sample, edges) + _LOG_SCALE_GAIN:
+                edges = best
+    inner = edges[1:-1].clip(low, high)
     return np.unique(np.concatenate([[low], inner, [np.nextafter(high, np.inf)]]))
 
 
-def _log_edges(distinct: F64, sample: F64, bins: int) -> F64:
-    """Space edges evenly in asinh around the median: linear near it, logarithmic far from it."""
-    centre = float(np.median(sample)) if len(sample) else float(distinct[0])
+def _log_edges(distinct: F64, centre: float, bins: int) -> F64:
+    """Space edges evenly in asinh around a centre: linear near it, logarithmic far from it."""
     distances = np.abs(distinct - centre)
     unit = max(float(np.quantile(distances[distances > 0], 0.05)), float(distances.max()) * 1e-9)
     low, high = np.arcsinh((distinct[[0, -1]] - centre) / unit)

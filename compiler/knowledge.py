@@ -68,7 +68,9 @@ def close_episode(tally: Tally, node: Node, counts: Sequence[int], p0: float, ga
     return tally._replace(episodes=np.ones(len(tally.keys), np.int64), excitations=links)
 
 
-def build_lexicon(tally: Tally, node: Node, counts: Sequence[int], p0: float, gap: float) -> Lexicon:
+def build_lexicon(
+    tally: Tally, node: Node, counts: Sequence[int], p0: float, gap: float
+) -> Lexicon:
     """Round closed episodes to integers. A link is its mean over the episodes that had its
     target (equation 6), so an episode that lacks a symbol does not weaken it."""
     scale = excitation_scale(p0, gap)

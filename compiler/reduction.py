@@ -1,7 +1,7 @@
 """k-NN node reduction (Chen et al., algorithm 2, after Mitra et al.).
 
 The candidate with the tightest neighbourhood stands for its k neighbours. k then shrinks until
-the next cluster is no wider than the first. It can drop a feature altogether; the caller mends that.
+the next cluster is no wider than the first. The caller restores any feature that it drops.
 """
 
 import numpy as np

@@ -66,7 +66,9 @@ def _across_features(sample: Sample, settings: Settings, most: int) -> list[Part
     candidates = [parts for parts in pooled if _generalises(parts, sample, settings)]
     if not settings.keep_primaries:
         candidates = primaries + candidates
-    kept = [candidates[i] for i in reduce_nodes(_distances(candidates, sample), settings.neighbours)]
+    kept = [
+        candidates[i] for i in reduce_nodes(_distances(candidates, sample), settings.neighbours)
+    ]
     singles = primaries if settings.keep_primaries else [parts for parts in kept if len(parts) == 1]
     return singles + [parts for parts in kept if len(parts) > 1][:most]
 
@@ -117,7 +119,7 @@ def _generalises(parts: Parts, sample: Sample, settings: Settings) -> bool:
     if math.prod(radix(part, sample.counts) for part in parts) > MAX_KEY_SPACE:
         return False
     counts = sample.variable(parts).counts
-    novelty = np.count_nonzero(counts == 1) / sample.frames
+    novelty = int(np.count_nonzero(counts == 1)) / sample.frames
     return novelty <= settings.most_novelty and _expected_kinds(counts, sample) <= MAX_SYMBOLS
 
 

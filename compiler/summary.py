@@ -17,7 +17,8 @@ def summary(model: Model) -> list[str]:
     size = sum(map(table_bytes, model.networks))
     verdict = "meets" if budget.vouched <= budget.wanted else "is too short to show"
     return [
-        f"learned from {_count(general.frames, 'frame')} of {_count(len(model.features), 'feature')}",
+        f"learned from {_count(general.frames, 'frame')} "
+        f"of {_count(len(model.features), 'feature')}",
         f"{_count(len(model.networks), 'network')}, {_count(len(lexicons), 'lexicon')}, "
         f"{_count(links, 'link')}, {size / 1000:,.0f} kB of scoring tables",
         f"false alarms: the data {verdict} the budget of {budget.wanted:g} {budget.unit}; "
@@ -58,7 +59,9 @@ def doubts(model: Model) -> list[str]:
 def _about(networks: Sequence[Network], model: Model) -> str:
     if len(model.networks) == 1:
         return ""
-    names = ", ".join(network.context or "the general network" for network in networks[:_MOST_NAMED])
+    names = ", ".join(
+        network.context or "the general network" for network in networks[:_MOST_NAMED]
+    )
     more = len(networks) - _MOST_NAMED
     return f"{names} and {more} more: " if more > 0 else f"{names}: "
 

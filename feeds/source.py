@@ -100,6 +100,9 @@ class Source(_Peekable):
             zipped._pending = self._pending
             super().__init__(path, gzip.GzipFile(fileobj=zipped, mode="rb").read)
             self.peek(HEAD_BYTES)
+        if b"\r" in self._pending and b"\n" not in self._pending:  # lines end as on old Macs
+            read_some, self._pending = self._read_some, self._pending.replace(b"\r", b"\n")
+            self._read_some = lambda size: read_some(size).replace(b"\r", b"\n")
         self.head = self._pending = self._pending.removeprefix(codecs.BOM_UTF8)
 
     @property

@@ -15,7 +15,7 @@ from anrad.feeds.job import Job
 from anrad.feeds.source import Block, Source
 from anrad.feeds.strace_threads import CLONES, EXECS, Birth, Threads, result_of
 from anrad.feeds.streams import StreamTable
-from anrad.feeds.tokeniser import CALL_LINE, NOTICE_LINE, RESUMED_LINE, Lines, Tokeniser
+from anrad.feeds.tokeniser import CALL_LINE, NOTICE_LINE, Lines, Tokeniser
 from anrad.model_format.arrays import I32, I64, Bool
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import CALL, Batch, Labels, make_batch
@@ -24,8 +24,12 @@ _LIFE_CALLS = sorted(CLONES | EXECS)  # numbered first, so that one comparison f
 _PER_PID_FILE = re.compile(r"(.+)\.([1-9]\d{0,7})(\.gz)?")
 
 
+def new_tokeniser() -> Tokeniser:
+    return Tokeniser([*_LIFE_CALLS, *syscalls_names])
+
+
 def read(sources: Iterable[Source], job: Job) -> Iterator[Batch]:
-    tokeniser = Tokeniser([*_LIFE_CALLS, *syscalls_names])
+    tokeniser = new_tokeniser()
     siblings = _per_pid_files(job.files)
     families: dict[str, dict[int, Birth]] = {}
     for source in sources:
@@ -102,11 +106,10 @@ class StraceLog:
         )
         calls = [_LIFE_CALLS[code] if 0 <= code < len(_LIFE_CALLS) else "" for code in codes]
         events = list(zip(pids, kinds, calls, map(slice, starts, ends), strict=True))
-        threads.parents = {
-            result_of(text[span]) or -1: pid
-            for pid, kind, call, span in events
-            if kind == RESUMED_LINE and call in CLONES
+        parents = {
+            result_of(text[span]) or -1: pid for pid, _, call, span in events if call in CLONES
         }
+        threads.look_ahead(pids, parents)
         states = []
         for pid, kind, call, span in events:
             thread = threads.find(pid)

@@ -1,6 +1,7 @@
 """Who is who in an strace log: each thread's process and program, through clones and execs."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,17 +49,26 @@ class Threads:
         self._births = births
         self._live: dict[int, Thread] = {}
         self._cloning: dict[int, Thread] = {}
-        self.parents: dict[int, int] = {}  # by child, from results that lie just ahead
+        self._parents: dict[int, int] = {}
+        self._root_pid = pid
+
+    def look_ahead(self, pids: Iterable[int], parents: dict[int, int]) -> None:
+        """Take note of the lines about to come: their pids, and each new child's parent."""
+        self._parents = parents
+        if not self._root_pid:  # on a terminal strace prints no pid until there are two
+            children = {0, *parents, *self._births}
+            self._root_pid = next((pid for pid in pids if pid not in children), 0)
+            if self._root_pid and 0 in self._live:
+                self._name_root(self._root_pid)
 
     def find(self, pid: int) -> Thread:
-        """Find the thread that a line is about. strace prints no pid while it has only one."""
-        pid = pid or self._file_pid or next(iter(self._live), 0)
-        if pid in self._live:
-            return self._live[pid]
-        if 0 in self._live and pid not in self._births and pid not in self.parents:
-            return self._name_root(pid)
-        thread = self._live[pid] = self._born(pid)
-        return thread
+        """Find the thread that a line is about. A line with no pid is about the only one left."""
+        if not pid:
+            candidates = self._live or (() if self._file_pid else reversed(self._births))
+            pid = next(iter(candidates), self._root_pid)
+        if pid not in self._live:
+            self._live[pid] = self._born(pid)
+        return self._live[pid]
 
     def slot(self, thread: Thread) -> int:
         if thread.slot is None:
@@ -101,16 +111,16 @@ class Threads:
         if thread.slot is not None:
             self._table.close(thread.slot)
 
-    def _name_root(self, pid: int) -> Thread:
-        root = self._live[pid] = self._live.pop(0)
+    def _name_root(self, pid: int) -> None:
+        root = self._live.pop(0)
+        self._live = {pid: root, **self._live}
         root.pid = root.owner = pid
         if root.slot is not None:
             self._table.streams[root.slot] = Stream(self._file, str(pid))
-        return root
 
     def _born(self, pid: int) -> Thread:
         # A child's first line may come before its parent's clone has returned.
-        parent = self._live.get(self.parents.get(pid, -1))
+        parent = self._live.get(self._parents.get(pid, -1))
         parent = parent or next(reversed(self._cloning.values()), None)
         birth = self._births.get(pid) or (parent.cloning if parent else None)
         if birth:

@@ -103,7 +103,9 @@ def _whole_rows(source: Source) -> Iterator[bytes]:
 
 
 # A quote opens a cell only at the cell's start; elsewhere it is a character, as in 5" nails.
-_ROWS = re.compile(rb'(?:(?:(?<![^,;|\t\r\n])"(?:[^"]++|"")*+"|[^"\r\n]++|(?<=[^,;|\t\r\n])")*+[\r\n])*+')
+_ROWS = re.compile(
+    rb'(?:(?:(?<![^,;|\t\r\n])"(?:[^"]++|"")*+"|[^"\r\n]++|(?<=[^,;|\t\r\n])")*+[\r\n])*+'
+)
 
 
 def _last_row_end(text: bytes) -> int:
@@ -128,7 +130,9 @@ def _parse(block: bytes, file: str, layout: Layout, lines_before: int) -> Any:
     try:
         return csv.read_csv(
             pa.BufferReader(block),
-            csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=layout.names),
+            csv.ReadOptions(
+                use_threads=False, block_size=len(block) + 1, column_names=layout.names
+            ),
             csv.ParseOptions(
                 delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged
             ),
@@ -165,7 +169,9 @@ def _slots(cells: Mapping[str, Cells], streams: NamedStreams, default: str, job:
 
 def _batch(cells: Mapping[str, Cells], stream: I32, job: Job) -> Batch:
     columns = {
-        feature.name: (to_numbers if feature.numeric else to_labels)(cells[column_key(feature.name)])
+        feature.name: (to_numbers if feature.numeric else to_labels)(
+            cells[column_key(feature.name)]
+        )
         for feature in job.features or ()
     }
     context, time = job.reading.context, job.reading.time

@@ -13,7 +13,8 @@ from anrad.model_format.frames import Labels
 
 # Spellings of a missing number. In a column of names they are names: NA is also a region.
 _MISSING = (
-    r"(?i)^(|-+|\?|\.|\x{2013}|\x{2014}|na|n/a|n\.a\.|nan|null|none|nil|missing|\\N|#[a-z/0]+[!?]?)$"
+    r"(?i)^(|-+|\?|\.|\x{2013}|\x{2014}|na|n/a|n\.a\.|nan|null|none|nil|missing|\\N"
+    r"|#[a-z/0]+[!?]?)$"
 )
 _LIKE_A_NUMBER = r"^[^\pL\d]{0,3}\d[\d.,'\pZ]*([eE][-+]?\d+)?[^\pL\d]{0,2}$"
 _SEVERAL_DOTS = r"^\d+(\.\d+){2,}$"  # an address or a version

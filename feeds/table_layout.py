@@ -67,12 +67,15 @@ def _width(rows: list[_Row]) -> int:
 
 
 def _regularity(rows: list[_Row]) -> float:
-    """Count the rows of the usual width, if one of them could be a header."""
+    """Count the rows of the usual width. One column is the last resort."""
     width = _width(rows)
     usual = [row for row in rows if len(row.cells) == width]
-    if width < 2 or all(any(map(_NUMBER.fullmatch, row.cells[1:])) for row in usual):
-        return 0.5 * (width == 1) + 0.25 * (width > 1)
-    return len(usual)
+    if width < 2:
+        return 0.5 * width
+    is_decimal_mark = len(rows[0].cells) == 1 and all(
+        any(map(_NUMBER.fullmatch, row.cells[1:])) for row in usual
+    )
+    return 0 if is_decimal_mark else len(usual)
 
 
 def _header(rows: list[_Row], expected: Collection[str]) -> _Row:
@@ -84,7 +87,10 @@ def _header(rows: list[_Row], expected: Collection[str]) -> _Row:
     # A title has fewer cells than the table, or is padded to its width with empty ones.
     width = _width(rows)
     fullest = max(_filled(row) for row in rows if len(row.cells) == width)
-    return next(row for row in rows if _filled(row) >= min(fullest, max(2, fullest // 2 + 1)))
+    fewest_filled = min(fullest, max(2, fullest // 2 + 1))
+    # A wide header that is one cell short is still the header; its rows are then refused.
+    fewest_cells = width - 1 if width > 3 else width
+    return next(r for r in rows if _filled(r) >= fewest_filled and len(r.cells) >= fewest_cells)
 
 
 def _filled(row: _Row) -> int:

@@ -11,7 +11,6 @@ from anrad.model_format.arrays import F64, I32, U8
 from anrad.model_format.errors import InputError
 
 CALL_LINE: int = lib.LINE_CALL
-RESUMED_LINE: int = lib.LINE_RESUMED
 NOTICE_LINE: int = lib.LINE_NOTICE
 
 

@@ -53,7 +53,8 @@ def struct_dtype(c_type: Any) -> np.dtype[Any]:
         return np.dtype(
             [(name, struct_dtype(field.type)) for name, field in c_type.fields], align=True
         )
-    return np.dtype(c_type.cname.removesuffix("_t"))
+    name: str = c_type.cname
+    return np.dtype(name.removesuffix("_t"))
 
 
 def owned(handle: Any, free: Any) -> Any:

@@ -66,7 +66,8 @@ class Recall:
         """Find one lexicon's highest excitation on each window."""
         found = np.empty(len(windows.positions), np.int16)
         place = self._workers[0], network, lexicon
-        lib.anrad_highest(*place, *map(pointer, windows), len(found), pointer(found))
+        tape, positions = pointer(windows.tape), pointer(windows.positions)
+        lib.anrad_highest(*place, tape, positions, len(found), pointer(found))
         return found
 
     def introspect(self, network: int, window: U16) -> Array:

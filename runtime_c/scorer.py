@@ -35,6 +35,7 @@ class Alert(NamedTuple):
     last_time: float
     score: float
     threshold: float
+    typical: float
     severity: str
     reasons: list[Reason]
 
@@ -73,8 +74,10 @@ class Scorer:
             windows = self._windower.lay(frames)
             piece = self._recall.score(windows, frames.network)
             scores[start : start + len(piece)] = piece
-            for index in self._decider.alerts(frames, piece, windows):
-                alerts.append(self._alert(batch, start + index, int(frames.network[index])))
+            alerts += [
+                self._alert(batch, start + index, int(frames.network[index]))
+                for index in self._decider.alerts(frames, piece, windows)
+            ]
         self._windower.forget(batch.ended)
         return Scored(scores, alerts, self._decider.close(batch.ended))
 
@@ -110,7 +113,7 @@ class Scorer:
             raise InputError("the columns of a batch differ in length")
         step = max(1, _PIECE_SYMBOLS // (self.model.window * len(self.model.features)))
         for start in range(0, size, step):
-            yield start, Frames(*(np.ascontiguousarray(a[start : start + step]) for a in whole))
+            yield start, Frames._make(np.ascontiguousarray(a[start : start + step]) for a in whole)
 
     def _networks(self, context: Labels) -> I32:
         table = [self._network_of.get(name, 0) for name in context.names]
@@ -151,6 +154,7 @@ class Scorer:
             last_time=float(batch.time[frame]),
             score=stretch.score,
             threshold=stretch.threshold,
+            typical=typical,
             severity=_SEVERITIES[(share > 1 / 3) + (share > 2 / 3)],
             reasons=words.outstanding(verdicts),
         )

@@ -31,7 +31,7 @@ class Windows(NamedTuple):
         return keys
 
     def symbols(self, cell: Cell, counts: Sequence[int]) -> U16:
-        return self.tape[self.positions.astype(np.int64) + cell_offset(cell, counts)]
+        return self.tape.take(self.positions.astype(np.int64) + cell_offset(cell, counts))
 
     def copied(self, features: int, window: int) -> U16:
         """Copy out each frame's window: frames by lags, oldest first, by features."""
@@ -42,8 +42,9 @@ class Windows(NamedTuple):
     def of(cls, windows: U16) -> "Windows":
         """Undo `copied`."""
         count, window, features = windows.shape
-        ends = np.arange(1, count + 1, dtype=np.uint32) * np.uint32(window * features)
-        return cls(windows.reshape(-1), ends - np.uint32(features))
+        margin = np.zeros(lib.ANRAD_TAPE_MARGIN, np.uint16)
+        ends = len(margin) + np.arange(1, count + 1) * window * features
+        return cls(np.append(margin, windows), (ends - features).astype(np.uint32))
 
 
 class Windower:

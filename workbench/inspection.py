@@ -81,8 +81,9 @@ def _describe_network(model: Model, network: Network) -> dict[str, Any]:
 
 def _text(facts: dict[str, Any]) -> Iterator[str]:
     budget = facts["budget"]
-    yield f"model     {facts['sha256']} (format {facts['format_version']}, {facts['preset']} preset)"
-    yield f"size      {facts['file_bytes']:,} bytes, of which {facts['scoring_bytes']:,} for scoring"
+    yield f"model     {facts['sha256']}"
+    yield f"format    {facts['format_version']}, {facts['preset']} preset"
+    yield f"size      {facts['file_bytes']:,} bytes, {facts['scoring_bytes']:,} for scoring"
     yield f"budget    {budget['wanted']:g} {budget['unit']}; vouched for: {budget['vouched']:.3g}"
     yield f"window    {facts['window']} frames"
     for role, column in facts["reading"].items():
@@ -103,7 +104,8 @@ def _network_text(network: dict[str, Any]) -> Iterator[str]:
     if thresholds["gate"] is not None:
         yield f"  a score above {thresholds['gate']:.3f} fills 1"
     for bucket in thresholds["buckets"]:
-        yield f"  threshold for the mean of n frames: {bucket['leak']:.3f} + {bucket['capacity']:.2f}/n"
+        limit = f"{bucket['leak']:.3f} + {bucket['capacity']:.2f}/n"
+        yield f"  threshold for the mean of n frames: {limit}"
     fewest = thresholds["fewest_frames_to_alert"]
     yield f"  an alert takes at least {fewest} frames" if fewest else "  nothing can raise an alert"
     width = max(len("lexicon"), *(len(lexicon["name"]) for lexicon in network["lexicons"]))

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from anrad.compiler.api import compile_arrays
+from anrad.compiler.calibration import upper_bound
+from anrad.compiler.clock import Clock
+from anrad.model_format.model import frames_to_alert
+from anrad.runtime_c.api import Detector
+from support.data import machine_rows, service_calls
+
+
+def delay(calls, **options):
+    return frames_to_alert(compile_arrays({"call": calls}, **options).model.networks[0].decision)
+
+
+def with_bursts(requests, seed):
+    """Normal work, with bursts of disorder of many lengths."""
+    random, calls = np.random.default_rng(seed), np.array(service_calls(requests, seed))
+    for start in range(0, len(calls), 300):
+        random.shuffle(calls[start : start + random.geometric(0.1)])
+    return {"call": calls}
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_fresh_normal_data_raises_no_alert(preset):
+    calls = compile_arrays({"call": service_calls(5000)}, preset=preset)
+    assert not Detector(calls).score({"call": service_calls(50_000, seed=1)}).alerts
+
+
+def test_fresh_normal_rows_raise_no_alert(machine_model):
+    assert not Detector(machine_model).score(machine_rows(100_000, seed=1)).alerts
+
+
+def test_work_seen_in_only_one_block_of_time_raises_the_threshold():
+    job, work = [f"job{n}" for n in range(30)], service_calls(1000)
+    assert delay(job * 2 + work * 5) > 60
+    assert delay((work + job) * 5) < 10
+
+
+def test_with_enough_data_the_budget_is_met_and_used():
+    stored = compile_arrays(with_bursts(40_000, 0), budget=200)
+    assert 100 < stored.model.budget.vouched <= 200
+    fresh = with_bursts(100_000, 1)
+    assert 50 < len(Detector(stored).score(fresh).alerts) / len(fresh["call"]) * 1e6 <= 200
+
+
+def test_short_data_vouches_for_three_alerts_in_its_own_length():
+    rows = machine_rows(2881)
+    budget = compile_arrays(rows, time=1.8e9 + 60 * np.arange(2881)).model.budget
+    assert (budget.clocked, budget.vouched) == (True, pytest.approx(3 / 2, 0.02))
+    budget = compile_arrays(rows).model.budget
+    assert (budget.clocked, budget.vouched) == (False, pytest.approx(3e6 / 2881, 0.02))
+
+
+@pytest.mark.parametrize(("alerts", "exact"), [(0, 2.996), (1, 4.744), (10, 16.962)])
+def test_the_upper_bound_is_poissons(alerts, exact):
+    assert upper_bound(alerts) == pytest.approx(exact, 0.01)
+
+
+def test_the_clock_counts_neither_pauses_nor_the_same_hour_twice():
+    clock, morning = Clock(), np.arange(0.0, 7201, 10)
+    for times in morning, morning + 30 * 86_400, morning:
+        clock.add(times)
+    assert clock.seconds == 2 * 7200

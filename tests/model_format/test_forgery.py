@@ -1,0 +1,131 @@
+"""Files that are wrong under a valid checksum."""
+
+import hashlib
+import struct
+
+import msgpack
+import numpy as np
+import pytest
+
+from anrad.model_format import section
+from anrad.model_format.errors import AnradError, MalformedError
+from anrad.model_format.model import Bucket, Cell
+from anrad.model_format.storage import load
+from anrad.runtime_c.api import Detector
+from support.data import machine_rows
+
+
+def sealed(path, scoring):
+    body = struct.pack("<8sIIQQ32x", b"\x89ANRAD\r\n", 1, 0, len(scoring), 0) + scoring
+    path.write_bytes(body + hashlib.sha256(body).digest())
+    return path
+
+
+def with_header(scoring, change):
+    end = 8 + int.from_bytes(scoring[:8], "little")
+    header = msgpack.unpackb(scoring[8:end])
+    change(header)
+    packed = msgpack.packb(header)
+    front = struct.pack("<Q", len(packed)) + packed
+    return front + bytes(-len(front) % 64) + scoring[end + -end % 64 :]
+
+
+def changed(array, place, value):
+    array = array.copy()
+    array[place] = value
+    return array
+
+
+LEXICON_FORGERIES = {
+    "number of parts": lambda _: {"parts": ()},
+    "cell's feature": lambda _: {"parts": (Cell(4),)},
+    "cell's lag": lambda _: {"supports": (Cell(0, 6),)},
+    "cell's coarseness": lambda _: {"parts": (Cell(1, 0, 40),)},
+    "key space": lambda _: {"parts": (Cell(1),) * 20},
+    "number of supports": lambda _: {"supports": (Cell(0),) * 9},
+    "support is coarsened": lambda _: {"supports": (Cell(1, 0, 1),)},
+    "keys must rise": lambda own: {"keys": own.keys[::-1]},
+    "a key is": lambda own: {"keys": changed(own.keys, -1, 10**9)},
+    "needs a prior": lambda own: {"priors": own.priors[1:]},
+    "a prior is": lambda own: {"priors": changed(own.priors, 0, 30000)},
+    "needs a row": lambda own: {"row_starts": own.row_starts[1:]},
+    "cover the links": lambda own: {"row_starts": changed(own.row_starts, 3, 10**6)},
+    "needs a weight": lambda own: {"weights": own.weights[1:]},
+    "link's weight": lambda own: {"weights": changed(own.weights, 0, -1)},
+    "link's target": lambda own: {"targets": changed(own.targets, -1, 60000)},
+    "targets must rise": lambda own: {"targets": own.targets * 0},
+    "references must be whole": lambda _: {"references": np.zeros(3, np.int16)},
+}
+NETWORK_FORGERIES = {
+    "needs its bin edges": lambda own: {"edges": own.edges[1:]},
+    "number of bin edges": lambda own: {"edges": (own.edges[1],) * 4},
+    "finite and rise": lambda own: {"edges": tuple(edges[::-1] for edges in own.edges)},
+    "number of lexicons": lambda _: {"lexicons": ()},
+    "number of buckets": lambda own: {
+        "decision": own.decision._replace(buckets=(Bucket(1, 1),) * 4)
+    },
+    "capacity": lambda own: {"decision": own.decision._replace(buckets=(Bucket(1, 2**63),))},
+    "the gate": lambda own: {"decision": own.decision._replace(gate=2**40)},
+}
+
+
+def first_lexicon(header):
+    return header["networks"][0]["lexicons"][0]
+
+
+HEADER_FORGERIES = {
+    "the window": lambda header: header.update(window=0),
+    "should be of type int": lambda header: header.update(window="6"),
+    "should have the fields": lambda header: header.pop("window"),
+    "number of networks": lambda header: header.update(networks=[]),
+    "stands twice": lambda header: header["features"][1].update(name="gear"),
+    "false-alarm rate": lambda header: header["budget"].update(vouched=float("nan")),
+    "not an offset and a length": lambda header: first_lexicon(header).update(keys=[0]),
+    "outside the file": lambda header: first_lexicon(header)["keys"].__setitem__(1, 2**60),
+    "misaligned": lambda header: first_lexicon(header)["keys"].__setitem__(0, 1001),
+    "overlaps": lambda header: header["networks"].append(header["networks"][0]),
+}
+
+
+@pytest.mark.parametrize("rule", [*LEXICON_FORGERIES, *NETWORK_FORGERIES])
+def test_forged_tables_are_refused(machine_model, tmp_path, rule):
+    network = machine_model.model.networks[0]
+    if rule in LEXICON_FORGERIES:
+        lexicon = network.lexicons[1]
+        network = network._replace(lexicons=(lexicon._replace(**LEXICON_FORGERIES[rule](lexicon)),))
+    else:
+        network = network._replace(**NETWORK_FORGERIES[rule](network))
+    model = machine_model.model._replace(networks=(network,))
+    with pytest.raises(MalformedError, match=rule):
+        load(sealed(tmp_path / "forged", section.pack(model)))
+    with pytest.raises(MalformedError, match=rule):
+        Detector(machine_model._replace(model=model))
+
+
+@pytest.mark.parametrize("rule", HEADER_FORGERIES)
+def test_a_forged_header_is_refused(machine_model, tmp_path, rule):
+    scoring = with_header(section.pack(machine_model.model), HEADER_FORGERIES[rule])
+    with pytest.raises(MalformedError, match=rule):
+        load(sealed(tmp_path / "forged", scoring))
+
+
+@pytest.mark.parametrize("header", [b"", b"\xc1", b"\x91" * 5000, b"\xdd\xff\xff\xff\xff"])
+def test_a_header_that_is_not_msgpack_is_refused(tmp_path, header):
+    with pytest.raises(MalformedError, match="header"):
+        load(sealed(tmp_path / "forged", struct.pack("<Q", len(header)) + header))
+
+
+def test_random_forgeries_are_refused_or_score_within_range(machine_model, tmp_path):
+    random, rows = np.random.default_rng(0), machine_rows(60, seed=1)
+    rows["speed"][30:] *= 3
+    scoring, refused = section.pack(machine_model.model), 0
+    for _ in range(1500):
+        forged = bytearray(scoring)
+        forged[random.integers(len(forged))] = random.integers(256)
+        try:
+            frames = Detector(load(sealed(tmp_path / "forged", forged))).score(rows).frames
+        except AnradError:
+            refused += 1
+        else:
+            assert 0 <= frames.min() <= frames.max() <= 1
+    assert 0 < refused < 1500

@@ -1,0 +1,1 @@
+"""What the tests share: generated models and data, plain references, and the real commands."""
