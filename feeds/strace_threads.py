@@ -64,8 +64,8 @@ class Threads:
     def find(self, pid: int) -> Thread:
         """Find the thread that a line is about. A line with no pid is about the only one left."""
         if not pid:
-            candidates = self._live or (() if self._file_pid else reversed(self._births))
-            pid = next(iter(candidates), self._root_pid)
+            unseen_child = 0 if self._file_pid else next(reversed(self._births), 0)
+            pid = next(iter(self._live), unseen_child or self._root_pid)
         if pid not in self._live:
             self._live[pid] = self._born(pid)
         return self._live[pid]

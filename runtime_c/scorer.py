@@ -128,7 +128,7 @@ class Scorer:
             known = not name or name in self._network_of or name in self._strangers
             if not known and len(self._strangers) < _MOST_STRANGERS_NAMED and code in context.codes:
                 self._strangers.add(name)
-                self._warn(f"{name} was not seen in training; the general network scores it")
+                self._warn(f"context {name} is new; the general network scores it")
 
     def _explanation(self, network: int, window: U16, values: F64) -> Explanation:
         features, names = self.model.features, self._encoder.names

@@ -122,7 +122,7 @@ def test_each_context_is_judged_by_its_own_network():
     backing_up = {"call": cycles["backup"] * 10}
     assert not detector.score(backing_up, context=["backup"] * 30).alerts
     assert [a.context for a in detector.score(backing_up, context=["web"] * 30).alerts] == ["web"]
-    with pytest.warns(UserWarning, match="cron was not seen in training"):
+    with pytest.warns(UserWarning, match="context cron is new"):
         assert detector.score(backing_up, context=["cron"] * 30).frames[5:].max() < 0.1
 
 
