@@ -1,9 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-FOLDERS := model_format feeds runtime_c compiler agent workbench
+FOLDERS := model_format feeds runtime_c compiler agent workbench systemd
 # A strict editable install links each file, so it is redone when a folder's list of files changes.
-BUILD_INPUTS := pyproject.toml setup.py native_build.py $(FOLDERS) $(wildcard */*.[ch])
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard *_build.py) $(FOLDERS) $(wildcard */*.[ch] feeds/probe/*)
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
 
 .PHONY: demo test lint benchmark clean

@@ -7,17 +7,19 @@ from cffi import FFI
 
 
 def sources_in(folder: str) -> list[str]:
-    return sorted(map(str, Path(folder).glob("*.c")))
+    return sorted(str(path) for path in Path(folder).glob("*.c") if ".bpf" not in path.name)
 
 
-def extension(folder: str, headers: list[str], libraries: list[str]) -> FFI:
+def extension(
+    name: str, folder: str, headers: list[str], libraries: list[str], more_code: str = ""
+) -> FFI:
     builder = FFI()
     for header in headers:
         text = Path(folder, header).read_text()
         builder.cdef(re.sub(r"(?m)^#(include|pragma).*", "", text))
     builder.set_source(
-        f"anrad.{folder}._native",
-        "".join(f'#include "{header}"\n' for header in headers),
+        name,
+        "".join(f'#include "{header}"\n' for header in headers) + more_code,
         sources=sources_in(folder),
         depends=sorted(map(str, Path(folder).glob("*.h"))),
         include_dirs=[folder],
@@ -27,5 +29,5 @@ def extension(folder: str, headers: list[str], libraries: list[str]) -> FFI:
     return builder
 
 
-runtime = extension("runtime_c", ["anrad.h"], [])
-feeds = extension("feeds", ["tokeniser.h"], ["m"])
+runtime = extension("anrad.runtime_c._native", "runtime_c", ["anrad.h"], [])
+feeds = extension("anrad.feeds._native", "feeds", ["tokeniser.h"], ["m"])

@@ -2,4 +2,4 @@
 
 from setuptools import setup
 
-setup(cffi_modules=["native_build.py:runtime", "native_build.py:feeds"])
+setup(cffi_modules=["native_build.py:runtime", "native_build.py:feeds", "probe_build.py:probe"])

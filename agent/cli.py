@@ -1,26 +1,86 @@
-"""anrad-agent: score a feed and write explained alerts."""
+"""anrad-agent: record, watch, and look after the service."""
 
 import argparse
+import sys
 from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
 
 from anrad.feeds.formats import READERS
 from anrad.model_format.errors import run_command
 
+_COMMAND_HELP = "After --, give a command to start and trace. The agent exits with its status."
+
 
 def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    parser = _parser()
+    options = parser.parse_args(arguments[:split])
+    options.command = arguments[split + 1 :]
+    module, function = options.entry
+    # Imported late, so that --help does not wait for numpy.
+    return run_command(
+        parser.prog, lambda: int(getattr(import_module(f"anrad.agent.{module}"), function)(options))
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="anrad-agent", description="The anrad sensor.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    run = commands.add_parser("run", help="score a feed and write alerts")
-    run.add_argument("model", metavar="MODEL")
-    run.add_argument("--replay", required=True, action="extend", nargs="+", metavar="PATH")
-    run.add_argument("--format", choices=READERS, help="do not recognise the format")
-    run.add_argument("--alerts", metavar="FILE", help="append JSON Lines here (default: stdout)")
-    options = parser.parse_args(argv)
-    return run_command(parser.prog, lambda: _run(options))
+
+    def command(name: str, module: str, summary: str, epilog: str | None = None) -> Any:
+        own = commands.add_parser(name, help=summary, description=summary, epilog=epilog)
+        own.set_defaults(entry=(module, name))
+        return own.add_argument
+
+    add = command("record", "commands", "record normal behaviour to learn from", _COMMAND_HELP)
+    add("-o", "--output", dest="recording", metavar="FILE", help="a recording to start or continue")
+    add("--max-size", dest="recording_size", metavar="SIZE", help="(default: 256M)")
+    add("--duration", metavar="TIME", help="stop after this long, such as 10m or 7d")
+    _add_targets(add)
+    add("--config", metavar="FILE", help="a TOML file; flags override it")
+
+    add = command("run", "commands", "score a feed and write explained alerts", _COMMAND_HELP)
+    add("model", nargs="?", metavar="MODEL")
+    _add_targets(add)
+    add("--replay", action="extend", nargs="+", metavar="PATH", help="score stored input instead")
+    add("--format", choices=READERS, help="of the stored input")
+    add("--alerts", metavar="FILE", help="the log, in JSON Lines (default: standard output)")
+    add(
+        "--syslog",
+        action="append",
+        metavar="URL",
+        help="local, unix:///PATH, or udp://, tcp:// or tls://HOST[:PORT]; may be repeated",
+    )
+    add("--syslog-ca", metavar="FILE", help="verify TLS collectors against these certificates")
+    add("--metrics", metavar="FILE", help="keep Prometheus metrics in this .prom file")
+    add("--heartbeat", metavar="TIME", help="(default: 10m)")
+    add("--config", metavar="FILE", help="a TOML file; flags override it")
+
+    add = command("status", "status", "show what is watched, by which model, and the last alerts")
+    add("names", nargs="*", metavar="NAME", help="instances of anrad-agent@ (default: all)")
+    add("--alerts", metavar="FILE", help="the log of another agent")
+    add("--config", metavar="FILE", help="the configuration of another agent")
+
+    add = command("doctor", "doctor", "say what is missing on this host, and how to mend it")
+    add("--config", metavar="FILE", help="check this configuration too")
+
+    add = command("install", "install", "install the systemd units, and a configuration")
+    add("name", nargs="?", metavar="NAME", help="write /etc/anrad/NAME.toml for anrad-agent@NAME")
+    _add_targets(add, pids=False)
+    add("--root", default="/", metavar="FOLDER", help="install below this folder instead")
+    return parser
 
 
-def _run(options: argparse.Namespace) -> int:
-    # Imported late, so that --help does not wait for numpy.
-    from anrad.agent.replay import replay
-
-    return replay(options.model, options.replay, options.format, options.alerts)
+def _add_targets(add: Any, pids: bool = True) -> None:
+    add("--unit", dest="units", action="append", metavar="NAME", help="a systemd unit to watch")
+    add(
+        "--cgroup",
+        dest="cgroups",
+        action="append",
+        metavar="PATTERN",
+        help="cgroups to watch, such as '/system.slice/docker-*.scope'",
+    )
+    if pids:
+        add("--pid", dest="pids", action="append", type=int, metavar="N", help="a running process")

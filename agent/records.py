@@ -1,10 +1,14 @@
-"""Alerts as Elastic Common Schema records. See docs/alerts.md."""
+"""What the agent says, as Elastic Common Schema records. See docs/alerts.md."""
 
+import os
+import pwd
 import time
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from anrad.model_format.errors import printable
+from anrad.model_format.frames import Process
 from anrad.runtime_c.scorer import Alert
 
 Record = dict[str, Any]
@@ -14,50 +18,117 @@ _SEVERITY_NUMBERS = {"low": 21, "medium": 47, "high": 73}  # as Elastic's own de
 _YEAR_9999 = 253_370_764_800
 
 
+def notice(action: str, message: str, level: str = "info", **details: Any) -> Record:
+    """A record about the agent itself."""
+    record = _record("state", action, message, details)
+    record["log"] = {"level": level}
+    return record
+
+
 def alert_record(alert: Alert, model_digest: str) -> Record:
     reason = "; ".join(reason.text for reason in alert.reasons)
-    stream = f"{alert.stream.name} ({alert.context})" if alert.context else alert.stream.name
-    message = (
-        f"{alert.severity}: stream {stream}, rows {alert.first_row} to {alert.last_row}: "
-        f"score {alert.score:.3f} over threshold {alert.threshold:.3f} "
-        f"(usually {alert.typical:.3f}): {reason}"
+    action = "new-launch" if alert.is_launch else "anomaly"
+    if alert.binary_changed:
+        action = "changed-binary"
+        reason = (
+            f"the program's file has changed since training, and so has its behaviour: {reason}"
+        )
+    measure = (
+        f"rows {alert.first_row} to {alert.last_row}, score {alert.score:.3f} "
+        f"over threshold {alert.threshold:.3f}"
     )
-    now = _timestamp(time.time())
-    times = {"start": _timestamp(alert.first_time), "end": _timestamp(alert.last_time)}
-    return {
-        "@timestamp": times["end"] or now,
-        "message": printable(message),
-        "ecs": {"version": _ECS_VERSION},
-        "event": {
-            "kind": "alert",
-            "category": ["intrusion_detection"],
-            "type": ["info"],
-            "module": "anrad",
-            "created": now,
-            "severity": _SEVERITY_NUMBERS[alert.severity],
-            "reason": printable(reason),
-            **{name: moment for name, moment in times.items() if moment},
+    message = f"{alert.severity}: {_subject(alert)}: {reason}"
+    details = {
+        "model": model_digest,
+        "stream": printable(alert.stream.name),
+        "context": alert.context,
+        "severity": alert.severity,
+        "count": 1,
+        "score": round(alert.score, 6),
+        "threshold": round(alert.threshold, 6),
+        "typical": round(alert.typical, 6),
+        "frames": {
+            "count": alert.frames,
+            "first": alert.first_row,
+            "last": alert.last_row,
+            "worst": alert.worst_row,
         },
-        "log": {"file": {"path": printable(alert.stream.file)}},
-        "anrad": {
-            "model": model_digest,
-            "stream": printable(alert.stream.name),
-            "context": alert.context,
-            "severity": alert.severity,
-            "score": round(alert.score, 6),
-            "threshold": round(alert.threshold, 6),
-            "frames": {
-                "count": alert.frames,
-                "first": alert.first_row,
-                "last": alert.last_row,
-                "worst": alert.worst_row,
-            },
-            "reasons": [r._replace(score=round(r.score, 6))._asdict() for r in alert.reasons],
-        },
+        "reasons": [own._replace(score=round(own.score, 6))._asdict() for own in alert.reasons],
     }
+    record = _record(
+        "alert", action, message if alert.is_launch else f"{message} ({measure})", details
+    )
+    record["@timestamp"] = timestamp(alert.last_time) or record["@timestamp"]
+    record["event"] |= _known(
+        category=["intrusion_detection"],
+        type=["info"],
+        severity=_SEVERITY_NUMBERS[alert.severity],
+        reason=printable(reason),
+        start=timestamp(alert.first_time),
+        end=timestamp(alert.last_time),
+    )
+    record["log"] = {"level": "critical" if alert.severity == "high" else "warning"}
+    if alert.stream.file:
+        record["log"]["file"] = {"path": printable(alert.stream.file)}
+    if alert.process:
+        _add_process(record, alert.process, alert.stream.name)
+    return record
 
 
-def _timestamp(seconds: float) -> str | None:
+def timestamp(seconds: float) -> str | None:
     if not 0 <= seconds < _YEAR_9999:
         return None
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def _record(kind: str, action: str, message: str, details: Record) -> Record:
+    now = timestamp(time.time())
+    return {
+        "@timestamp": now,
+        "message": printable(message),
+        "event": {"kind": kind, "action": action, "module": "anrad", "created": now},
+        "host": {"hostname": printable(os.uname().nodename)},
+        "ecs": {"version": _ECS_VERSION},
+        "anrad": details,
+    }
+
+
+def _subject(alert: Alert) -> str:
+    process = alert.process
+    if process is None or not process.program:
+        context = f" ({alert.context})" if alert.context else ""
+        return f"stream {alert.stream.name}{context}"
+    place = f"container {process.container[:12]}" if process.container else process.unit
+    return f"{process.program}, pid {process.pid}" + (f", in {place}" if place else "")
+
+
+def _add_process(record: Record, process: Process, thread: str) -> None:
+    record["process"] = _known(
+        pid=process.pid,
+        executable=process.program,
+        thread={"id": int(thread)} if thread.isdecimal() else None,
+        parent=_known(pid=process.parent_pid, executable=process.parent_program),
+    )
+    if process.user is not None:
+        record["user"] = _known(id=str(process.user), name=_user_name(process))
+    if process.unit:
+        record["service"] = {"name": process.unit}
+    if process.container:
+        record["container"] = {"id": process.container}
+
+
+def _user_name(process: Process) -> str:
+    # A container has its own names for the numbers.
+    return "" if process.container else _host_user_name(process.user)
+
+
+@lru_cache(256)
+def _host_user_name(uid: int) -> str:
+    try:
+        return printable(pwd.getpwuid(uid).pw_name)
+    except (KeyError, OverflowError):
+        return ""
+
+
+def _known(**fields: Any) -> Record:
+    return {name: value for name, value in fields.items() if value}

@@ -11,7 +11,7 @@ from anrad.compiler.clock import Clock
 from anrad.model_format.arrays import I32, Array, Bool
 from anrad.model_format.errors import AnradError, InputError
 from anrad.model_format.frames import Batch
-from anrad.model_format.model import MAX_NETWORKS, MAX_VALUES, Feature
+from anrad.model_format.model import MAX_NETWORKS, MAX_VALUES, Binary, Feature, Launch, Lineage
 from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.native import Frames, grown
 from anrad.runtime_c.windows import GAP, START
@@ -77,7 +77,8 @@ class Spool:
         self._shelf_of = {"": 0}
         self._last_shelf = np.zeros(0, np.int32)  # for each stream; -1 before its first frame
         self._clock = Clock()
-        self.streams = 0
+        self._launches: set[Launch] = set()
+        self._binaries: set[Binary] = set()
 
     def close(self) -> None:
         self._file.close()
@@ -97,6 +98,11 @@ class Spool:
         return tuple(feature._replace(vocabulary=tuple(names)) for feature, names in pairs)
 
     @property
+    def lineage(self) -> Lineage | None:
+        files = sorted(binary for binary in self._binaries if binary.fingerprint)
+        return Lineage(tuple(sorted(self._launches)), tuple(files)) if self._binaries else None
+
+    @property
     def shelves(self) -> list[Shelf]:
         """The general shelf first. A context that has all the frames is that shelf."""
         whole = [shelf for shelf in self._shelves[1:] if shelf.frames == self.frames]
@@ -112,6 +118,10 @@ class Spool:
         records["flags"] = np.where(is_start, START, batch.gap * GAP)
         self._last_shelf[[slot for slot in batch.ended if slot < len(self._last_shelf)]] = -1
         self._clock.add(batch.time)
+        for _, _, process, is_exec in batch.sightings:
+            self._binaries.add(Binary(process.program, process.binary))
+            if is_exec and process.parent_program:
+                self._launches.add(Launch(process.parent_program, process.program))
         for start in range(0, len(records), self.chunk_frames):
             chunk = slice(start, start + self.chunk_frames)
             self._shelve(records[chunk], shelf[chunk])
@@ -149,7 +159,6 @@ class Spool:
         before = np.where(is_first, self._last_shelf[run_stream], np.roll(run_shelf, 1))
         is_last = np.roll(is_first, -1)
         self._last_shelf[run_stream[is_last]] = run_shelf[is_last]
-        self.streams += int(np.count_nonzero(before < 0))
         is_start = np.zeros(len(stream), bool)
         is_start[runs[before != run_shelf]] = True
         return is_start

@@ -50,7 +50,9 @@ def train(
             progress(f"reading: {spool.frames:,} frames")
         shelves, seconds = spool.shelves, spool.seconds
         budget = Budget(seconds is not None, wanted, wanted)
-        shell = Model(reading, spool.features, settings.window, (), settings.name, budget)
+        shell = Model(
+            reading, spool.features, settings.window, (), settings.name, budget, spool.lineage
+        )
         exposure = seconds / _SECONDS_A_DAY if seconds else spool.frames / 1e6
         learned = []
         for number, shelf in enumerate(shelves, 1):

@@ -6,7 +6,14 @@ import re
 from anrad.model_format.errors import InputError
 
 # Each module has read(sources, job). It is imported only when a file needs it.
-READERS = {"trace": "traces", "pid-call": "pid_calls", "strace": "strace", "csv": "table"}
+READERS = {
+    "trace": "traces",
+    "pid-call": "pid_calls",
+    "strace": "strace",
+    "csv": "table",
+    "recording": "recording",
+}
+RECORDING_MAGIC = b"\x89ANREC\r\n"
 
 _TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _WORD_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_ \t\r\n"

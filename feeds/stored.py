@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from itertools import groupby
 
-from anrad.feeds.formats import READERS, check_is_text, recognise
+from anrad.feeds.formats import READERS, RECORDING_MAGIC, check_is_text, recognise
 from anrad.feeds.job import Hints, Job
 from anrad.feeds.source import HEAD_BYTES, STDIN, Source, expand
 from anrad.model_format.errors import InputError
@@ -68,6 +68,8 @@ class StoredFeed:
                 head = source.head
                 if head.startswith(MAGIC):
                     self._pass_over(path, "is a model, not input")
+                elif head.startswith(RECORDING_MAGIC):
+                    yield "recording", source
                 elif len(head) < HEAD_BYTES // 2 and not head.strip():
                     self._pass_over(path, "is empty")
                 else:

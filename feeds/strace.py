@@ -6,7 +6,7 @@ executes or ends; every other line takes the state of the last such line of its 
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from system_calls.tables.names import syscalls_names
@@ -18,7 +18,7 @@ from anrad.feeds.streams import StreamTable
 from anrad.feeds.tokeniser import CALL_LINE, NOTICE_LINE, Lines, Tokeniser
 from anrad.model_format.arrays import I32, I64, Bool
 from anrad.model_format.errors import InputError
-from anrad.model_format.frames import CALL, Batch, Labels, make_batch
+from anrad.model_format.frames import CALL, Batch, Labels, Sighting, make_batch
 
 _LIFE_CALLS = sorted(CLONES | EXECS)  # numbered first, so that one comparison finds them
 _PER_PID_FILE = re.compile(r"(.+)\.([1-9]\d{0,7})(\.gz)?")
@@ -55,10 +55,13 @@ class StraceLog:
         file: str,
         name: str,
         family: dict[int, Birth] | None = None,
+        resolve: Callable[[str], str] = str,
     ) -> None:
-        """`family` holds the births in all the files of one `strace -ff`."""
+        """`family` holds the births in all the files of one `strace -ff`, and `resolve` names
+        the program at a path."""
         self._table, self._tokeniser = table, tokeniser
         self._file, self._name, self._family = file, name, family
+        self._resolve = resolve
         self._threads: Threads | None = None
 
     @property
@@ -72,9 +75,10 @@ class StraceLog:
         is_turn = _turns(lines.pid, is_event, order)
         programs: dict[str, int] = {}
         states = np.zeros((len(order), 3), np.int32)
+        sightings: list[Sighting] = []
         if len(order):
             turns = np.flatnonzero(is_turn)
-            states[turns] = self._follow(block.text, lines, turns, programs)
+            states[turns] = self._follow(block.text, lines, turns, programs, sightings)
         latest = np.empty_like(order)
         latest[order] = order[np.maximum.accumulate(is_turn[order] * np.arange(len(order)))]
         calls = np.flatnonzero(lines.kind == CALL_LINE)
@@ -88,16 +92,24 @@ class StraceLog:
             context=Labels(program, list(programs)),
             owner=owner,
             time=lines.time[calls],
-        )
+        )._replace(sightings=sightings)
+
+    def live_pids(self) -> list[int]:
+        return self._threads.pids() if self._threads else []
 
     def close(self) -> None:
         if self._threads:
             self._threads.close()
 
     def _follow(
-        self, text: bytes, lines: Lines, turns: I64, programs: dict[str, int]
+        self,
+        text: bytes,
+        lines: Lines,
+        turns: I64,
+        programs: dict[str, int],
+        sightings: list[Sighting],
     ) -> list[tuple[int, int, int]]:
-        """Give the stream, owner and program at each turn."""
+        """Give the stream, owner and program at each turn, adding to `programs` and `sightings`."""
         threads = self._threads = self._threads or self._start(int(lines.pid[0]))
         # A message of strace's, or the program's output, may push a result to the next line.
         ends = np.append(lines.offset, len(text))[turns + 1].tolist()
@@ -110,27 +122,31 @@ class StraceLog:
             result_of(text[span]) or -1: pid for pid, _, call, span in events if call in CLONES
         }
         threads.look_ahead(pids, parents)
+        calls_so_far = np.cumsum(lines.kind == CALL_LINE)[turns].tolist()
         states = []
-        for pid, kind, call, span in events:
+        for (pid, kind, call, span), frame in zip(events, calls_so_far, strict=True):
             thread = threads.find(pid)
-            if kind == CALL_LINE and call:
-                threads.enter(thread, call, text[span])
-            # The exec that starts the traced command counts as that program's.
-            program = thread.program or (thread.executing if thread.slot is None else "") or ""
-            slot = -1 if kind == NOTICE_LINE else threads.slot(thread)
-            states.append((slot, thread.owner, programs.setdefault(program, len(programs))))
             if kind == NOTICE_LINE:
                 threads.notice(thread, text[span])
-            elif call:
-                threads.leave(thread, call, text[span])
+                states.append((-1, 0, 0))
+                continue
+            if kind == CALL_LINE and call:
+                threads.enter(thread, call, text[span])
+            if thread.slot is None:
+                threads.open(thread)
+                sightings.append(thread.sighting(frame - (kind == CALL_LINE), is_exec=False))
+            context = programs.setdefault(thread.program, len(programs))
+            states.append((thread.slot or 0, thread.owner, context))
+            if call and threads.leave(thread, call, text[span]):
+                sightings.append(thread.sighting(frame, is_exec=True))
         return states
 
     def _start(self, first_pid: int) -> Threads:
         # A log called trace.1 with pids on its lines is a rotated one, not that of pid 1.
         if first_pid or self._family is None:
-            return Threads(self._table, self._file, self._name, 0, {})
+            return Threads(self._table, self._file, self._name, 0, {}, self._resolve)
         pid = _prefix_and_pid(self._file)[1]
-        return Threads(self._table, self._file, self._name, pid, self._family)
+        return Threads(self._table, self._file, self._name, pid, self._family, self._resolve)
 
 
 def _turns(pid: I32, is_event: Bool, order: I64) -> Bool:

@@ -1,12 +1,12 @@
 """Who is who in an strace log: each thread's process and program, through clones and execs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from anrad.feeds.streams import StreamTable
-from anrad.model_format.frames import Stream
+from anrad.model_format.frames import Process, Sighting, Stream
 
 EXECS = frozenset({"execve", "execveat"})
 CLONES = frozenset({"clone", "clone2", "clone3", "fork", "vfork"})
@@ -31,6 +31,13 @@ class Thread:
     slot: int | None = None
     cloning: Birth | None = None
     executing: str | None = None
+    is_starting: bool = False
+    parent_pid: int = 0
+    parent_program: str = ""
+
+    def sighting(self, frame: int, *, is_exec: bool) -> Sighting:
+        process = Process(self.program, self.parent_program, self.owner, self.parent_pid)
+        return Sighting(frame, self.slot or 0, process, is_exec)
 
 
 def result_of(text: bytes) -> int | None:
@@ -43,10 +50,16 @@ class Threads:
     """The threads of one log. The logs that `-ff` writes share their `births`."""
 
     def __init__(
-        self, table: StreamTable, file: str, name: str, pid: int, births: dict[int, Birth]
+        self,
+        table: StreamTable,
+        file: str,
+        name: str,
+        pid: int,
+        births: dict[int, Birth],
+        resolve: Callable[[str], str],
     ) -> None:
         self._table, self._file, self._name, self._file_pid = table, file, name, pid
-        self._births = births
+        self._births, self._resolve = births, resolve
         self._live: dict[int, Thread] = {}
         self._cloning: dict[int, Thread] = {}
         self._parents: dict[int, int] = {}
@@ -70,10 +83,8 @@ class Threads:
             self._live[pid] = self._born(pid)
         return self._live[pid]
 
-    def slot(self, thread: Thread) -> int:
-        if thread.slot is None:
-            thread.slot = self._table.open(self._file, str(thread.pid or self._name))
-        return thread.slot
+    def open(self, thread: Thread) -> None:
+        thread.slot = self._table.open(self._file, str(thread.pid or self._name))
 
     def enter(self, thread: Thread, call: str, text: bytes) -> None:
         if call in CLONES:
@@ -81,23 +92,34 @@ class Threads:
             self._cloning[id(thread)] = thread
         elif call in EXECS:
             match = _PATH.search(text)
-            thread.executing = (_unescaped(match[1]) if match else "") or "(descriptor)"
+            path = _unescaped(match[1]) if match else ""
+            thread.executing = self._resolve(path) if path else "(descriptor)"
+            thread.is_starting = not thread.program and thread.slot is None
+            if thread.is_starting:  # the exec that starts the command counts as that program's
+                thread.program = thread.executing
 
-    def leave(self, thread: Thread, call: str, text: bytes) -> None:
+    def leave(self, thread: Thread, call: str, text: bytes) -> bool:
+        """Take in the end of a call, if `text` has it. Say whether one program started another."""
         result = result_of(text)
-        if call in EXECS and result == 0 and thread.executing:
-            thread.program = thread.executing
-        elif call in CLONES and b"<unfinished" not in text:
+        if call in EXECS and result == 0 and thread.executing and not thread.is_starting:
+            thread.parent_program, thread.program = thread.program, thread.executing
+            return True
+        if call in CLONES and b"<unfinished" not in text:
             if result and thread.cloning and result not in self._live:
                 self._births[result] = thread.cloning
             self._cloning.pop(id(thread), None)
+        return False
 
     def notice(self, thread: Thread, text: bytes) -> None:
         if text.startswith(_ENDED):
             self._end(thread)
         elif (match := _SUPERSEDED.match(text)) and (other := self._live.get(int(match[1]))):
-            thread.executing = other.executing  # its exec goes on under the leader's pid
+            # Its exec goes on under the pid of the leader.
+            thread.executing, thread.is_starting = other.executing, False
             self._end(other)
+
+    def pids(self) -> list[int]:
+        return list(self._live)
 
     def close(self) -> None:
         for thread in list(self._live.values()):
@@ -130,9 +152,12 @@ class Threads:
             in_same_process = in_same_process and birth.is_thread
             if in_same_process:
                 thread.owner = birth.parent
+            elif not thread.parent_pid:
+                thread.parent_pid = birth.parent
             thread.program = thread.program or birth.program
             passed.add(birth.parent)
             birth = self._births.get(birth.parent)
+        thread.parent_program = thread.program
         return thread
 
 

@@ -18,8 +18,11 @@ def check_writable(path: PathName) -> None:
         raise AnradError(f"{path}: its folder is missing or not writable; choose another path")
 
 
-def write_atomically(path: PathName, *pieces: bytes) -> None:
-    """Write beside the target and rename over it, keeping the permissions of an old file."""
+def write_atomically(path: PathName, *pieces: bytes, durable: bool = True) -> None:
+    """Write beside the target and rename over it, keeping the permissions of an old file.
+
+    A file that is not `durable` may be lost in a power cut, but never waits for the disk.
+    """
     check_writable(path)
     target = os.path.realpath(path)
     folder = os.path.dirname(target)
@@ -32,13 +35,19 @@ def write_atomically(path: PathName, *pieces: bytes) -> None:
                 os.fchown(file.fileno(), old.st_uid, old.st_gid)
             file.writelines(pieces)
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         os.replace(temporary, target)
     except OSError as error:
         raise AnradError(f"{path}: {error.strerror}; the file was left as it was") from error
     finally:
         with suppress(FileNotFoundError):
             os.unlink(temporary)
+    if durable:
+        _sync(folder)
+
+
+def _sync(folder: str) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

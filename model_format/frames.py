@@ -26,6 +26,28 @@ class Stream(NamedTuple):
     name: str
 
 
+class Process(NamedTuple):
+    """Who makes a stream's calls. What a feed cannot tell is empty, or 0 for a pid."""
+
+    program: str
+    parent_program: str  # the program that forked it or, after an exec, the one that it replaced
+    pid: int
+    parent_pid: int
+    user: int | None = None
+    unit: str = ""
+    container: str = ""
+    binary: str = ""  # changes when the program's file does
+
+
+class Sighting(NamedTuple):
+    """From index `frame` of its batch on, a stream belongs to `process`."""
+
+    frame: int
+    stream: int
+    process: Process
+    is_exec: bool
+
+
 class Batch(NamedTuple):
     """Frames of interleaved streams, by column, in input order."""
 
@@ -38,6 +60,7 @@ class Batch(NamedTuple):
     gap: Bool  # frames were lost just before this one
     streams: Sequence[Stream]  # valid until the next batch is asked for
     ended: Sequence[int]  # streams that end after this batch
+    sightings: Sequence[Sighting] = ()  # in order
 
 
 def make_batch(
@@ -65,6 +88,13 @@ def make_batch(
         streams,
         ended,
     )
+
+
+def calls_of(batch: Batch) -> Labels:
+    calls = batch.columns[CALL]
+    if not isinstance(calls, Labels):
+        raise TypeError("the batch is not one of system calls")
+    return calls
 
 
 def column_key(name: str) -> str:

@@ -106,6 +106,23 @@ class Budget(NamedTuple):
         return "a day" if self.clocked else "in a million frames"
 
 
+class Launch(NamedTuple):
+    parent: str
+    program: str
+
+
+class Binary(NamedTuple):
+    program: str
+    fingerprint: str
+
+
+class Lineage(NamedTuple):
+    """Which program started which in training, and from what files."""
+
+    launches: tuple[Launch, ...]
+    binaries: tuple[Binary, ...]
+
+
 class Model(NamedTuple):
     """The scoring section. `networks[0]` learned from all frames and serves unknown contexts."""
 
@@ -115,6 +132,7 @@ class Model(NamedTuple):
     networks: tuple[Network, ...]
     preset: str
     budget: Budget
+    lineage: Lineage | None = None  # None if the input did not tell of programs
 
 
 class ModelFile(NamedTuple):

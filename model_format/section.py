@@ -4,6 +4,7 @@ The records' annotations are the schema, so whatever is unpacked has exactly tho
 """
 
 import struct
+import zlib
 from collections.abc import Callable
 from functools import cache
 from types import UnionType
@@ -50,6 +51,18 @@ def unpack(kind: type[Record], section: bytes) -> Record:
         raise MalformedError("the header is not valid msgpack") from error
     area = _ArrayArea(memoryview(section)[header_end + -header_end % ALIGNMENT :])
     return cast(Record, _reader(kind, kind.__name__)(header, area))
+
+
+def inflate(packed: bytes, most_bytes: int, what: str) -> bytes:
+    """Undo zlib.compress, refusing to grow past a limit."""
+    inflater = zlib.decompressobj()
+    try:
+        unpacked = inflater.decompress(packed, most_bytes)
+    except zlib.error as error:
+        raise MalformedError(f"{what} is not valid zlib data") from error
+    if not inflater.eof:
+        raise MalformedError(f"{what} is missing, cut short or too large")
+    return unpacked
 
 
 def _padded(data: bytes) -> bytes:

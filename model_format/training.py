@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from anrad.model_format import section
 from anrad.model_format.arrays import F64, I64, U64
-from anrad.model_format.errors import MalformedError
 
 MAX_UNPACKED_BYTES = 4 << 30
 
@@ -44,11 +43,5 @@ def pack_training(training: Training) -> bytes:
 
 
 def unpack_training(packed: bytes) -> Training:
-    inflater = zlib.decompressobj()
-    try:
-        unpacked = inflater.decompress(packed, MAX_UNPACKED_BYTES)
-    except zlib.error as error:
-        raise MalformedError("the training section is not valid zlib data") from error
-    if not inflater.eof:
-        raise MalformedError("the training section is missing, cut short or too large")
+    unpacked = section.inflate(packed, MAX_UNPACKED_BYTES, "the training section")
     return section.unpack(Training, unpacked)

@@ -140,7 +140,7 @@ typedef struct {
     int64_t frames;
     int64_t score_sum;
     int64_t typical_sum;
-    int64_t alerts;
+    int64_t alerts; /* counted by the caller, which may add and drop some */
     int64_t calm_needed; /* not 0 during an incident */
     int64_t calm_so_far;
     int64_t network;

@@ -94,7 +94,6 @@ size_t anrad_decide(anrad_decider *decider, const anrad_frames *frames, const ui
             const int64_t took = stream->stretches[decider->overflowed].frames;
             stream->calm_needed = took > rule->calm_frames ? took : rule->calm_frames;
             stream->calm_so_far = 0;
-            stream->alerts++;
             return i;
         }
     }

@@ -1,6 +1,6 @@
 """The last stage: scores to alerts, and each stream's totals."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -74,6 +74,10 @@ class Decider:
             self._peak_windows[stream, which].copy(),
             self._peak_values[stream, which].copy(),
         )
+
+    def count_alerts(self, streams: Iterable[int]) -> None:
+        for stream in streams:
+            self._decider.streams[stream].alerts += 1
 
     def close(self, streams: Sequence[int]) -> Totals:
         """Total up streams that have ended, and free their places."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from anrad.model_format.arrays import F64, I32, U16
 from anrad.model_format.errors import InputError
-from anrad.model_format.frames import MAX_STREAMS, Batch, Labels, Stream
+from anrad.model_format.frames import MAX_STREAMS, Batch, Labels, Process, Stream
 from anrad.model_format.model import SCORE_ONE, Model
 from anrad.runtime_c.decision import Decider, Totals
 from anrad.runtime_c.encoder import Encoder
+from anrad.runtime_c.lineage import LineageWatch, Surprise
 from anrad.runtime_c.native import Frames
 from anrad.runtime_c.reasons import Explanation, Reason
 from anrad.runtime_c.recall import Recall
@@ -38,6 +39,9 @@ class Alert(NamedTuple):
     typical: float
     severity: str
     reasons: list[Reason]
+    process: Process | None = None
+    is_launch: bool = False  # a program was started by one that never started it in training
+    binary_changed: bool = False
 
 
 class Scored(NamedTuple):
@@ -66,6 +70,12 @@ class Scorer:
         self._network_of = {network.context: index for index, network in enumerate(model.networks)}
         self._strangers: set[str] = set()
         self._warn = warn
+        self._lineage = LineageWatch(model)
+
+    def take_over(self, other: "Scorer") -> None:
+        """Go on with another scorer's feed. Windows start afresh; processes stay known."""
+        self._lineage = other._lineage
+        self._lineage.use(self.model)
 
     def score(self, batch: Batch) -> Scored:
         scores = np.empty(len(batch.stream), np.uint16)
@@ -78,6 +88,9 @@ class Scorer:
                 self._alert(batch, start + index, int(frames.network[index]))
                 for index in self._decider.alerts(frames, piece, windows)
             ]
+        if batch.sightings or self._lineage.knows_processes:
+            alerts = self._with_lineage(batch, alerts)
+        self._decider.count_alerts([int(batch.stream[alert.frame]) for alert in alerts])
         self._windower.forget(batch.ended)
         return Scored(scores, alerts, self._decider.close(batch.ended))
 
@@ -129,6 +142,46 @@ class Scorer:
             if not known and len(self._strangers) < _MOST_STRANGERS_NAMED and code in context.codes:
                 self._strangers.add(name)
                 self._warn(f"context {name} is new; the general network scores it")
+
+    def _with_lineage(self, batch: Batch, alerts: list[Alert]) -> list[Alert]:
+        launches = [self._launch_alert(batch, own) for own in self._lineage.surprises(batch)]
+        kept = []
+        for alert in sorted([*launches, *alerts], key=lambda alert: alert.frame):
+            process = alert.process or self._lineage.process_at(batch, alert.frame)
+            if process is None:
+                kept.append(alert)
+            elif alert.is_launch:
+                self._lineage.note_alert(process)
+                kept.append(alert)
+            # That a program new to the model then behaves strangely is the same incident.
+            elif process.program not in self._lineage.strange_programs:
+                changed = self._lineage.has_changed(process)
+                kept.append(alert._replace(process=process, binary_changed=changed))
+        self._lineage.finish(batch)
+        return kept
+
+    def _launch_alert(self, batch: Batch, surprise: Surprise) -> Alert:
+        frame, process = surprise
+        row, time = int(batch.row[frame]), float(batch.time[frame])
+        text = f"{process.parent_program} started {process.program}, which it never did in training"
+        return Alert(
+            frame=frame,
+            stream=batch.streams[batch.stream[frame]],
+            context=process.program,
+            first_row=row,
+            last_row=row,
+            worst_row=row,
+            frames=1,
+            first_time=time,
+            last_time=time,
+            score=1.0,
+            threshold=0.0,
+            typical=0.0,
+            severity=_SEVERITIES[-1],
+            reasons=[Reason("lineage", 1.0, "", process.program, text)],
+            process=process,
+            is_launch=True,
+        )
 
     def _explanation(self, network: int, window: U16, values: F64) -> Explanation:
         features, names = self.model.features, self._encoder.names

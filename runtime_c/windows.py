@@ -31,13 +31,13 @@ class Windows(NamedTuple):
         return keys
 
     def symbols(self, cell: Cell, counts: Sequence[int]) -> U16:
-        symbols: U16 = self.tape[self.positions.astype(np.int64) + cell_offset(cell, counts)]
-        return symbols
+        return self.tape[self.positions.astype(np.int64) + cell_offset(cell, counts)]
 
     def copied(self, features: int, window: int) -> U16:
         """Copy out each frame's window: frames by lags, oldest first, by features."""
         span = np.arange((1 - window) * features, features)
-        return self.tape[self.positions[:, None] + span].reshape(-1, window, features)
+        windows: U16 = self.tape[self.positions[:, None] + span]
+        return windows.reshape(-1, window, features)
 
     @classmethod
     def of(cls, windows: U16) -> "Windows":

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 
@@ -6,8 +7,9 @@ from hypothesis import settings
 
 from anrad.compiler.api import compile_arrays
 from anrad.model_format.storage import save
-from support.commands import ROOT
+from support.commands import BIN, ROOT, require, run
 from support.data import machine_rows, service_calls
+from support.live import Puppet, cgroup
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -37,3 +39,46 @@ def family(tmp_path_factory):
     subprocess.run(["gcc", "-static", "-pthread", source, "-o", folder / "first"], check=True)
     shutil.copy(folder / "first", folder / "second")
     return folder
+
+
+@pytest.fixture(scope="session")
+def as_root():
+    require(os.geteuid() == 0, "root, to trace")
+
+
+@pytest.fixture(scope="session")
+def puppet_path(as_root, tmp_path_factory):
+    path = tmp_path_factory.mktemp("puppet") / "puppet"
+    source = ROOT / "tests/support/puppet.c"
+    subprocess.run(["gcc", "-static", "-pthread", source, "-o", path], check=True)
+    return path
+
+
+@pytest.fixture
+def puppet(puppet_path):
+    with Puppet([puppet_path]) as process:
+        process.do("work 1")
+        yield process
+
+
+@pytest.fixture(scope="session")
+def puppet_model(puppet_path):
+    """Learned from a few runs of plain work, in which /bin/true is started."""
+    recording, model = puppet_path.with_name("normal.rec"), puppet_path.with_name("model")
+    for _ in range(3):
+        with Puppet([BIN / "anrad-agent", "record", "-o", recording, "--", puppet_path]) as process:
+            process.do(*["work 100", "work 3", "work 20", "spawn /bin/true"] * 20)
+    run("anrad-compile", recording, "-o", model)
+    return model
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "alerts.jsonl"
+
+
+@pytest.fixture
+def own_cgroup(as_root):
+    """The name of a cgroup that holds nothing but what the test puts there."""
+    with cgroup(f"/anrad-test-{os.getpid()}") as folder:
+        yield folder

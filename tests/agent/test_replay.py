@@ -1,10 +1,9 @@
-import json
-
 import pytest
 
 from anrad.model_format.storage import load
 from support.commands import refusal, run, score
 from support.data import INTRUSION, service_calls
+from support.live import alerts_in
 
 CALLS = service_calls(50, seed=1) + INTRUSION * 40 + service_calls(50, seed=2)
 
@@ -13,11 +12,6 @@ CALLS = service_calls(50, seed=1) + INTRUSION * 40 + service_calls(50, seed=2)
 def trace(tmp_path):
     (tmp_path / "worker\n1.txt").write_text(" ".join(CALLS))
     return tmp_path / "worker\n1.txt"
-
-
-def alerts_in(path):
-    records = [json.loads(line) for line in path.read_text().splitlines()]
-    return [record for record in records if record["event"]["kind"] == "alert"]
 
 
 def test_a_long_incident_is_one_explained_alert(service_file, trace, tmp_path):
@@ -30,7 +24,7 @@ def test_a_long_incident_is_one_explained_alert(service_file, trace, tmp_path):
     assert own["score"] > own["threshold"]
     assert own["severity"] == "high"
     assert "after accept4, read, stat: expected " in alert["message"]
-    assert alert["message"].endswith(", saw execve")
+    assert alert["event"]["reason"].endswith(", saw execve")
     lines = score(service_file, trace, "--per", "frame")
     assert [int(line["row"]) for line in lines if line["alert"] == "1"] == [own["frames"]["last"]]
 

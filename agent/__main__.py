@@ -1,0 +1,3 @@
+from anrad.agent.cli import main
+
+raise SystemExit(main())

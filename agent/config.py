@@ -1,0 +1,106 @@
+"""The agent's settings, from a TOML file and from flags. See docs/agent.md."""
+
+import argparse
+import difflib
+import os
+import re
+import tomllib
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from anrad.feeds.targets import Target
+from anrad.model_format.errors import AnradError
+
+CONFIG_FOLDER = "/etc/anrad"
+
+_PATHS = ("model", "alerts", "metrics", "recording", "syslog_ca", "syslog_cert", "syslog_key")
+_SIZE_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
+_TIME_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+@dataclass
+class Config:
+    model: str = ""
+    units: list[str] = field(default_factory=list)
+    cgroups: list[str] = field(default_factory=list)
+    pids: list[int] = field(default_factory=list)
+    aliases: dict[str, str] = field(default_factory=dict)
+    alerts: str = ""
+    log_size: int = 16 << 20
+    log_files: int = 8
+    syslog: list[str] = field(default_factory=list)
+    syslog_ca: str = ""
+    syslog_cert: str = ""
+    syslog_key: str = ""
+    metrics: str = ""
+    heartbeat: float = 600.0
+    recording: str = ""
+    recording_size: int = 256 << 20
+    duration: float = 0.0
+
+    def targets(self, command: list[str]) -> list[Target]:
+        return [
+            *([Target.of_command(command)] if command else []),
+            *map(Target.of_pid, self.pids),
+            *map(Target.of_unit, self.units),
+            *map(Target.of_cgroup, self.cgroups),
+        ]
+
+
+def configure(options: argparse.Namespace) -> Config:
+    """A flag replaces the file's setting of the same name."""
+    config = read_config(options.config) if options.config else Config()
+    for name in (own.name for own in fields(Config)):
+        if (value := getattr(options, name, None)) is not None:
+            setattr(config, name, _converted(name, value, name.replace("_", " ")))
+    return config
+
+
+def read_config(path: str) -> Config:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            settings = tomllib.loads(file.read())
+    except UnicodeDecodeError as error:
+        raise AnradError(f"{path}: not UTF-8; save the file as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise AnradError(f"{path}: not valid TOML: {error}") from error
+    config, known = Config(), [own.name for own in fields(Config)]
+    for name, value in settings.items():
+        if name not in known:
+            close = difflib.get_close_matches(name.lower(), known, 1)
+            hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(known)}"
+            raise AnradError(f"{path}: unknown setting {name!r}; {hint}")
+        value = _converted(name, value, f"{path}: {name}")
+        if name in _PATHS and value:
+            value = os.path.join(os.path.dirname(path), value)
+        setattr(config, name, value)
+    if misplaced := [name for name in config.aliases if name in known]:
+        raise AnradError(f"{path}: {misplaced[0]} stands under [aliases]; move it above that line")
+    return config
+
+
+def _converted(name: str, value: Any, place: str) -> Any:
+    default = getattr(Config(), name)
+    if name.endswith("_size"):
+        return int(_amount(value, _SIZE_UNITS, 16 << 10, f"{place}: give a size from 16K, as 64M"))
+    if isinstance(default, float):
+        return _amount(value, _TIME_UNITS, 0.1, f"{place}: give a time, such as 90s, 10m or 7d")
+    if isinstance(default, list):
+        values = value if isinstance(value, list) else [value]
+        if all(type(item) is (int if name == "pids" else str) for item in values):
+            return values
+    elif isinstance(value, dict):
+        if isinstance(default, dict) and all(isinstance(item, str) for item in value.values()):
+            return value
+    elif type(value) is type(default) and (name != "log_files" or 2 <= value <= 1000):
+        return value
+    kinds = {"pids": "a list of numbers", "log_files": "a number from 2 to 1000"}
+    shapes = {"list": "a list of quoted names", "dict": "a table of quoted paths", "str": "quoted"}
+    raise AnradError(f"{place}: should be {kinds.get(name) or shapes[type(default).__name__]}")
+
+
+def _amount(value: Any, units: dict[str, int], least: float, complaint: str) -> float:
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([a-z]?)(?:i?b)?", str(value).lower())
+    if not match or match[2] not in units or float(match[1]) * units[match[2]] < least:
+        raise AnradError(complaint)
+    return float(match[1]) * units[match[2]]

@@ -1,0 +1,96 @@
+"""Folds repeats of an alert about a process into counts. The first is always told at once."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from anrad.agent.records import Record, alert_record
+from anrad.runtime_c.scorer import Alert
+
+_FIRST_SECONDS = 60.0
+_LONGEST_SECONDS = 3600.0
+_MOST_FOLDS = 1024
+_MOST_EXAMPLES = 10
+
+Example = TypeVar("Example")
+
+
+@dataclass
+class _Fold:
+    sequence: int  # of the first alert's record
+    ends: float
+    seconds: float
+    count: int = 0
+    latest: Alert | None = None
+    pids: dict[int, None] = field(default_factory=dict)
+    reasons: dict[str, None] = field(default_factory=dict)
+
+
+class Folder:
+    """Time is that of the frames, so that a replay folds as the live run did."""
+
+    def __init__(self, write: Callable[[Record], int], model_digest: str) -> None:
+        self._write, self._digest = write, model_digest
+        self._folds: dict[Hashable, _Fold] = {}
+        self._next_end = math.inf
+
+    def add(self, alert: Alert) -> None:
+        if alert.process is None or math.isnan(alert.last_time):
+            self._write(alert_record(alert, self._digest))
+            return
+        self.advance(alert.last_time)
+        process = alert.process
+        reasons = "; ".join(reason.text for reason in alert.reasons)
+        # Another program, place, user or reason is another incident. Only a changed binary explains
+        # many reasons at once; its launches stay apart.
+        what = process.binary if alert.binary_changed else (process.user, reasons)
+        key = process.program, process.unit, process.container, what
+        if fold := self._folds.get(key):
+            fold.count, fold.latest = fold.count + 1, alert
+            _add_example(fold.pids, process.pid)
+            _add_example(fold.reasons, reasons)
+            return
+        if len(self._folds) == _MOST_FOLDS:
+            self._report(self._folds.pop(next(iter(self._folds))))
+        sequence = self._write(alert_record(alert, self._digest))
+        seconds = _LONGEST_SECONDS if alert.binary_changed else _FIRST_SECONDS
+        self._folds[key] = _Fold(sequence, alert.last_time + seconds, seconds)
+        self._next_end = min(self._next_end, self._folds[key].ends)
+
+    def advance(self, now: float) -> None:
+        """Report the folds whose time is up. One that still repeats goes on, for twice as long."""
+        if now < self._next_end:
+            return
+        for key, fold in list(self._folds.items()):
+            if fold.count and now >= fold.ends:
+                self._report(fold)
+                seconds = min(2 * fold.seconds, _LONGEST_SECONDS)
+                fold = self._folds[key] = _Fold(fold.sequence, fold.ends + seconds, seconds)
+            if now >= fold.ends:
+                del self._folds[key]
+        self._next_end = min((fold.ends for fold in self._folds.values()), default=math.inf)
+
+    def close(self) -> None:
+        for fold in self._folds.values():
+            self._report(fold)
+        self._folds.clear()
+
+    def _report(self, fold: _Fold) -> None:
+        if fold.latest is None:
+            return
+        record = alert_record(fold.latest, self._digest)
+        times = "once" if fold.count == 1 else f"{fold.count:,} times"
+        record["message"] = f"alert {fold.sequence} was repeated {times}; last: {record['message']}"
+        record["anrad"] |= {
+            "count": fold.count,
+            "repeat_of": fold.sequence,
+            "pids": list(fold.pids),
+            "examples": list(fold.reasons),
+        }
+        self._write(record)
+
+
+def _add_example(examples: dict[Example, None], example: Example) -> None:
+    if len(examples) < _MOST_EXAMPLES:
+        examples[example] = None

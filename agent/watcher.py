@@ -1,0 +1,184 @@
+"""anrad-agent run, live: alerts, reloads, and saying so whenever the sensor is blind."""
+
+import os
+import threading
+import time
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+from anrad.agent.alerting import Alerting
+from anrad.agent.config import Config
+from anrad.agent.health import Health, Sink, write_metrics, write_status
+from anrad.agent.journal import Journal
+from anrad.agent.records import notice
+from anrad.feeds.kernel_probe import release_free_memory
+from anrad.feeds.targets import LiveFeed, Losses
+from anrad.model_format.atomic import check_writable
+from anrad.model_format.errors import AnradError, ModelError, tell
+from anrad.model_format.frames import CALL, Batch
+from anrad.model_format.model import ModelFile
+from anrad.model_format.storage import load
+from anrad.runtime_c.scorer import Scorer
+
+_CHECK_SECONDS = 5.0
+_LONGEST_LOSS_SECONDS = 600.0
+
+
+def load_for_tracing(path: str) -> ModelFile:
+    stored = load(path, training=False)
+    first, *others = stored.model.features
+    if others or first.name != CALL or first.numeric:
+        raise ModelError(f"{path}: this model is of a table; compile one from a recording")
+    if all(name.isdigit() for name in first.vocabulary):
+        raise ModelError(f"{path}: this model knows calls by number; compile one from a recording")
+    return stored
+
+
+class Watcher:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        stored = load_for_tracing(config.model)
+        if config.metrics:
+            check_writable(config.metrics)
+        self._journal = Journal(config)
+        self._alerting = Alerting(stored, self._journal)
+        self._loaded: SimpleQueue[tuple[Scorer, str] | Exception] = SimpleQueue()
+        self._is_loading = self._wants_reload = self._metrics_fail = False
+        self._targets: dict[str, bool] = {}
+        self._misses: dict[str, int] = {}
+        self._losses = Losses()
+        self._loss_due, self._loss_pause = 0.0, 1.0
+        self._check_due = self._heartbeat_due = 0.0
+
+    def start(self, feed: LiveFeed) -> None:
+        self._feed = feed
+        self._targets = feed.matching()
+        self._say_health("started", f"watching {', '.join(self._targets)} with {feed.name}")
+        self._misses = dict.fromkeys(
+            self._targets, 1
+        )  # at the start there is no restart to wait for
+        self._heartbeat_due = time.monotonic() + self._config.heartbeat
+        self._check()
+
+    def take(self, batch: Batch) -> None:
+        self._alerting.take(batch)
+
+    def tick(self) -> bool:
+        now = time.monotonic()
+        self._follow_reload()
+        self._alerting.folder.advance(time.time())
+        if now >= self._loss_due:
+            self._report_losses(now)
+        if now >= self._heartbeat_due:
+            self._heartbeat_due = now + self._config.heartbeat
+            self._check()
+            level = "info" if all(self._targets.values()) else "warning"
+            self._journal.write(notice("heartbeat", self.status(), level, **self._health().plain()))
+        elif now >= self._check_due:
+            self._check()
+        self._journal.keep_up()
+        return True
+
+    def reload(self) -> None:
+        self._wants_reload = True
+        self._follow_reload()
+
+    def stop(self) -> None:
+        self._alerting.close()
+        self._report_losses(time.monotonic())
+        self._say_health("stopped", f"stopped: {self.status()}")
+        self._publish()
+        self._journal.close()
+
+    def status(self) -> str:
+        blind = [label for label, matches in self._targets.items() if not matches]
+        counts = self._alerting.frames, self._feed.losses().calls, self._alerting.alerts
+        text = "calls scored: {:,}; lost: {:,}; alerts: {:,}".format(*counts)
+        return f"{text}; no process for {', '.join(blind)}" if blind else text
+
+    def _follow_reload(self) -> None:
+        """Load on another thread, so that calls go on being scored meanwhile."""
+        if self._is_loading:
+            with suppress(Empty):
+                self._finish_reload(self._loaded.get_nowait())
+                release_free_memory()
+        if self._wants_reload and not self._is_loading:
+            self._wants_reload, self._is_loading = False, True
+            threading.Thread(target=self._load, daemon=True).start()
+
+    def _load(self) -> None:
+        try:
+            stored = load_for_tracing(self._config.model)
+            self._loaded.put((Alerting.prepare(stored), stored.digest))
+        except (AnradError, MemoryError) as error:
+            self._loaded.put(error)
+
+    def _finish_reload(self, outcome: tuple[Scorer, str] | Exception) -> None:
+        self._is_loading = False
+        if isinstance(outcome, Exception):
+            self._say_health("reload-failed", f"{outcome}; the old model stays in use", "error")
+            return
+        if outcome[1] != self._alerting.digest:
+            self._alerting.swap(*outcome)
+        self._say_health("reloaded", f"reloaded {self._config.model}")
+        self._publish()
+
+    def _report_losses(self, now: float) -> None:
+        """Tell of the first loss at once, and of lasting ones less and less often."""
+        losses, before = self._feed.losses(), self._losses
+        if losses == before:
+            self._loss_pause = 1.0
+            return
+        self._losses, self._loss_due = losses, now + self._loss_pause
+        self._loss_pause = min(2 * self._loss_pause, _LONGEST_LOSS_SECONDS)
+        lost = losses.calls - before.calls
+        message = f"{lost:,} calls were lost and not scored, because the agent fell behind"
+        self._journal.say(notice("events-lost", message, "warning", lost=lost))
+
+    def _check(self) -> None:
+        self._check_due = time.monotonic() + _CHECK_SECONDS
+        self._targets = self._feed.matching()
+        for label, matches in self._targets.items():
+            before = self._misses[label]
+            self._misses[label] = 0 if matches else before + 1
+            if self._misses[label] == 2:  # one miss may be a restart
+                message = f"{label} matches no process, so nothing of it is watched"
+                self._journal.say(notice("target-missing", message, "warning", target=label))
+            elif matches and before >= 2:
+                self._journal.say(notice("target-found", f"{label} is watched again", target=label))
+        self._publish()
+
+    def _publish(self) -> None:
+        health = self._health()
+        if self._journal.path:
+            with suppress(AnradError):  # it lies beside the log, whose troubles are reported
+                write_status(self._journal.path, health)
+        if path := self._config.metrics:
+            try:
+                write_metrics(path, os.path.splitext(os.path.basename(path))[0], health)
+                self._metrics_fail = False
+            except AnradError as error:
+                if not self._metrics_fail:
+                    tell(f"the metrics cannot be written: {error}")
+                self._metrics_fail = True
+
+    def _say_health(self, action: str, message: str, level: str = "info") -> None:
+        self._journal.say(notice(action, message, level, **self._health().plain()))
+
+    def _health(self) -> Health:
+        journal = self._journal
+        return Health(
+            os.path.abspath(self._config.model),
+            self._alerting.digest,
+            self._feed.name,
+            self._targets,
+            self._alerting.frames,
+            self._alerting.alerts,
+            *self._feed.losses(),
+            not journal.has_failed,
+            journal.unlogged,
+            {
+                own.url: Sink(own.is_up, journal.sequence - own.delivered, own.undelivered)
+                for own in journal.couriers
+            },
+        )

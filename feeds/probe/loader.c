@@ -1,0 +1,178 @@
+#include "loader.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define MOST_LINKS 8
+#define LIBBPF_WARN 0
+#define BPF_NOEXIST 1
+
+typedef int print_function(int level, const char *format, va_list arguments);
+typedef int record_function(void *context, void *record, size_t size);
+
+/* libbpf 1.x, with its opaque types as void. */
+#define LIBBPF_FUNCTIONS(X)                                                    \
+    X(void *, libbpf_set_print, print_function *)                              \
+    X(void *, bpf_object__open_mem, const void *, size_t, const void *)        \
+    X(int, bpf_object__load, void *)                                           \
+    X(void, bpf_object__close, void *)                                         \
+    X(void *, bpf_object__next_program, void *, void *)                        \
+    X(void *, bpf_object__find_program_by_name, void *, const char *)          \
+    X(int, bpf_object__find_map_fd_by_name, void *, const char *)              \
+    X(void *, bpf_program__attach, void *)                                     \
+    X(int, bpf_link__fd, void *)                                               \
+    X(int, bpf_link__destroy, void *)                                          \
+    X(int, bpf_iter_create, int)                                               \
+    X(int, bpf_map_update_elem, int, const void *, const void *, uint64_t)     \
+    X(void *, ring_buffer__new, int, record_function *, void *, const void *) \
+    X(int, ring_buffer__consume, void *)                                       \
+    X(int, ring_buffer__epoll_fd, void *)                                      \
+    X(void, ring_buffer__free, void *)
+
+#define DECLARE(result, name, ...) static result (*name)(__VA_ARGS__);
+LIBBPF_FUNCTIONS(DECLARE)
+
+struct probe {
+    void *object, *ring, *sweep, *links[MOST_LINKS];
+    struct probe_globals *globals;
+    char *cursor, *end;
+};
+
+static char message[400];
+
+static int keep_message(int level, const char *format, va_list arguments)
+{
+    if (level == LIBBPF_WARN && !message[0]) /* the first warning is the cause */
+        vsnprintf(message, sizeof message, format, arguments);
+    return 0;
+}
+
+static int find_libbpf(void)
+{
+    void *library = dlopen("libbpf.so.1", RTLD_NOW);
+#define FIND(result, name, ...)                                \
+    if (!library || !(*(void **)&name = dlsym(library, #name))) \
+        return -ELIBACC;
+    LIBBPF_FUNCTIONS(FIND)
+    libbpf_set_print(keep_message);
+    return 0;
+}
+
+/* A negative result stops libbpf after this record. */
+static int take_record(void *context, void *record, size_t size)
+{
+    probe *self = context;
+    memcpy(self->cursor, record, size);
+    self->cursor += size;
+    return (size_t)(self->end - self->cursor) < sizeof(struct probe_identity) ? -ENOSPC : 0;
+}
+
+static int map_named(probe *self, const char *name)
+{
+    return bpf_object__find_map_fd_by_name(self->object, name);
+}
+
+static int set_up(probe *self, const void *object, size_t size)
+{
+    if (!(self->object = bpf_object__open_mem(object, size, NULL)) || bpf_object__load(self->object))
+        return -errno;
+    void *shared = mmap(NULL, sizeof *self->globals, PROT_READ | PROT_WRITE, MAP_SHARED,
+                        map_named(self, "globals"), 0);
+    if (shared == MAP_FAILED)
+        return -errno;
+    self->globals = shared;
+    self->ring = ring_buffer__new(map_named(self, "ring"), take_record, self, NULL);
+    if (!self->ring)
+        return -errno;
+    self->sweep = bpf_program__attach(bpf_object__find_program_by_name(self->object, "sweep"));
+    return self->sweep ? probe_sweep(self) : -errno; /* which learns the agent's pid namespace */
+}
+
+int probe_open(const void *object, size_t size, probe **opened)
+{
+    message[0] = 0;
+    int error = find_libbpf();
+    if (error)
+        return error;
+    if (!(*opened = calloc(1, sizeof **opened)))
+        return -ENOMEM;
+    if ((error = set_up(*opened, object, size)))
+        probe_close(*opened);
+    return error;
+}
+
+int probe_attach(probe *self)
+{
+    /* Calls last, so that no thread is found whose forks and exit would be missed. */
+    static const char *const names[MOST_LINKS] = {"on_cgroup_rmdir", "on_cgroup_mkdir", "on_exit",
+                                                  "on_exec",         "on_fork",         "on_call"};
+    for (int i = 0; i < MOST_LINKS && names[i]; i++) {
+        void *program = bpf_object__find_program_by_name(self->object, names[i]);
+        if (!(self->links[i] = bpf_program__attach(program)))
+            return -errno;
+    }
+    return 0;
+}
+
+void probe_close(probe *self)
+{
+    for (int i = MOST_LINKS - 1; i >= 0; i--)
+        bpf_link__destroy(self->links[i]);
+    bpf_link__destroy(self->sweep);
+    ring_buffer__free(self->ring);
+    if (self->globals)
+        munmap(self->globals, sizeof *self->globals);
+    bpf_object__close(self->object);
+    free(self);
+}
+
+const char *probe_message(void)
+{
+    return message;
+}
+
+struct probe_globals *probe_globals(probe *self)
+{
+    return self->globals;
+}
+
+int probe_watch_process(probe *self, int pidfd, const struct probe_thread *thread)
+{
+    const int error = bpf_map_update_elem(map_named(self, "threads"), &pidfd, thread, BPF_NOEXIST);
+    return error == -EEXIST ? 0 : error;
+}
+
+int probe_watch_cgroup(probe *self, uint64_t id, const struct probe_cgroup *cgroup)
+{
+    return bpf_map_update_elem(map_named(self, "cgroups"), &id, cgroup, 0);
+}
+
+int probe_descriptor(probe *self)
+{
+    return ring_buffer__epoll_fd(self->ring);
+}
+
+int probe_sweep(probe *self)
+{
+    const int iterator = bpf_iter_create(bpf_link__fd(self->sweep));
+    if (iterator < 0)
+        return iterator;
+    char nothing; /* the sweep prints nothing, so one read runs it over all tasks */
+    const int error = read(iterator, &nothing, 1) < 0 ? -errno : 0;
+    close(iterator);
+    return error;
+}
+
+long probe_drain(probe *self, char *buffer, size_t size)
+{
+    self->cursor = buffer;
+    self->end = buffer + size;
+    const int result = ring_buffer__consume(self->ring);
+    return result < 0 && result != -ENOSPC ? result : self->cursor - buffer;
+}

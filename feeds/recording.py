@@ -1,0 +1,53 @@
+"""Reads recordings back into the batches that were recorded."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from anrad.feeds.job import Job
+from anrad.feeds.recording_format import CutShortError, Part, packed_chunks, unpack_chunk
+from anrad.feeds.runs import Run, batch_of_runs
+from anrad.feeds.source import Source
+from anrad.model_format.errors import InputError, MalformedError
+from anrad.model_format.frames import Batch, Labels
+
+
+def read(sources: Iterable[Source], job: Job) -> Iterator[Batch]:
+    for source in sources:
+        job.expect_calls(source.path, "execve")
+        slots: dict[int, int] = {}  # by the recorder's numbers
+        try:
+            for chunk in map(unpack_chunk, packed_chunks(source.path, source.read)):
+                if chunk.starts_over:
+                    yield _end_all(slots, job)
+                for part in chunk.parts:
+                    yield _batch(part, source.path, slots, job)
+        except CutShortError as error:
+            job.warn(str(error))
+        except MalformedError as error:
+            raise InputError(f"{source.path}: damaged recording: {error}") from error
+        yield _end_all(slots, job)
+
+
+def _end_all(slots: dict[int, int], job: Job) -> Batch:
+    for slot in slots.values():
+        job.table.close(slot)
+    slots.clear()
+    return job.closing_batch()
+
+
+def _batch(part: Part, file: str, slots: dict[int, int], job: Job) -> Batch:
+    for opening in part.opened:
+        slots[opening.stream] = job.table.open(file, opening.name)
+    try:
+        streams = [slots[stream] for stream in part.stream.tolist()]
+        sightings = [own._replace(stream=slots[own.stream]) for own in part.sightings]
+        for stream in part.ended:
+            job.table.close(slots.pop(stream))
+    except KeyError:
+        raise MalformedError("it names a stream that is not open") from None
+    rest = part.context, part.owner, part.first_row, part.time, part.gap
+    runs = list(map(Run, part.length.tolist(), streams, *(column.tolist() for column in rest)))
+    calls = Labels(part.calls.astype(np.int32), part.names)
+    ended = job.table.take_ended()
+    return batch_of_runs(runs, calls, part.contexts, sightings, job.table.streams, ended)

@@ -1,0 +1,121 @@
+"""Appends batches of system calls to a recording."""
+
+import fcntl
+import os
+import stat
+from contextlib import suppress
+
+import numpy as np
+
+from anrad.feeds.recording_format import (
+    PREAMBLE,
+    Chunk,
+    CutShortError,
+    Opening,
+    Part,
+    pack_chunk,
+    packed_chunks,
+)
+from anrad.feeds.runs import runs_of
+from anrad.model_format.errors import AnradError
+from anrad.model_format.frames import Batch, calls_of
+
+_CHUNK_WEIGHT = 1 << 18  # in calls
+_WEIGHT_OF_A_RECORD = 64
+
+
+class RecordingWriter:
+    """An existing recording is continued. Any other file is left alone."""
+
+    def __init__(self, path: str, limit: int) -> None:
+        self._path, self._limit = path, limit
+        self.is_full = False
+        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            self.size = self._take_over()
+        except BaseException:
+            os.close(self._descriptor)
+            raise
+        self._open: set[int] = set()
+        self._parts: list[Part] = []
+        self._weight = 0
+        self._starts_over = True
+
+    def _take_over(self) -> int:
+        if not stat.S_ISREG(os.fstat(self._descriptor).st_mode):
+            raise AnradError(f"{self._path}: not a regular file; give the name of a file to write")
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise AnradError(f"{self._path}: another agent is recording to it") from None
+        if not os.fstat(self._descriptor).st_size:
+            os.fchmod(self._descriptor, 0o600)
+            return os.write(self._descriptor, PREAMBLE)
+        try:
+            for _ in packed_chunks(self._path, lambda size: os.read(self._descriptor, size)):
+                pass
+        except CutShortError as error:
+            os.ftruncate(self._descriptor, error.offset)
+        return os.fstat(self._descriptor).st_size
+
+    def add(self, batch: Batch) -> None:
+        runs = runs_of(batch)
+        mentioned = [*(run.slot for run in runs), *(own.stream for own in batch.sightings)]
+        opened = [slot for slot in dict.fromkeys(mentioned) if slot not in self._open]
+        self._open.update(opened)
+        ended = tuple(slot for slot in batch.ended if slot in self._open)
+        self._open.difference_update(ended)
+        if not mentioned and not ended:
+            return
+        calls = calls_of(batch)
+        is_used = np.bincount(calls.codes) > 0
+        whole = np.array([(*run[:5], run.gap) for run in runs], np.int64).reshape(-1, 6)
+        length, stream, context, owner, first_row, gap = whole.T
+        time = np.array([run.time for run in runs], np.float64)
+        part = Part(
+            tuple(Opening(slot, batch.streams[slot].name) for slot in opened),
+            tuple(batch.sightings),
+            ended,
+            tuple(calls.names[code] for code in np.flatnonzero(is_used).tolist()),
+            tuple(batch.context.names),
+            (is_used.cumsum() - 1).astype(np.uint16).take(calls.codes),
+            length,
+            stream,
+            context,
+            owner,
+            first_row,
+            time,
+            gap,
+        )
+        self._parts.append(part)
+        self._weight += len(calls.codes) + _WEIGHT_OF_A_RECORD * (len(mentioned) + 1)
+        if self._weight >= min(_CHUNK_WEIGHT, self._limit // 8):
+            self.flush()
+
+    def flush(self) -> None:
+        """Write what has been added, unless that would pass the size limit."""
+        parts, self._parts, self._weight = tuple(self._parts), [], 0
+        if not parts or self.is_full:
+            return
+        data, self._starts_over = pack_chunk(Chunk(self._starts_over, parts)), False
+        self.is_full = self.size + len(data) > self._limit
+        if self.is_full:
+            return
+        try:
+            written = 0
+            while written < len(data):
+                written += os.pwrite(self._descriptor, data[written:], self.size + written)
+        except OSError as error:
+            with suppress(OSError):
+                os.ftruncate(self._descriptor, self.size)
+            raise AnradError(
+                f"{self._path}: {error.strerror}; what was recorded so far is whole"
+            ) from error
+        self.size += len(data)
+
+    def close(self) -> None:
+        try:
+            self.flush()
+            os.fsync(self._descriptor)
+        finally:
+            os.close(self._descriptor)

@@ -1,0 +1,79 @@
+"""Follows whose each stream is, and notices programs started by a parent that never did so."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from anrad.model_format.frames import Batch, Process
+from anrad.model_format.model import Launch, Model
+
+_MOST_STRANGE_PROGRAMS = 4096
+
+
+class Surprise(NamedTuple):
+    frame: int  # the new program's first
+    process: Process
+
+
+class LineageWatch:
+    def __init__(self, model: Model) -> None:
+        self._processes: dict[int, Process] = {}
+        self._awaited: dict[int, Process] = {}  # surprises whose first frame has yet to come
+        self.use(model)
+
+    def use(self, model: Model) -> None:
+        """Judge by another model from now on."""
+        lineage = model.lineage
+        self._launches = None if lineage is None else set(lineage.launches)
+        self._binaries: dict[str, set[str]] = {}
+        for binary in lineage.binaries if lineage else ():
+            self._binaries.setdefault(binary.program, set()).add(binary.fingerprint)
+        self._trained = {network.context for network in model.networks}
+        self.strange_programs: set[str] = set()  # that have alerted, and have no network
+
+    @property
+    def knows_processes(self) -> bool:
+        return bool(self._processes)
+
+    def surprises(self, batch: Batch) -> Iterator[Surprise]:
+        """Take in a batch. `process_at` then holds for it, until `finish`."""
+        starts = [(0, slot, process) for slot, process in self._awaited.items()]
+        starts += [
+            (sighting.frame, sighting.stream, sighting.process)
+            for sighting in batch.sightings
+            if sighting.is_exec and self._is_new(sighting.process)
+        ]
+        self._awaited = {}
+        for start, slot, process in starts:
+            own = np.flatnonzero(batch.stream[start:] == slot)
+            if len(own):
+                yield Surprise(start + int(own[0]), process)
+            elif slot not in batch.ended:
+                self._awaited[slot] = process
+
+    def note_alert(self, process: Process) -> None:
+        has_room = len(self.strange_programs) < _MOST_STRANGE_PROGRAMS
+        if process.program not in self._trained and has_room:
+            self.strange_programs.add(process.program)
+
+    def process_at(self, batch: Batch, frame: int) -> Process | None:
+        slot = int(batch.stream[frame])
+        for sighting in reversed(batch.sightings):
+            if sighting.stream == slot and sighting.frame <= frame:
+                return sighting.process
+        return self._processes.get(slot)
+
+    def has_changed(self, process: Process) -> bool:
+        """Say whether the program's file is none of those that were seen in training."""
+        known = self._binaries.get(process.program)
+        return bool(known and process.binary and process.binary not in known)
+
+    def finish(self, batch: Batch) -> None:
+        self._processes.update((own.stream, own.process) for own in batch.sightings)
+        for slot in batch.ended if self._processes else ():
+            self._processes.pop(slot, None)
+
+    def _is_new(self, process: Process) -> bool:
+        launch = Launch(process.parent_program, process.program)
+        return self._launches is not None and bool(launch.parent) and launch not in self._launches

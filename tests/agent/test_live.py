@@ -1,0 +1,173 @@
+"""anrad-agent run on real processes."""
+
+import os
+import re
+import shutil
+import signal
+
+import pytest
+
+from anrad.model_format.storage import load, save
+from support.commands import BIN, attempt, refusal, run
+from support.live import (
+    Puppet,
+    agent,
+    alerts_in,
+    inside,
+    records_in,
+    wait_for,
+    wait_for_action,
+    with_action,
+)
+
+
+def essentials(alert):
+    return alert["message"], alert["process"], alert["anrad"]
+
+
+def test_a_live_run_and_the_replay_of_its_recording_raise_the_same_alerts(
+    puppet_model, puppet, log, tmp_path
+):
+    recording, replayed = tmp_path / "r", tmp_path / "replayed"
+    with (
+        agent("run", puppet_model, "--pid", puppet.pid, "--alerts", log),
+        agent("record", "-o", recording, "--pid", puppet.pid),
+    ):
+        puppet.do("work 5000", "spawn /bin/true", "spawn /bin/sh")
+        for call in "sched_yield", "getpgid", "sched_yield":
+            puppet.misbehave(call)
+    run("anrad-agent", "run", puppet_model, "--replay", recording, "--alerts", replayed)
+    assert list(map(essentials, alerts_in(log))) == list(map(essentials, alerts_in(replayed)))
+    assert sum(alert["anrad"]["count"] for alert in alerts_in(log)) == 4
+
+
+def test_a_few_calls_in_a_thread_that_then_blocks_alert_with_who_made_them(
+    puppet_model, puppet, puppet_path, log
+):
+    with agent("run", puppet_model, "--pid", puppet.pid, "--alerts", log):
+        puppet.do("odd 999")
+        (alert,) = wait_for(lambda: alerts_in(log))
+    assert alert["event"]["reason"].endswith("saw syscall_0x3e7")
+    assert (alert["process"]["pid"], alert["process"]["parent"]["pid"]) == (puppet.pid, os.getpid())
+    assert alert["process"]["executable"] == str(puppet_path)
+    assert alert["user"]["name"] == "root"
+    assert alert["anrad"]["model"] == load(puppet_model).digest
+
+
+def test_a_commands_end_flushes_and_gives_its_status(puppet_model, puppet_path, log):
+    with Puppet(
+        [BIN / "anrad-agent", "run", puppet_model, "--alerts", log, "--", puppet_path]
+    ) as own:
+        own.misbehave()
+        own.stdin.write(b"exit 42")
+    assert own.returncode == 42
+    assert [record["event"]["action"] for record in records_in(log)] == [
+        "started",
+        "anomaly",
+        "stopped",
+    ]
+
+
+def test_a_command_is_not_started_if_the_agent_cannot_watch_it(as_root, tmp_path, machine_model):
+    save(machine_model, tmp_path / "model")
+    message = refusal("anrad-agent", "run", tmp_path / "model", "--", "touch", tmp_path / "ran")
+    assert "of a table" in message
+    assert not (tmp_path / "ran").exists()
+
+
+def test_lost_calls_are_counted_and_raise_no_false_alert(puppet_model, puppet, log, tmp_path):
+    with agent("run", puppet_model, "--pid", puppet.pid, "--alerts", log) as process:
+        for _ in range(3):
+            process.send_signal(signal.SIGSTOP)
+            puppet.do("work 400000")
+            process.send_signal(signal.SIGCONT)
+            puppet.do("work 1000")
+        wait_for_action(log, "events-lost")
+    final = with_action(log, "stopped")[0]["anrad"]
+    assert (
+        sum(own["anrad"]["lost"] for own in with_action(log, "events-lost")) == final["lost_frames"]
+    )
+    assert final["frames"] + final["lost_frames"] == pytest.approx(3 * 401_000 * 3.5, 0.001)
+    assert alerts_in(log) == []
+
+
+def test_a_launch_is_not_missed_because_its_records_were_lost(puppet_model, puppet_path, log):
+    command = ["/bin/sh", "-c", f"read _; {puppet_path}; exec {puppet_path}"]
+    with (
+        Puppet(command) as shell,
+        agent("run", puppet_model, "--pid", shell.pid, "--alerts", log) as process,
+    ):
+        process.send_signal(signal.SIGSTOP)
+        shell.stdin.write(b"\n")
+        shell.do("work 400000")
+        shell.stdin.write(b"exit 0")
+        wait_for(lambda: os.readlink(f"/proc/{shell.pid}/exe") == str(puppet_path))
+        shell.do("work 1")
+        process.send_signal(signal.SIGCONT)
+        wait_for_action(log, "events-lost")
+    launches = with_action(log, "new-launch")
+    assert launches[-1]["process"]["pid"] == shell.pid
+
+
+def test_reload_swaps_the_model_without_losing_a_call_and_keeps_it_if_the_new_one_is_bad(
+    puppet_model, puppet, log, tmp_path
+):
+    model, stored = shutil.copy(puppet_model, tmp_path / "model"), load(puppet_model)
+    with (
+        agent("run", model, "--pid", puppet.pid, "--alerts", log) as process,
+        agent("record", "-o", tmp_path / "r", "--pid", puppet.pid) as recorder,
+    ):
+        save(stored._replace(model=stored.model._replace(lineage=None)), model)
+        digest = load(model).digest
+        process.send_signal(signal.SIGHUP)
+        wait_for(lambda: puppet.do("work 100") or with_action(log, "reloaded"))
+        model.write_text("rubbish")
+        process.send_signal(signal.SIGHUP)
+        assert "old model stays" in wait_for_action(log, "reload-failed")["message"]
+        puppet.misbehave()
+    (alert,) = alerts_in(log)
+    assert (alert["anrad"]["model"], alert["process"]["pid"]) == (digest, puppet.pid)
+    assert f"recorded {with_action(log, 'stopped')[0]['anrad']['frames']:,} calls" in recorder.said
+
+
+def test_a_target_that_matches_nothing_is_reported_and_then_found(
+    puppet_model, puppet_path, own_cgroup, log
+):
+    place = own_cgroup / "later/web"
+    watch = "--cgroup", f"/{own_cgroup.name}/later/w*", "--heartbeat", "0.2s"
+    with agent("run", puppet_model, *watch, "--alerts", log):
+        wait_for_action(log, "target-missing")
+        assert "no process for cgroup" in wait_for_action(log, "heartbeat")["message"]
+        place.mkdir(parents=True)
+        with Puppet(inside(place, puppet_path)) as own:
+            wait_for_action(log, "target-found")
+            own.misbehave()
+            assert wait_for(lambda: with_action(log, "anomaly"))[0]["service"] == {"name": "web"}
+    assert len(with_action(log, "target-missing")) == 1
+
+
+def test_status_and_metrics_show_the_running_agent(puppet_model, puppet, log, tmp_path):
+    metrics = tmp_path / "web.prom"
+    config = tmp_path / "web.toml"
+    config.write_text(
+        f'model = "{puppet_model}"\npids = [{puppet.pid}]\nalerts = "{log.name}"\n'
+        'metrics = "web.prom"\nheartbeat = "0.2s"\n'
+    )
+    with agent("run", "--config", config):
+        puppet.misbehave()
+        wait_for(lambda: metrics.exists() and 'alerts_total{agent="web"} 1' in metrics.read_text())
+        status = run("anrad-agent", "status", "--config", config).stdout
+        assert "ok      targets" in run("anrad-agent", "doctor", "--config", config).stdout
+    for expected in (
+        f"pid {puppet.pid} with eBPF",
+        load(puppet_model).digest[:12],
+        "saw sched_yield",
+    ):
+        assert expected in status
+    values = dict(re.findall(r"(?m)^anrad_(\w+)\{.*\} ([\d.]+)$", metrics.read_text()))
+    assert int(values["frames_total"]) > 300
+    assert values["lost_frames_total"] == "0"
+    assert float(values["cpu_seconds_total"]) > 0
+    assert int(values["resident_bytes"]) > 10_000_000
+    stopped = attempt("anrad-agent", "status", "--alerts", log)
+    assert (stopped.returncode, "NOT RUNNING" in stopped.stdout) == (3, True)

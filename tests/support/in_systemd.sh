@@ -1,0 +1,45 @@
+# An admin's first day, run as a unit inside systemd-nspawn. It leaves its findings in /out.
+set -eux
+exec >/out/script.log 2>&1
+anrad() { /opt/anrad/bin/python "/opt/anrad/bin/$1" "${@:2}"; }
+order() { echo "$1" >/run/orders; sleep 0.05; }
+work() { for _ in 1 2 3 4 5; do order "work 300"; done; }
+until_logged() { timeout 60 sh -c "until grep -qs '$1' /var/log/anrad/web/alerts.jsonl; do sleep 0.1; done"; }
+
+mkfifo /run/orders
+cat >/etc/systemd/system/web.service <<UNIT
+[Unit]
+DefaultDependencies=no
+[Service]
+ExecStart=/bin/sh -c 'exec /opt/puppet <>/run/orders >/dev/null'
+UNIT
+anrad anrad-agent install web --unit web
+systemctl start web anrad-record@web
+for _ in 1 2 3; do work; systemctl restart web; done
+work
+systemctl stop anrad-record@web
+anrad anrad-compile /var/lib/anrad/web/normal.rec -o /etc/anrad/web.anrad
+
+systemctl enable --now anrad-agent@web
+pid=$(systemctl show -P MainPID anrad-agent@web)
+grep -E '^(Uid|CapEff)' "/proc/$pid/status" >/out/identity
+first_notice=$(systemctl show -P WatchdogTimestampMonotonic anrad-agent@web)
+work
+systemctl restart web
+work
+systemctl reload anrad-agent@web
+until_logged reloaded
+order "spawn /bin/sh"
+until_logged new-launch
+while [ "$(systemctl show -P WatchdogTimestampMonotonic anrad-agent@web)" = "$first_notice" ]; do
+    sleep 0.2
+done
+anrad anrad-agent status >/out/status
+anrad anrad-agent doctor --config /etc/anrad/web.toml >/out/doctor
+cp /run/anrad/web/web.prom /out
+order "odd 999"
+systemctl stop anrad-agent@web
+systemctl show -P Result anrad-agent@web >/out/result
+cp /var/log/anrad/web/alerts.jsonl /out
+journalctl --sync
+journalctl -t anrad -o cat >/out/journal

@@ -1,0 +1,109 @@
+"""The units, installed from a wheel, under a real systemd."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.commands import ROOT, program, refusal, run
+from support.live import alerts_in, records_in, remove_cgroup
+
+UNITS = sorted(path.name for path in (ROOT / "systemd").glob("*.service"))
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_every_unit_is_valid_and_hardened(tmp_path, unit):
+    run("anrad-agent", "install", "--root", tmp_path)
+    instance = tmp_path / unit.replace("@", "@web")
+    shutil.copy(tmp_path / "etc/systemd/system" / unit, instance)
+    analyze = program("systemd-analyze")
+    verified = subprocess.run([analyze, "verify", instance], capture_output=True, text=True)
+    assert (verified.returncode, "anrad" in verified.stderr) == (0, False), verified.stderr
+    report = subprocess.check_output([analyze, "security", "--offline=true", instance], text=True)
+    assert float(re.search(r"Overall exposure level.*: ([\d.]+)", report)[1]) <= 2.5
+
+
+def test_install_never_overwrites_a_configuration(tmp_path):
+    run("anrad-agent", "install", "web", "--cgroup", "/docker/*", "--root", tmp_path)
+    config = tmp_path / "etc/anrad/web.toml"
+    first = config.read_text()
+    assert 'units = []\ncgroups = ["/docker/*"]' in first
+    run("anrad-agent", "install", "web", "--unit", "other", "--root", tmp_path)
+    assert config.read_text() == first
+    assert "a name has" in refusal("anrad-agent", "install", "../web", "--root", tmp_path)
+
+
+def lay_out_machine(root, tmp_path):
+    """The host's /usr, an empty /etc, and anrad from a wheel in the system's own Python."""
+    for folder in "usr/lib/systemd", "etc/systemd/system", "opt", "out":
+        (root / folder).mkdir(parents=True)
+    for folder in "bin", "sbin", "lib", "lib64":
+        (root / folder).symlink_to(f"usr/{folder}")
+    shutil.copy("/usr/lib/os-release", root / "etc")
+    (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\n")
+    (root / "etc/group").write_text("root:x:0:\n")
+    subprocess.run([program("systemd-machine-id-setup"), f"--root={root}"], check=True)
+    # nspawn reads systemd's version from this name; without it units get no version 2 cgroup.
+    (library,) = Path("/usr/lib").glob("**/systemd/libsystemd-shared-*.so")
+    (root / "usr/lib/systemd" / library.name).touch()
+
+    source = tmp_path / "source"
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "data", "*.so", "*.egg-info")
+    )
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, source], check=True)
+    subprocess.run(["/usr/bin/python3", "-m", "venv", root / "opt/anrad"], check=True)
+    install = [root / "opt/anrad/bin/pip", "--quiet", "install", *tmp_path.glob("*.whl")]
+    subprocess.run(install, check=True)
+
+
+def boot(root):
+    hierarchies = [Path("/sys/fs/cgroup", name) for name in ("systemd", "unified")]
+    hierarchies = [path for path in hierarchies if path.is_dir()] or [Path("/sys/fs/cgroup")]
+    groups = [path / f"anrad-test-{os.getpid()}" for path in hierarchies]
+    enter = "".join(f"mkdir {group}; echo $$ > {group}/cgroup.procs; " for group in groups)
+    nspawn = [
+        program("systemd-nspawn"),
+        *f"-q -D {root} --bind-ro=/usr --register=no --keep-unit --private-network".split(),
+        *["--link-journal=no", "--console=pipe", "--capability=CAP_BPF,CAP_PERFMON"],
+        *["--system-call-filter=bpf", "--boot", "--"],
+        *["systemd.unit=test.service", "systemd.firstboot=off"],
+    ]
+    try:
+        command = ["sh", "-c", enter + 'exec "$@"', "sh", *nspawn]
+        return subprocess.run(command, stdin=subprocess.DEVNULL, check=False).returncode
+    finally:
+        for group in groups:
+            remove_cgroup(group)
+
+
+def test_an_admin_gets_from_a_wheel_to_a_watched_unit(puppet_path, tmp_path):
+    root, out = tmp_path / "root", tmp_path / "root/out"
+    lay_out_machine(root, tmp_path)
+    shutil.copy(puppet_path, root / "opt/puppet")
+    shutil.copy(ROOT / "tests/support/in_systemd.sh", root / "opt")
+    (root / "etc/systemd/system/test.service").write_text(
+        "[Unit]\nSuccessAction=exit\nFailureAction=exit\n"
+        "[Service]\nType=oneshot\nTimeoutStartSec=200\nExecStart=/bin/bash /opt/in_systemd.sh\n"
+        "ExecStopPost=sh -c 'journalctl -u anrad* >> /out/script.log'\n"
+    )
+    assert boot(root) == 0, (out / "script.log").read_text()[-4000:]
+
+    actions = [record["event"]["action"] for record in records_in(out / "alerts.jsonl")]
+    assert actions == ["started", "reloaded", "new-launch", "anomaly", "stopped"]
+    assert {alert["service"]["name"] for alert in alerts_in(out / "alerts.jsonl")} == {
+        "web.service"
+    }
+    uid, capabilities = (line.split()[1] for line in (out / "identity").read_text().splitlines())
+    assert uid != "0"
+    assert int(capabilities, 16) == 1 << 38 | 1 << 39  # CAP_PERFMON and CAP_BPF
+    assert (out / "result").read_text() == "success\n"
+    assert "/opt/puppet started /usr/bin/dash" in (out / "journal").read_text()
+    assert "unit web.service with eBPF\n" in (out / "status").read_text()
+    assert "MISSING" not in (out / "doctor").read_text()
+    assert 'target_up{agent="web",target="unit web.service"} 1' in (out / "web.prom").read_text()
