@@ -169,7 +169,7 @@ class Postgres(Service):
         initialise = [self.tool("initdb"), "-A", "trust", "-D", self.folder / "data"]
         subprocess.run(initialise, user=self.user, cwd=self.folder, check=True, **QUIET)
         self.start()
-        subprocess.run(self.client("pgbench", "-i", "-s", "2"), check=True, **QUIET)
+        subprocess.run(self.client("pgbench", "-i", "-s", "2", "postgres"), check=True, **QUIET)
         self.stop()
 
     def command(self):
@@ -198,7 +198,7 @@ class Postgres(Service):
         scripts = zip(("select-only", "simple-update", "tpcb-like"), mix, strict=False)
         options = [f"--builtin={name}@{weight}" for name, weight in scripts]
         options += [f"--rate={clients * 1000 // pause_ms}"] if pause_ms else []
-        command = self.client("pgbench", "-n", f"-c{clients}", f"-T{seconds}", *options)
+        command = self.client("pgbench", "-n", f"-c{clients}", f"-T{seconds}", *options, "postgres")
         subprocess.run(command, check=True, **QUIET)
 
 

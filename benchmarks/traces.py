@@ -19,7 +19,11 @@ def read_traces(folder):
 
 def run(command, *arguments, output=subprocess.DEVNULL):
     done = subprocess.run(
-        [BIN / command, *map(str, arguments)], stdout=output, stderr=subprocess.PIPE, text=True
+        [BIN / command, *map(str, arguments)],
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=subprocess.PIPE,
+        text=True,
     )
     if done.returncode:
         sys.exit(done.stderr)

@@ -1,67 +1,20 @@
 """Thresholds from held-out scores, set to a false-alarm budget. See docs/method.md."""
 
 import math
-import tempfile
 from bisect import bisect_left
-from collections.abc import Iterator
 
-import numpy as np
-
-from anrad.model_format.arrays import U16
+from anrad.compiler.held_out import HeldOut
 from anrad.model_format.model import MAX_CAPACITY, SCORE_ONE, Bucket, Decision
 from anrad.model_format.training import Calibration
-from anrad.runtime_c.decision import Decider
-from anrad.runtime_c.native import Frames
 
 # Each bucket's leak, as a share of the way from the typical score to 1. A small leak notices a
 # slight rise that lasts; a large one notices a sharp rise at once.
 _LEAK_SHARES = (1 / 8, 1 / 3, 2 / 3)
-_CLEARANCE = 1.5  # times the highest held-out level
+CLEARANCE = 1.5  # times the highest held-out level
 _FEWEST_FRAMES_TO_ALERT = 3
 _CALM_FRAMES = 64
 _PAPER_BUCKET = Bucket(leak=SCORE_ONE // 2 + 1, capacity=2 * SCORE_ONE)
 _SCALE_STEPS = 64
-_RECORD = np.dtype([("stream", np.int32), ("score", np.uint16), ("flags", np.uint8)])
-_REPLAY_FRAMES = 1 << 20
-
-
-class HeldOut:
-    """Scores of frames that their network had not seen, on disk, to replay under any decision."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._sum = self._frames = 0
-
-    def close(self) -> None:
-        self._file.close()
-
-    def add(self, frames: Frames, scores: U16) -> None:
-        records = np.empty(len(scores), _RECORD)
-        records["stream"], records["score"], records["flags"] = frames.stream, scores, frames.flags
-        self._file.write(records.tobytes())
-        self._sum += int(scores.sum(dtype=np.int64))
-        self._frames += len(scores)
-
-    @property
-    def typical(self) -> int:
-        return self._sum // self._frames
-
-    def replay(self, decision: Decision, most_alerts: int = 0) -> tuple[int, list[int]]:
-        """Count alerts, giving up past `most_alerts`, and find each bucket's highest level."""
-        decider, alerts = Decider([decision]), 0
-        for frames, scores in self._chunks():
-            for _ in decider.alerts(frames, scores, None):
-                alerts += 1
-                if alerts > most_alerts:
-                    return alerts, []
-        return alerts, decider.highest_levels[: len(decision.buckets)]
-
-    def _chunks(self) -> Iterator[tuple[Frames, U16]]:
-        self._file.seek(0)
-        while data := self._file.read(_REPLAY_FRAMES * _RECORD.itemsize):
-            records = np.frombuffer(data, _RECORD)
-            frames = Frames.for_training(records["stream"], records["flags"], np.zeros(0))
-            yield frames, records["score"].copy()
 
 
 def upper_bound(alerts: int) -> float:
@@ -90,7 +43,7 @@ def _graded_decision(held_out: HeldOut, allowed: int) -> Decision:
             Bucket(
                 leak,
                 max(
-                    math.ceil(_CLEARANCE * level * step / _SCALE_STEPS),
+                    math.ceil(CLEARANCE * level * step / _SCALE_STEPS),
                     (_FEWEST_FRAMES_TO_ALERT - 1) * (SCORE_ONE - leak),
                 ),
             )

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from itertools import groupby
 
-from anrad.compiler.calibration import HeldOut, calibrate, upper_bound
+from anrad.compiler.calibration import calibrate, upper_bound
 from anrad.compiler.counting import Counts
+from anrad.compiler.guard import add_guard, can_guard, with_powerful_calls
+from anrad.compiler.held_out import HeldOut
 from anrad.compiler.references import with_references
 from anrad.compiler.sample import Sample, learn_edges
 from anrad.compiler.settings import Settings
@@ -51,7 +53,13 @@ def train(
         shelves, seconds = spool.shelves, spool.seconds
         budget = Budget(seconds is not None, wanted, wanted)
         shell = Model(
-            reading, spool.features, settings.window, (), settings.name, budget, spool.lineage
+            reading,
+            with_powerful_calls(spool.features),
+            settings.window,
+            (),
+            settings.name,
+            budget,
+            spool.lineage,
         )
         exposure = seconds / _SECONDS_A_DAY if seconds else spool.frames / 1e6
         learned = []
@@ -88,6 +96,8 @@ def _train_network(
     with closing(HeldOut()) as held_out:
         _score_held_out(shelf, shell, network, counts, held_out)
         decision, calibration = calibrate(held_out, allowed, settings.paper_bucket)
+        if can_guard(shell.features) and not settings.paper_bucket:
+            decision = add_guard(decision, held_out, shell.features[0])
     network = with_references(network, shell)._replace(decision=decision)
     return network, NetworkTraining(tuple(tallies), calibration)
 
@@ -102,4 +112,6 @@ def _score_held_out(
         recall = Recall(shell._replace(networks=(others,)))
         for _, frames in chunks:
             unfamiliar = frames._replace(values=counts.outside_others(block, frames.values))
-            held_out.add(frames, recall.score(windower.lay(unfamiliar), frames.network))
+            windows = windower.lay(unfamiliar)
+            scores = recall.score(windows, frames.network)
+            held_out.add(frames, scores, windows.tape[windows.positions])

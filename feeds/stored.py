@@ -57,7 +57,7 @@ class StoredFeed:
             reader = import_module(f"anrad.feeds.{READERS[name]}")
             for batch in reader.read((source for _, source in group), self.job):
                 frames += len(batch.stream)
-                if len(batch.stream) or batch.ended:
+                if len(batch.stream) or batch.ended or batch.sightings:
                     yield batch
         if not frames:
             raise InputError(f"{', '.join(self._paths[:3])}: the input holds no frames")

@@ -21,7 +21,8 @@ MAX_PARTS = 32
 MAX_SUPPORTS = 8
 MAX_SYMBOLS = 65535
 MAX_KEY_SPACE = 2**63
-MAX_BUCKETS = 3
+MAX_BUCKETS = 4
+MAX_PLACES = 32
 MAX_CAPACITY = 2**60
 MAX_WEIGHT = 32767 // (MAX_SUPPORTS + 1)  # a prior and every link add up within an int16
 
@@ -75,6 +76,25 @@ class Bucket(NamedTuple):
     capacity: int
 
 
+class Place(NamedTuple):
+    """What a stretch that begins at some place may do."""
+
+    capacity: int
+    forbidden: tuple[int, ...]  # symbols that alert at once if they are out of place in it
+
+
+class Guard(NamedTuple):
+    """Gives the last bucket a capacity for each place. For one feature of names."""
+
+    symbols: int  # how many the feature has
+    inputs: tuple[int, ...]  # symbols
+    reach: int
+    places: tuple[Place, ...]  # anywhere; then 1 to `reach` frames after each of `inputs`
+    settling_frames: int  # without a stretch of any weight, before a stretch counts
+    out_of_place: int  # a score
+    calm_seconds: float  # without an overflow that end an incident
+
+
 class Decision(NamedTuple):
     """How scores become alerts."""
 
@@ -82,6 +102,7 @@ class Decision(NamedTuple):
     gate: int | None  # the paper's rule: a score above it fills one unit, any other none
     typical: int  # the mean held-out score
     calm_frames: int  # frames without an overflow that end an incident
+    guard: Guard | None = None
 
 
 class Network(NamedTuple):
@@ -158,10 +179,11 @@ def radix(cell: Cell, counts: Sequence[int]) -> int:
 
 
 def frames_to_alert(decision: Decision) -> int | None:
-    """Count the wholly unseen frames that an alert takes; None if no input can raise one."""
+    """Count the unseen frames that an alert takes anywhere; None if no input can raise one."""
     if decision.gate == SCORE_ONE:
         return None
-    rising = [bucket for bucket in decision.buckets if bucket.leak < SCORE_ONE]
+    everywhere = decision.buckets[:-1] if decision.guard else decision.buckets
+    rising = [bucket for bucket in everywhere if bucket.leak < SCORE_ONE]
     return min((b.capacity // (SCORE_ONE - b.leak) + 1 for b in rising), default=None)
 
 

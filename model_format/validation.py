@@ -8,7 +8,16 @@ import numpy as np
 from anrad.model_format import model as limits
 from anrad.model_format.arrays import Array
 from anrad.model_format.errors import MalformedError
-from anrad.model_format.model import Cell, Decision, Lexicon, Model, Network, radix, symbol_counts
+from anrad.model_format.model import (
+    Cell,
+    Decision,
+    Guard,
+    Lexicon,
+    Model,
+    Network,
+    radix,
+    symbol_counts,
+)
 
 
 def validate(model: Model) -> None:
@@ -42,6 +51,9 @@ def _validate_network(model: Model, network: Network) -> None:
         _validate_symbols(lexicon, counts)
         _validate_links(lexicon, counts)
     _validate_decision(network.decision)
+    if guard := network.decision.guard:
+        _require(len(counts) == 1 and not model.features[0].numeric, "a guard needs a lone name")
+        _validate_guard(guard, counts[0])
 
 
 def _validate_cell(model: Model, cell: Cell) -> None:
@@ -91,6 +103,19 @@ def _validate_decision(decision: Decision) -> None:
     _within("the gate", decision.gate or 0, 0, limits.SCORE_ONE)
     _within("the typical score", decision.typical, 0, limits.SCORE_ONE)
     _within("calm_frames", decision.calm_frames, 1, 2**31)
+
+
+def _validate_guard(guard: Guard, symbols: int) -> None:
+    _require(guard.symbols == symbols, "a guard must have its feature's symbols")
+    _within("a guard's reach", guard.reach, 1, limits.MAX_PLACES)
+    _within("the number of places", len(guard.places), 1, limits.MAX_PLACES)
+    _require(len(guard.places) == 1 + guard.reach * len(guard.inputs), "a guard lacks places")
+    for place in guard.places:
+        _within("a place's capacity", place.capacity, 0, limits.MAX_CAPACITY)
+        for symbol in guard.inputs + place.forbidden:
+            _within("a guard's symbol", symbol, 0, symbols - 1)
+    _within("settling_frames", guard.settling_frames, 0, 2**31)
+    _within("out_of_place", guard.out_of_place, 0, limits.SCORE_ONE)
 
 
 def _require(holds: bool | np.bool_, rule: str) -> None:

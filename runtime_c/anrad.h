@@ -12,7 +12,7 @@
 #define ANRAD_FIRST_VALUE 2
 #define ANRAD_SCORE_ONE 65535
 #define ANRAD_MAX_SUPPORTS 8
-#define ANRAD_MAX_BUCKETS 3
+#define ANRAD_MAX_BUCKETS 4
 
 /* Flags of a frame. */
 #define ANRAD_GAP 1   /* forget the window */
@@ -116,6 +116,20 @@ void anrad_introspect(anrad_worker *worker, int32_t network, const uint16_t *row
 
 /* ---- Decision ---- */
 
+/* Place 0 is anywhere. Each input call has `reach` more: one frame after it, two, and so on. */
+typedef struct {
+    int64_t symbol_count; /* 0 if there is no guard; with one, frames have one feature */
+    int64_t reach;
+    int64_t settling_frames;
+    int64_t out_of_place;
+    double calm_seconds;
+    const uint8_t *first_place; /* for each symbol; 0 unless it is an input call */
+    const uint32_t *forbidden;  /* for each symbol, a bit for each place */
+    const int64_t *capacities;  /* for each place */
+    uint32_t *met;              /* written: where each symbol has been out of place */
+    int64_t *highest_levels;    /* written: for each place */
+} anrad_guard;
+
 typedef struct {
     uint32_t bucket_count;
     int32_t gate; /* -1 to fill by the score itself */
@@ -123,11 +137,13 @@ typedef struct {
     int64_t calm_frames;
     int64_t leak[ANRAD_MAX_BUCKETS];
     int64_t capacity[ANRAD_MAX_BUCKETS];
+    anrad_guard guard;
 } anrad_rule;
 
 /* A stretch is the frames since a bucket was last empty. */
 typedef struct {
     int64_t level;
+    int64_t capacity;
     int64_t frames;
     int64_t first_row;
     double first_time;
@@ -143,7 +159,12 @@ typedef struct {
     int64_t alerts; /* counted by the caller, which may add and drop some */
     int64_t calm_needed; /* not 0 during an incident */
     int64_t calm_so_far;
+    double overflowed_at;
     int64_t network;
+    int64_t input_place; /* the first place of the latest input call */
+    int64_t input_at;
+    int64_t settled_frames;
+    int64_t place; /* where the guard's stretch began; -1 if the stream had not settled */
     anrad_stretch stretches[ANRAD_MAX_BUCKETS];
 } anrad_stream;
 
@@ -159,7 +180,7 @@ typedef struct {
 } anrad_decider;
 
 /* Decides from frame `start` on. Returns the first frame that raises an alert, with its stream's
- * stretch as it then stands, or frames->count. With no tape, it reads only each frame's stream,
- * network and flags, and keeps no evidence. */
+ * stretch as it then stands, or frames->count. With no tape, it reads neither rows nor times,
+ * and keeps no evidence. */
 size_t anrad_decide(anrad_decider *decider, const anrad_frames *frames, const uint16_t *scores,
                     const uint16_t *tape, const uint32_t *positions, size_t start);

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anrad.model_format.arrays import F64, I64, U16
-from anrad.model_format.model import MAX_BUCKETS, SCORE_ONE, Decision
+from anrad.model_format.model import MAX_BUCKETS, SCORE_ONE, Decision, Guard
 from anrad.runtime_c._native import ffi, lib
 from anrad.runtime_c.native import Frames, grown, pointer, struct_dtype
 from anrad.runtime_c.windows import Windows
@@ -41,7 +41,8 @@ class Decider:
     def __init__(self, decisions: Sequence[Decision], features: int = 0, window: int = 0) -> None:
         """`features` and `window` give the size of the evidence, if any is to be kept."""
         self._decisions = decisions
-        self._rules = ffi.new("anrad_rule[]", [_rule(decision) for decision in decisions])
+        self._borrowed = [_rule(decision) for decision in decisions]  # C points into these
+        self._rules = ffi.new("anrad_rule[]", self._borrowed)
         self._decider = ffi.new("anrad_decider *", (features, window, self._rules))
         self._streams = np.zeros(0, struct_dtype(ffi.typeof("anrad_stream")))
         self._peak_windows = np.zeros((0, MAX_BUCKETS, window, features), np.uint16)
@@ -69,11 +70,21 @@ class Decider:
             found.first_row,
             found.first_time,
             (bucket.leak + found.level / found.frames) / SCORE_ONE,
-            (bucket.leak + bucket.capacity / found.frames) / SCORE_ONE,
+            (bucket.leak + found.capacity / found.frames) / SCORE_ONE,
             found.peak_row,
             self._peak_windows[stream, which].copy(),
             self._peak_values[stream, which].copy(),
         )
+
+    def places_met(self) -> list[tuple[int, set[int]]]:
+        """Give, for each place of the first guard, its highest level and the symbols that were out
+        of place there."""
+        own, guard = self._rules[0].guard, self._decisions[0].guard
+        met = list(enumerate(own.met[0 : own.symbol_count]))
+        return [
+            (own.highest_levels[place], {symbol for symbol, bits in met if bits >> place & 1})
+            for place in range(len(guard.places) if guard else 0)
+        ]
 
     def count_alerts(self, streams: Iterable[int]) -> None:
         for stream in streams:
@@ -108,4 +119,25 @@ def _rule(decision: Decision) -> dict[str, object]:
         "calm_frames": decision.calm_frames,
         "leak": [bucket.leak for bucket in decision.buckets],
         "capacity": [bucket.capacity for bucket in decision.buckets],
+        "guard": _guard_rule(decision.guard) if decision.guard else {},
+    }
+
+
+def _guard_rule(guard: Guard) -> dict[str, object]:
+    symbols = guard.symbols
+    first_place, forbidden = np.zeros(symbols, np.uint8), np.zeros(symbols, np.uint32)
+    first_place[list(guard.inputs)] = range(1, len(guard.places), guard.reach)
+    for index, place in enumerate(guard.places):
+        forbidden[list(place.forbidden)] |= 1 << index
+    return {
+        "symbol_count": symbols,
+        "reach": guard.reach,
+        "settling_frames": guard.settling_frames,
+        "out_of_place": guard.out_of_place,
+        "calm_seconds": guard.calm_seconds,
+        "first_place": pointer(first_place),
+        "forbidden": pointer(forbidden),
+        "capacities": ffi.new("int64_t[]", [place.capacity for place in guard.places]),
+        "met": ffi.new("uint32_t[]", symbols),
+        "highest_levels": ffi.new("int64_t[]", len(guard.places)),
     }

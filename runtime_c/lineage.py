@@ -9,6 +9,7 @@ from anrad.model_format.frames import Batch, Process
 from anrad.model_format.model import Launch, Model
 
 _MOST_STRANGE_PROGRAMS = 4096
+_STARTING_FRAMES = 256
 
 
 class Surprise(NamedTuple):
@@ -20,6 +21,7 @@ class LineageWatch:
     def __init__(self, model: Model) -> None:
         self._processes: dict[int, Process] = {}
         self._awaited: dict[int, Process] = {}  # surprises whose first frame has yet to come
+        self._launch_rows: dict[int, int] = {}  # of the streams whose launch has alerted
         self.use(model)
 
     def use(self, model: Model) -> None:
@@ -30,7 +32,7 @@ class LineageWatch:
         for binary in lineage.binaries if lineage else ():
             self._binaries.setdefault(binary.program, set()).add(binary.fingerprint)
         self._trained = {network.context for network in model.networks}
-        self.strange_programs: set[str] = set()  # that have alerted, and have no network
+        self._strange_programs: set[str] = set()  # that have alerted, and have no network
 
     @property
     def knows_processes(self) -> bool:
@@ -52,10 +54,18 @@ class LineageWatch:
             elif slot not in batch.ended:
                 self._awaited[slot] = process
 
-    def note_alert(self, process: Process) -> None:
-        has_room = len(self.strange_programs) < _MOST_STRANGE_PROGRAMS
+    def note_alert(self, process: Process, stream: int, row: int) -> None:
+        self._launch_rows[stream] = row
+        has_room = len(self._strange_programs) < _MOST_STRANGE_PROGRAMS
         if process.program not in self._trained and has_room:
-            self.strange_programs.add(process.program)
+            self._strange_programs.add(process.program)
+
+    def is_told(self, process: Process, stream: int, first_row: int) -> bool:
+        """Say whether strange calls belong to a launch that has alerted: they are how the program
+        starts, or the model has never seen the program at all."""
+        launched = self._launch_rows.get(stream)
+        is_starting = launched is not None and first_row - launched < _STARTING_FRAMES
+        return is_starting or process.program in self._strange_programs
 
     def process_at(self, batch: Batch, frame: int) -> Process | None:
         slot = int(batch.stream[frame])
@@ -73,6 +83,7 @@ class LineageWatch:
         self._processes.update((own.stream, own.process) for own in batch.sightings)
         for slot in batch.ended if self._processes else ():
             self._processes.pop(slot, None)
+            self._launch_rows.pop(slot, None)
 
     def _is_new(self, process: Process) -> bool:
         launch = Launch(process.parent_program, process.program)

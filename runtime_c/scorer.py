@@ -148,13 +148,13 @@ class Scorer:
         kept = []
         for alert in sorted([*launches, *alerts], key=lambda alert: alert.frame):
             process = alert.process or self._lineage.process_at(batch, alert.frame)
+            stream = int(batch.stream[alert.frame])
             if process is None:
                 kept.append(alert)
             elif alert.is_launch:
-                self._lineage.note_alert(process)
+                self._lineage.note_alert(process, stream, alert.first_row)
                 kept.append(alert)
-            # That a program new to the model then behaves strangely is the same incident.
-            elif process.program not in self._lineage.strange_programs:
+            elif not self._lineage.is_told(process, stream, alert.first_row):
                 changed = self._lineage.has_changed(process)
                 kept.append(alert._replace(process=process, binary_changed=changed))
         self._lineage.finish(batch)

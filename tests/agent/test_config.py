@@ -14,7 +14,8 @@ def config_of(tmp_path, text):
 
 
 def test_sizes_times_and_paths_are_read_as_people_write_them(tmp_path):
-    text = '\ufefflog_size = "2 MiB"\r\nheartbeat = 30\r\nduration = "1.5h"\r\nunits = "web"\r\nmodel = "m"'
+    text = '\ufefflog_size = "2 MiB"\r\nheartbeat = 30\r\nduration = "1.5h"\r\n'
+    text += 'units = "web"\r\nmodel = "m"'
     config = config_of(tmp_path, text)
     assert (config.log_size, config.heartbeat, config.duration) == (2 << 20, 30, 5400)
     assert (config.units, config.model) == (["web"], str(tmp_path / "m"))

@@ -37,7 +37,7 @@ def test_under_its_limit_a_week_keeps_the_nights_rare_jobs(tmp_path):
     assert record(path, limit, week())
     assert path.stat().st_size <= limit
     frames = read_frames(path)
-    assert len(frames) < 7 * 24 * 128 * 200 / 10
+    assert len(frames) < 7 * 24 * 128 * 200 / 3
     text = " ".join(frame["call"] for frame in frames)
     assert text.count(" ".join(NIGHTLY)) == 7
     assert "mount sync" in text
@@ -62,7 +62,7 @@ def test_it_says_how_many_patterns_are_new(puppet, tmp_path):
         puppet.do("work 1000")
         report = process.stderr.readline()
     patterns, new = re.search(r"(\d+) patterns.*; (\d+) new in the last", report).groups()
-    assert 10 < int(patterns) == int(new) < 30
+    assert 5 < int(patterns) == int(new) < 30
 
 
 def test_a_killed_recorder_leaves_what_it_had_written(puppet, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 from anrad.model_format import section
 from anrad.model_format.errors import AnradError, MalformedError
-from anrad.model_format.model import Bucket, Cell
+from anrad.model_format.model import Bucket, Cell, Guard
 from anrad.model_format.storage import load
 from anrad.runtime_c.api import Detector
 from support.data import machine_rows
@@ -62,9 +62,12 @@ NETWORK_FORGERIES = {
     "finite and rise": lambda own: {"edges": tuple(edges[::-1] for edges in own.edges)},
     "number of lexicons": lambda _: {"lexicons": ()},
     "number of buckets": lambda own: {
-        "decision": own.decision._replace(buckets=(Bucket(1, 1),) * 4)
+        "decision": own.decision._replace(buckets=(Bucket(1, 1),) * 5)
     },
     "capacity": lambda own: {"decision": own.decision._replace(buckets=(Bucket(1, 2**63),))},
+    "a guard needs": lambda own: {
+        "decision": own.decision._replace(guard=Guard(5, (), 1, (), 0, 0, 0.0))
+    },
     "the gate": lambda own: {"decision": own.decision._replace(gate=2**40)},
 }
 

@@ -1,0 +1,65 @@
+"""Scores of frames that their network had not seen, kept on disk to replay under any decision."""
+
+import tempfile
+from collections.abc import Iterator
+
+import numpy as np
+
+from anrad.model_format.arrays import U16
+from anrad.model_format.model import FIRST_VALUE, MAX_VALUES, Decision
+from anrad.runtime_c.decision import Decider
+from anrad.runtime_c.native import Frames
+
+_RECORD = np.dtype(
+    [("stream", np.int32), ("score", np.uint16), ("symbol", np.uint16), ("flags", np.uint8)]
+)
+_REPLAY_FRAMES = 1 << 19
+
+
+class HeldOut:
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._sum = self._frames = 0
+        self.symbol_counts = np.zeros(FIRST_VALUE + MAX_VALUES, np.int64)  # of the first feature
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, frames: Frames, scores: U16, symbols: U16) -> None:
+        records = np.empty(len(scores), _RECORD)
+        records["stream"], records["score"], records["flags"] = frames.stream, scores, frames.flags
+        records["symbol"] = symbols
+        self.symbol_counts += np.bincount(symbols, minlength=len(self.symbol_counts))[
+            : len(self.symbol_counts)
+        ]
+        self._file.write(records.tobytes())
+        self._sum += int(scores.sum(dtype=np.int64))
+        self._frames += len(scores)
+
+    @property
+    def typical(self) -> int:
+        return self._sum // self._frames
+
+    def replay(self, decision: Decision, most_alerts: int = 0) -> tuple[int, list[int]]:
+        """Count alerts, giving up past `most_alerts`, and find each bucket's highest level."""
+        decider, alerts = Decider([decision]), 0
+        for frames, scores in self._chunks():
+            for _ in decider.alerts(frames, scores, None):
+                alerts += 1
+                if alerts > most_alerts:
+                    return alerts, []
+        return alerts, decider.highest_levels[: len(decision.buckets)]
+
+    def places_met(self, decision: Decision) -> list[tuple[int, set[int]]]:
+        """Replay a guard that never alerts, to see what it meets at each place."""
+        decider = Decider([decision])
+        for frames, scores in self._chunks():
+            next(decider.alerts(frames, scores, None), None)
+        return decider.places_met()
+
+    def _chunks(self) -> Iterator[tuple[Frames, U16]]:
+        self._file.seek(0)
+        while data := self._file.read(_REPLAY_FRAMES * _RECORD.itemsize):
+            records = np.frombuffer(data, _RECORD)
+            frames = Frames.for_training(records["stream"], records["flags"], records["symbol"])
+            yield frames, records["score"].copy()
