@@ -1,7 +1,6 @@
 """The agent's settings, from a TOML file and from flags. See docs/agent.md."""
 
 import argparse
-import difflib
 import os
 import re
 import tomllib
@@ -67,6 +66,8 @@ def read_config(path: str) -> Config:
     config, known = Config(), [own.name for own in fields(Config)]
     for name, value in settings.items():
         if name not in known:
+            import difflib
+
             close = difflib.get_close_matches(name.lower(), known, 1)
             hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(known)}"
             raise AnradError(f"{path}: unknown setting {name!r}; {hint}")

@@ -59,6 +59,7 @@ class Watcher:
         )  # at the start there is no restart to wait for
         self._heartbeat_due = time.monotonic() + self._config.heartbeat
         self._check()
+        release_free_memory()
 
     def take(self, batch: Batch) -> None:
         self._alerting.take(batch)

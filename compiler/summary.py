@@ -45,8 +45,8 @@ def doubts(model: Model) -> list[str]:
         ),
         (
             [n for n, delay in zip(networks, delays, strict=True) if (delay or 0) > _SLOW_FRAMES],
-            f"some training data is like none of the rest, so an alert takes over {_SLOW_FRAMES:,} "
-            "odd frames; record each kind of work more than once",
+            "some training data is like none of the rest, so most alerts take over "
+            f"{_SLOW_FRAMES:,} odd frames; record each kind of work, and a restart, more than once",
         ),
         (
             [n for n, delay in zip(networks, delays, strict=True) if delay is None],

@@ -9,7 +9,7 @@ from anrad.feeds._probe import ffi, lib
 from anrad.feeds.call_names import exec_number
 from anrad.model_format.errors import AnradError
 
-_DRAIN_BYTES = 1 << 17  # about 58,000 calls
+_DRAIN_BYTES = 1 << 15  # about 14,000 calls, which keeps the arrays of a batch small
 _BTF = "/sys/kernel/btf/vmlinux"
 
 

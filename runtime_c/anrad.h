@@ -94,7 +94,7 @@ int anrad_best_instructions(void);
 /* The caches and scratch space of one thread. */
 typedef struct anrad_worker anrad_worker;
 anrad_worker *anrad_worker_new(anrad_network *const *networks, uint32_t features, uint32_t window,
-                               int instructions);
+                               int instructions, uint32_t cache_bits);
 void anrad_worker_free(anrad_worker *worker);
 
 void anrad_recall(anrad_worker *worker, const uint16_t *tape, const uint32_t *positions,

@@ -4,7 +4,6 @@
 
 #include "lexicon.h"
 
-#define CACHE_BITS 16
 #define CACHE_KEY_SYMBOLS 8
 
 typedef union {
@@ -18,13 +17,16 @@ typedef struct {
     uint32_t value;
 } cache_entry;
 
-typedef cache_entry cache[1 << CACHE_BITS];
+typedef struct {
+    cache_entry *entries;
+    uint32_t bits;
+} cache;
 
-static inline cache_entry *cache_entry_for(cache entries, cache_key key, uint32_t owner)
+static inline cache_entry *cache_entry_for(cache own, cache_key key, uint32_t owner)
 {
     uint64_t hash = (key.words[0] + owner) * GOLDEN_RATIO;
     hash = (hash ^ hash >> 32 ^ key.words[1]) * GOLDEN_RATIO;
-    return &entries[hash >> (64 - CACHE_BITS)];
+    return &own.entries[hash >> (64 - own.bits)];
 }
 
 static inline bool cache_holds(const cache_entry *entry, cache_key key, uint32_t owner)

@@ -25,18 +25,21 @@ struct anrad_worker {
 };
 
 anrad_worker *anrad_worker_new(anrad_network *const *networks, uint32_t features, uint32_t window,
-                               int instructions)
+                               int instructions, uint32_t cache_bits)
 {
     anrad_worker *worker = calloc(1, sizeof *worker);
-    int16_t *bounds = aligned_alloc(LANES * sizeof *bounds, MAX_WIDTH / LANES * sizeof *bounds);
-    if (!worker || !bounds) {
-        free(worker);
-        free(bounds);
+    if (!worker)
+        return NULL;
+    const size_t tile_bytes = LANES * sizeof(int16_t);
+    worker->search.bounds = aligned_alloc(tile_bytes, MAX_WIDTH / LANES * sizeof(int16_t));
+    worker->scores = (cache){calloc(1u << cache_bits, sizeof(cache_entry)), cache_bits};
+    worker->references = (cache){calloc(1u << cache_bits, sizeof(cache_entry)), cache_bits};
+    if (!worker->search.bounds || !worker->scores.entries || !worker->references.entries) {
+        anrad_worker_free(worker);
         return NULL;
     }
     worker->networks = networks;
     worker->search.kernels = anrad_kernels_for(instructions);
-    worker->search.bounds = bounds;
     worker->features = features;
     worker->window_fits_key = features * window <= CACHE_KEY_SYMBOLS;
     for (uint32_t s = 0; worker->window_fits_key && s < features * window; s++)
@@ -47,6 +50,8 @@ anrad_worker *anrad_worker_new(anrad_network *const *networks, uint32_t features
 void anrad_worker_free(anrad_worker *worker)
 {
     free(worker->search.bounds);
+    free(worker->scores.entries);
+    free(worker->references.entries);
     free(worker);
 }
 
@@ -162,6 +167,7 @@ static size_t recall_through_cache(anrad_worker *worker, const uint16_t *tape,
     uint16_t open_scores[GROUP];
     uint32_t answers[LONGEST_RUN], open_count = 0;
     const cache_key mask = worker->window_mask;
+    const cache known = worker->scores;
     const uint16_t *key_starts = tape + worker->features;
     size_t done = 0;
     for (; done < count && done < LONGEST_RUN && open_count < GROUP; done++) {
@@ -170,7 +176,7 @@ static size_t recall_through_cache(anrad_worker *worker, const uint16_t *tape,
         key.words[0] &= mask.words[0];
         key.words[1] &= mask.words[1];
         const uint32_t owner = (uint32_t)network[done] + 1;
-        cache_entry *entry = cache_entry_for(worker->scores, key, owner);
+        cache_entry *entry = cache_entry_for(known, key, owner);
         if (!cache_holds(entry, key, owner)) {
             *entry = (cache_entry){key, owner, OPEN + open_count};
             open[open_count++] = (open_frame){tape + positions[done], entry, network[done], 0, 0};

@@ -102,5 +102,10 @@ class Recall:
 
     def _new_worker(self) -> Any:
         features, window = len(self._model.features), self._model.window
-        worker = lib.anrad_worker_new(self._network_array, features, window, self._instructions)
+        # A model of few symbols meets few distinct windows, and the agent should stay small.
+        symbols = sum(len(own.keys) for n in self._model.networks for own in n.lexicons)
+        cache_bits = min(max(symbols.bit_length() + 1, 12), 16)
+        worker = lib.anrad_worker_new(
+            self._network_array, features, window, self._instructions, cache_bits
+        )
         return owned(worker, lib.anrad_worker_free)

@@ -1,33 +1,46 @@
-"""anrad demo: learn a small server from a recording, then replay a run with an intrusion."""
+"""anrad demo: record a small server, learn it, make it misbehave, and print the alert."""
 
 import argparse
 import json
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
-from anrad.agent.cli import main as agent
-from anrad.compiler.cli import main as compiler
+from anrad.compiler.cli import main as compile_model
 from anrad.model_format.errors import AnradError, tell
 
-# The calls of demo_server.py, taken with strace: three normal runs, and one with --misbehave.
+_SERVER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("demo_server.py"))]
+# The same server's calls, taken with strace, for a machine where nothing may be traced.
 _NORMAL = Path(__file__).with_name("demo_normal.calls")
 _INTRUDED = Path(__file__).with_name("demo_intruded.calls")
 
 
 def run(_options: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory() as folder:
-        model, alerts = Path(folder, "server.anrad"), Path(folder, "alerts.jsonl")
-        tell("1. Learning from a recording of a small file server.")
-        if status := compiler([str(_NORMAL), "-o", str(model)]):
+        recording, model, log = (f"{folder}/{name}" for name in ("calls", "model", "alerts"))
+        tell("1. Recording three runs of a small file server.")
+        is_live = all(
+            _agent("record", "-o", recording, "--", *_SERVER, requests)
+            for requests in ("500", "300", "400")
+        )
+        if not is_live:
+            tell("Nothing can be traced here, so recordings that come with anrad stand in.")
+        tell("2. Learning from that.")
+        if status := compile_model([recording if is_live else str(_NORMAL), "-o", model]):
             return status
-        tell("2. Replaying another run, in which one request makes it snoop and hide a file.")
-        if status := agent(
-            ["run", str(model), "--replay", str(_INTRUDED), "--alerts", str(alerts)]
-        ):
-            return status
-        records = [json.loads(line) for line in alerts.read_text().splitlines()]
-    if not records:
+        tell("3. Watching another run, in which one request makes it snoop and hide a file.")
+        feed = ["--", *_SERVER, "200", "--misbehave"] if is_live else ["--replay", str(_INTRUDED)]
+        if not _agent("run", model, "--alerts", log, *feed):
+            return 1
+        records = [json.loads(line) for line in Path(log).read_text().splitlines()]
+    alerts = [record["message"] for record in records if record["event"]["kind"] == "alert"]
+    if not alerts:
         raise AnradError("the intrusion raised no alert")
-    for record in records:
-        print(f"ALERT {record['message']}")
+    print("\n".join(f"ALERT {alert}" for alert in alerts))
     return 0
+
+
+def _agent(*arguments: str) -> bool:
+    command = [sys.executable, "-P", "-m", "anrad.agent", *arguments]
+    return subprocess.run(command, check=False).returncode == 0

@@ -8,7 +8,9 @@ from typing import Any
 
 from anrad.model_format.errors import printable
 from anrad.model_format.model import (
+    MAX_CAPACITY,
     SCORE_ONE,
+    Decision,
     Model,
     ModelFile,
     Network,
@@ -41,6 +43,7 @@ def describe(stored: ModelFile, file_bytes: int) -> dict[str, Any]:
             "wanted": model.budget.wanted,
             "vouched": model.budget.vouched,
         },
+        "launches": [own._asdict() for own in model.lineage.launches] if model.lineage else None,
         "features": [feature._asdict() for feature in model.features],
         "networks": [_describe_network(model, network) for network in model.networks],
     }
@@ -62,8 +65,9 @@ def _describe_network(model: Model, network: Network) -> dict[str, Any]:
             "gate": None if decision.gate is None else decision.gate / SCORE_ONE,
             "buckets": [
                 {"leak": bucket.leak / SCORE_ONE, "capacity": bucket.capacity / SCORE_ONE}
-                for bucket in decision.buckets
+                for bucket in (decision.buckets[:-1] if decision.guard else decision.buckets)
             ],
+            "guard": _describe_guard(model, decision),
             "fewest_frames_to_alert": frames_to_alert(decision),
         },
         "lexicons": [
@@ -79,6 +83,23 @@ def _describe_network(model: Model, network: Network) -> dict[str, Any]:
     }
 
 
+def _describe_guard(model: Model, decision: Decision) -> list[dict[str, Any]]:
+    guard = decision.guard
+    if guard is None:
+        return []
+    names = ["", "", *model.features[0].vocabulary]
+    near = [f"{n + 1} after {names[own]}" for own in guard.inputs for n in range(guard.reach)]
+    return [
+        {
+            "place": name,
+            "leak": decision.buckets[-1].leak / SCORE_ONE,
+            "capacity": place.capacity / SCORE_ONE if place.capacity < MAX_CAPACITY else None,
+            "forbidden": sorted(names[symbol] for symbol in place.forbidden),
+        }
+        for name, place in zip(["anywhere", *near], guard.places, strict=True)
+    ]
+
+
 def _text(facts: dict[str, Any]) -> Iterator[str]:
     budget = facts["budget"]
     yield f"model     {facts['sha256']}"
@@ -92,6 +113,8 @@ def _text(facts: dict[str, Any]) -> Iterator[str]:
     for feature in facts["features"]:
         kind = "number" if feature["numeric"] else f"{len(feature['vocabulary'])} names"
         yield f"feature   {feature['name']} ({kind})"
+    for launch in facts["launches"] or ():
+        yield f"launch    {launch['parent']} starts {launch['program']}"
     for network in facts["networks"]:
         yield ""
         yield from _network_text(network)
@@ -106,8 +129,13 @@ def _network_text(network: dict[str, Any]) -> Iterator[str]:
     for bucket in thresholds["buckets"]:
         limit = f"{bucket['leak']:.3f} + {bucket['capacity']:.2f}/n"
         yield f"  threshold for the mean of n frames: {limit}"
+    for place in thresholds["guard"]:
+        limit = place["capacity"] and f"{place['leak']:.3f} + {place['capacity']:.2f}/n, and "
+        yield f"  guard, {place['place']}: {limit or ''}{len(place['forbidden'])} powerful calls"
     fewest = thresholds["fewest_frames_to_alert"]
-    yield f"  an alert takes at least {fewest} frames" if fewest else "  nothing can raise an alert"
+    yield (
+        f"  unguarded, an alert takes {fewest} frames" if fewest else "  nothing can raise an alert"
+    )
     width = max(len("lexicon"), *(len(lexicon["name"]) for lexicon in network["lexicons"]))
     yield f"  {'lexicon':<{width}}  {'symbols':>7}  {'bytes':>9}  links from"
     for lexicon in network["lexicons"]:

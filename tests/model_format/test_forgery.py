@@ -132,3 +132,22 @@ def test_random_forgeries_are_refused_or_score_within_range(machine_model, tmp_p
         else:
             assert 0 <= frames.min() <= frames.max() <= 1
     assert 0 < refused < 1500
+
+
+GUARD_FORGERIES = {
+    "its feature's symbols": lambda own: {"symbols": own.symbols + 1},
+    "guard's reach": lambda _: {"reach": 0},
+    "lacks places": lambda own: {"places": own.places[1:]},
+    "number of places": lambda own: {"places": own.places * 40},
+    "guard's symbol": lambda own: {"inputs": (own.symbols,)},
+}
+
+
+@pytest.mark.parametrize("rule", GUARD_FORGERIES)
+def test_a_forged_guard_is_refused(service_model, tmp_path, rule):
+    (network,) = service_model.model.networks
+    guard = network.decision.guard._replace(**GUARD_FORGERIES[rule](network.decision.guard))
+    network = network._replace(decision=network.decision._replace(guard=guard))
+    model = service_model.model._replace(networks=(network,))
+    with pytest.raises(MalformedError, match=rule):
+        load(sealed(tmp_path / "forged", section.pack(model)))

@@ -95,6 +95,7 @@ def test_the_tests_of_the_c_parts_run_clean_under_asan_and_ubsan(tmp_path, monke
         ),
         "tests/model_format/test_forgery.py",
         "tests/feeds/test_tokeniser.py",
+        "tests/compiler/test_guard.py",
     ]
     command = [sys.executable, "-m", "pytest", "-q", "--capture=sys", *tests]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)

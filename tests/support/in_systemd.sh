@@ -2,7 +2,7 @@
 set -eux
 exec >/out/script.log 2>&1
 anrad() { /opt/anrad/bin/python "/opt/anrad/bin/$1" "${@:2}"; }
-order() { echo "$1" >/run/orders; sleep 0.05; }
+order() { printf %s "$1" >/run/orders; sleep 0.05; }
 work() { for _ in 1 2 3 4 5; do order "work 300"; done; }
 until_logged() { timeout 60 sh -c "until grep -qs '$1' /var/log/anrad/web/alerts.jsonl; do sleep 0.1; done"; }
 
@@ -37,6 +37,7 @@ done
 anrad anrad-agent status >/out/status
 anrad anrad-agent doctor --config /etc/anrad/web.toml >/out/doctor
 cp /run/anrad/web/web.prom /out
+work
 order "odd 999"
 systemctl stop anrad-agent@web
 systemctl show -P Result anrad-agent@web >/out/result

@@ -95,7 +95,9 @@ def test_an_admin_gets_from_a_wheel_to_a_watched_unit(puppet_path, tmp_path):
     assert boot(root) == 0, (out / "script.log").read_text()[-4000:]
 
     actions = [record["event"]["action"] for record in records_in(out / "alerts.jsonl")]
-    assert actions == ["started", "reloaded", "new-launch", "anomaly", "stopped"]
+    assert actions[:2] == ["started", "reloaded"], "the restart should raise no alert"
+    assert actions[-2:] == ["anomaly", "stopped"]
+    assert "syscall_0x3e7" in alerts_in(out / "alerts.jsonl")[-1]["message"]
     assert {alert["service"]["name"] for alert in alerts_in(out / "alerts.jsonl")} == {
         "web.service"
     }

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from anrad.runtime_c.api import Detector
-from support.commands import BIN, ROOT, refusal, run, score
+from support.commands import BIN, ROOT, program, refusal, run, score
 from support.data import INTRUSION, machine_rows, service_calls, write_csv
 
 INTRUDED = service_calls(2000, seed=1) + INTRUSION + service_calls(20, seed=2)
@@ -79,9 +79,20 @@ def test_inspect_shows_lexicons_links_thresholds_and_sizes(service_model, servic
     assert f"{network['thresholds']['buckets'][0]['leak']:.3f}" in text
 
 
-def test_the_demo_prints_one_explained_alert():
-    (line,) = run("anrad", "demo").stdout.splitlines()
-    assert re.match(r"ALERT .*: after \w+, \w+, \w+: expected \w+, saw \w+", line)
+EXPLAINED = r"ALERT .*: after \w+, \w+, \w+: expected [\w, ]+, saw \w+"
+
+
+def test_the_demo_traces_a_real_server_and_prints_an_explained_alert(as_root):
+    done = run("anrad", "demo")
+    assert "with eBPF" in done.stderr
+    assert re.match(EXPLAINED, done.stdout)
+
+
+def test_the_demo_works_where_nothing_can_be_traced(as_root):
+    command = [program("setpriv"), "--bounding-set=-bpf,-perfmon,-sys_admin", BIN / "anrad", "demo"]
+    done = subprocess.run(command, env={"PATH": ""}, capture_output=True, text=True, check=True)
+    assert "stand in" in done.stderr
+    assert re.fullmatch(EXPLAINED + ".*\n", done.stdout)
 
 
 def test_the_python_examples_in_the_docs_run(tmp_path, monkeypatch):
