@@ -3,7 +3,6 @@
 import fcntl
 import json
 import os
-import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,14 +11,20 @@ from typing import Any
 from anrad.model_format.errors import AnradError
 
 _TAIL_BYTES = 1 << 18
-# Text cannot forge this, since JSON escapes the quotes inside it.
-_SEQUENCE = re.compile(rb'"sequence": (\d+)[,}]')
+
+
+def parsed(line: bytes) -> dict[str, Any] | None:
+    """Give None for a line that is torn or not ours."""
+    with suppress(ValueError, KeyError, TypeError):
+        record: dict[str, Any] = json.loads(line)
+        if record["event"]["module"] == "anrad" and line.endswith(b"\n"):
+            return record
+    return None
 
 
 def sequence_of(line: bytes) -> int:
-    """Give 0 for a line that is torn or not ours."""
-    match = _SEQUENCE.search(line)
-    return int(match[1]) if match and line.endswith(b"}\n") else 0
+    record = parsed(line)
+    return record["event"].get("sequence", 0) if record else 0
 
 
 def log_files(path: str) -> list[str]:
@@ -37,10 +42,7 @@ def latest_records(path: str) -> Iterator[dict[str, Any]]:
     for name in log_files(path):
         with open(name, "rb") as file:
             file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
-            for line in reversed(file.readlines()):
-                with suppress(ValueError):
-                    if sequence_of(line):
-                        yield json.loads(line)
+            yield from filter(None, map(parsed, reversed(file.readlines())))
 
 
 def lines_after(path: str, sequence: int) -> Iterator[bytes]:

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from anrad.feeds.formats import READERS
-from anrad.model_format.errors import run_command
+from anrad.model_format.command import run_command
 
 _COMMAND_HELP = "After --, give a command to start and trace. The agent exits with its status."
 

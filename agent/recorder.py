@@ -19,8 +19,7 @@ class Recorder:
         self._path = path
         self._writer = RecordingWriter(path, limit)
         self._novelty = Novelty()
-        self._thinner = Thinner(self._novelty, limit)
-        self._thinner.note_size(self._writer.size)
+        self._thinner = Thinner(self._novelty, limit, self._writer.size)
         self._calls = self._patterns_reported = 0
         self._started = self._flushed = self._reported = self._last_new = time.monotonic()
         self._report_after = _FIRST_REPORT_SECONDS

@@ -21,13 +21,14 @@ _MOST_LAUNCHES = 65536
 
 
 class Thinner:
-    def __init__(self, novelty: Novelty, limit: int) -> None:
+    def __init__(self, novelty: Novelty, limit: int, size: int) -> None:
         self._novelty, self._limit = novelty, limit
         self._random = random.Random(0)
-        self._size = 0
-        self._sampled_bytes = 0.0
+        self._size = size
+        # A recording that is continued goes on from where it had got to.
+        self._sampled_bytes = max(size - _WHOLE_SHARE * limit, 0.0)
         self._sampled_calls = self._kept_calls = 0
-        self._steps = 0
+        self._steps = int(self._sampled_bytes / (_STEP_SHARE * limit))
         self._launches: set[tuple[str, str, str]] = set()
         self._untold: dict[int, Sighting] = {}  # by stream, until one of its runs is kept
         self._left_out: dict[int, int] = {}  # calls since each stream's last kept run
@@ -39,11 +40,8 @@ class Thinner:
     def note_size(self, size: int) -> None:
         if size == self._size:
             return
-        if self.is_thinning:
-            share = self._sampled_calls / max(self._kept_calls, 1)
-            self._sampled_bytes += share * (size - self._size)
-        else:  # a recording that is continued starts where it had got to
-            self._sampled_bytes = max(size - _WHOLE_SHARE * self._limit, 0) * (not self._size)
+        share = self._sampled_calls / max(self._kept_calls, 1)
+        self._sampled_bytes += share * (size - self._size)
         self._size, self._sampled_calls, self._kept_calls = size, 0, 0
         steps = int(self._sampled_bytes / (_STEP_SHARE * self._limit))
         if steps > self._steps:

@@ -47,6 +47,7 @@ class Watcher:
         self._targets: dict[str, bool] = {}
         self._misses: dict[str, int] = {}
         self._losses = Losses()
+        self._alerts_published = 0
         self._loss_due, self._loss_pause = 0.0, 1.0
         self._check_due = self._heartbeat_due = 0.0
 
@@ -77,6 +78,8 @@ class Watcher:
             self._journal.write(notice("heartbeat", self.status(), level, **self._health().plain()))
         elif now >= self._check_due:
             self._check()
+        elif self._alerting.alerts != self._alerts_published:
+            self._publish()
         self._journal.keep_up()
         return True
 
@@ -151,6 +154,7 @@ class Watcher:
 
     def _publish(self) -> None:
         health = self._health()
+        self._alerts_published = health.alerts
         if self._journal.path:
             with suppress(AnradError):  # it lies beside the log, whose troubles are reported
                 write_status(self._journal.path, health)

@@ -7,7 +7,7 @@ from itertools import chain
 from anrad.compiler.progress import Progress
 from anrad.compiler.settings import DEFAULT, PRESETS
 from anrad.feeds.formats import READERS
-from anrad.model_format.errors import run_command
+from anrad.model_format.command import run_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -22,7 +22,7 @@ def summary(model: Model) -> list[str]:
         f"{_count(len(model.networks), 'network')}, {_count(len(lexicons), 'lexicon')}, "
         f"{_count(links, 'link')}, {size / 1000:,.0f} kB of scoring tables",
         f"false alarms: the data {verdict} the budget of {budget.wanted:g} {budget.unit}; "
-        f"it vouches for at most {_rounded(budget.vouched)}",
+        f"it vouches for at most {_rounded(budget.vouched)} {budget.unit}",
     ]
 
 

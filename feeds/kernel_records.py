@@ -17,7 +17,7 @@ from anrad.feeds.runs import Run, batch_of_runs
 from anrad.feeds.streams import StreamTable
 from anrad.model_format.frames import Batch, Process, Sighting
 
-_HEADER = struct.Struct("IIQQQ")  # struct probe_header
+_HEADER = struct.Struct("HHIQQQ")  # struct probe_header
 _CALLS_BYTES: int = ffi.sizeof("struct probe_calls")
 _IDENTITY_BYTES: int = ffi.sizeof("struct probe_identity")
 _CONTAINER = re.compile(r"(?:.*[-:])?([0-9a-f]{64})(?:\.scope)?")
@@ -29,6 +29,7 @@ class _Thread:
     tid: int
     target: int
     process: Process
+    identified_at: int = -1
     calls: int = 0  # that have been passed on, or lost
 
 
@@ -46,7 +47,7 @@ class RecordReader:
         contexts: dict[str, int] = {}
         at = frames = 0
         while at < len(records):
-            kind, count, serial, nanoseconds, first = _HEADER.unpack_from(records, at)
+            kind, count, uid, serial, nanoseconds, first = _HEADER.unpack_from(records, at)
             if kind > lib.PROBE_EXIT:
                 identity = ffi.from_buffer("struct probe_identity *", records[at:])
                 if known := self._identify(kind, serial, identity):
@@ -57,6 +58,9 @@ class RecordReader:
                 continue
             thread = self._threads.get(serial)
             if thread and first + count > thread.calls:
+                if uid != thread.process.user:
+                    thread.process = thread.process._replace(user=uid)
+                    sightings.append(Sighting(frames, thread.slot, thread.process, False))
                 skip = max(thread.calls - first, 0)  # a sweep has brought these already
                 calls = at + _HEADER.size
                 pieces.append(records[calls + 2 * skip : calls + 2 * count])
@@ -91,12 +95,12 @@ class RecordReader:
 
     def _identify(self, kind: int, serial: int, identity: Any) -> _Thread | None:
         thread = self._threads.get(serial)
-        if thread and kind != lib.PROBE_EXEC:
+        if thread and (kind != lib.PROBE_EXEC or thread.identified_at == identity.header.first):
             return None  # both the thread and a sweep sent it
         parent = self._threads.get(identity.parent_thread)
-        program = _path(ffi.unpack(identity.path, identity.path_bytes), identity.path_is_whole)
+        program = _path(identity.path)
         binary = f"{identity.file_size}:{identity.file_time}"
-        parent_program = ""
+        parent_program = _path(identity.parent_path)
         if kind == lib.PROBE_EXEC and (before := thread or parent):
             parent_program = before.process.program
         elif parent:
@@ -106,12 +110,15 @@ class RecordReader:
             parent_program = parent.process.parent_program if is_thread else program
         unit, container = _unit_and_container(ffi.string(identity.cgroup))
         pids = identity.pid, identity.parent_pid
-        process = Process(program, parent_program, *pids, identity.uid, unit, container, binary)
+        process = Process(
+            program, parent_program, *pids, identity.header.uid, unit, container, binary
+        )
         if thread is None:
             slot = self._table.open("", str(identity.tid))
             thread = self._threads[serial] = _Thread(slot, identity.tid, identity.target, process)
             self.threads_by_target[identity.target] += 1
         thread.process, thread.tid = process, identity.tid
+        thread.identified_at = identity.header.first if kind == lib.PROBE_EXEC else -1
         return thread
 
 
@@ -123,8 +130,12 @@ def _exists(tid: int) -> bool:
     return True
 
 
+def _path(path: Any) -> str:
+    return _joined(ffi.unpack(path.text, path.bytes), path.is_whole) if path.bytes else ""
+
+
 @lru_cache(1024)
-def _path(parts: bytes, is_whole: bool) -> str:
+def _joined(parts: bytes, is_whole: bool) -> str:
     names = [part for part in reversed(parts.split(b"\0")) if part]
     return ("/" if is_whole else ".../") + b"/".join(names).decode(errors="backslashreplace")
 

@@ -1,8 +1,7 @@
-"""Errors that a user can mend, and how the commands report them."""
+"""Errors that a user can mend, and how messages are shown."""
 
-import os
 import sys
-from collections.abc import Callable
+from contextlib import suppress
 
 
 class AnradError(Exception):
@@ -46,27 +45,5 @@ def printable(text: str) -> str:
 
 def tell(message: str) -> None:
     """Write one line for the user on standard error."""
-    print(printable(message), file=sys.stderr, flush=True)
-
-
-def run_command(name: str, command: Callable[[], int]) -> int:
-    """Run a command, turning what a user can mend into one message and an exit status."""
-    # anrad makes no BLAS calls; its idle threads would only cost start-up time and memory.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    try:
-        status = command()
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader left, as `head` does. Python flushes again on exit, so give that a sink.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except KeyboardInterrupt:
-        return 130
-    except AnradError as error:
-        tell(f"{name}: {error}")
-        return 1
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        tell(f"{name}: {place}{error.strerror or error}")
-        return 1
-    return status
+    with suppress(OSError):  # a closed terminal or a full disk must not stop the sensor
+        print(printable(message), file=sys.stderr, flush=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from anrad.feeds.formats import READERS
-from anrad.model_format.errors import run_command
+from anrad.model_format.command import run_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:

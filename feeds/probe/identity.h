@@ -24,20 +24,21 @@ INLINE int64_t modified_at(struct inode *inode)
     return READ(oldest->i_mtime.tv_sec);
 }
 
-/* Walks up to the task's own root, as the kernel's d_path does. */
-INLINE void read_path(struct probe_identity *out, struct task_struct *task, struct file *file)
+/* The executable's path. Walks up to the task's own root, as the kernel's d_path does. */
+static __attribute__((noinline)) void read_path(struct probe_path *out, struct task_struct *task)
 {
+    struct file *file = READ(READ(task->mm)->exe_file);
     struct fs_struct *fs = READ(task->fs);
     struct dentry *root = READ(fs->root.dentry), *dentry = READ(file->f_path.dentry);
     struct vfsmount *root_mount = READ(fs->root.mnt), *visible = READ(file->f_path.mnt);
-    out->path_bytes = out->path_is_whole = 0;
+    out->bytes = out->is_whole = 0;
 
     for (int step = 0; step < MOST_PATH_STEPS; step++) {
         struct mount *mount = (void *)visible - OFFSET_OF(struct mount, mnt);
         struct mount *above = READ(mount->mnt_parent);
         const int at_top = dentry == READ(visible->mnt_root);
         if ((dentry == root && visible == root_mount) || (at_top && above == mount)) {
-            out->path_is_whole = 1;
+            out->is_whole = 1;
             return;
         }
         if (at_top) {
@@ -46,15 +47,16 @@ INLINE void read_path(struct probe_identity *out, struct task_struct *task, stru
             continue;
         }
         /* Read back from the record, so that the verifier sees one state for each step. */
-        uint64_t used = *(volatile uint32_t *)&out->path_bytes;
+        uint64_t used = *(volatile uint32_t *)&out->bytes;
         OPAQUE(used);
         if (used >= PROBE_PATH)
             return;
-        const long bytes = read_kernel_string(out->path + used, PROBE_NAME, READ(dentry->d_name.name));
-        out->path_bytes += bytes > 0 ? (uint32_t)bytes : 0;
+        const void *name = READ(dentry->d_name.name);
+        const long bytes = read_kernel_string(out->text + used, PROBE_NAME, name);
+        out->bytes += bytes > 0 ? (uint32_t)bytes : 0;
         struct dentry *parent = READ(dentry->d_parent);
         if (parent == dentry) { /* a file in no folder, such as a memfd */
-            out->path_is_whole = 1;
+            out->is_whole = 1;
             return;
         }
         dentry = parent;
@@ -67,7 +69,6 @@ INLINE void read_identity(struct probe_identity *out, struct task_struct *task, 
     out->tid = pid_at_level(task, level);
     out->pid = pid_at_level(leader, level);
     out->parent_pid = pid_at_level(READ(parent->group_leader), level);
-    out->uid = READ(READ(task->real_cred)->uid.val);
 
     struct kernfs_node *node = READ(READ(READ(task->cgroups)->dfl_cgrp)->kn);
     const uint64_t id = READ(node->id);
@@ -79,5 +80,8 @@ INLINE void read_identity(struct probe_identity *out, struct task_struct *task, 
     struct inode *inode = READ(file->f_inode);
     out->file_size = (uint64_t)READ(inode->i_size);
     out->file_time = modified_at(inode);
-    read_path(out, task, file);
+    read_path(&out->path, task);
+    out->parent_path.bytes = 0;
+    if (out->header.kind == PROBE_FOUND)
+        read_path(&out->parent_path, parent);
 }

@@ -18,14 +18,23 @@ INLINE void submit(void *record)
     ring_submit(record, is_filling ? RB_FORCE_WAKEUP : RB_NO_WAKEUP);
 }
 
+INLINE struct probe_header header(struct task_struct *task, const struct probe_thread *thread,
+                                  uint32_t kind, uint64_t first, uint32_t count)
+{
+    const uint32_t uid = READ(READ(task->real_cred)->uid.val);
+    return (struct probe_header){kind, count, uid, thread->serial, boot_nanoseconds(), first};
+}
+
 static __attribute__((noinline)) int announce(struct task_struct *task, struct probe_thread *thread,
                                               struct probe_globals *all)
 {
+    const uint32_t kind = thread->owes;
+    if (!kind) /* a sweep has just sent it */
+        return 1;
     struct probe_identity *record = ring_reserve(&ring, sizeof *record, 0);
     if (!record)
         return 0; /* still owed, and tried again before the thread's next calls */
-    record->header =
-        (struct probe_header){thread->owes, 0, thread->serial, boot_nanoseconds(), thread->first};
+    record->header = header(task, thread, kind, thread->first, 0);
     record->parent_thread = thread->parent_thread;
     record->target = thread->target;
     read_identity(record, task, all->pid_level);
@@ -34,13 +43,12 @@ static __attribute__((noinline)) int announce(struct task_struct *task, struct p
     return 1;
 }
 
-INLINE struct probe_calls *copy_calls(const struct probe_thread *thread, uint32_t kind,
-                                      uint64_t first, uint32_t count)
+INLINE struct probe_calls *copy_calls(struct task_struct *task, const struct probe_thread *thread,
+                                      uint32_t kind, uint64_t first, uint32_t count)
 {
     struct probe_calls *record = ring_reserve(&ring, sizeof *record, 0);
     if (record) {
-        record->header =
-            (struct probe_header){kind, count, thread->serial, boot_nanoseconds(), first};
+        record->header = header(task, thread, kind, first, count);
         read_kernel(record->calls, sizeof record->calls, thread->calls);
     }
     return record;
@@ -53,7 +61,7 @@ INLINE void flush(struct task_struct *task, struct probe_thread *thread, struct 
     const uint64_t end = thread->first + count;
     struct probe_calls *record = 0;
     if (!thread->owes || (kind != PROBE_EXIT && announce(task, thread, all)))
-        record = copy_calls(thread, kind, thread->first, count);
+        record = copy_calls(task, thread, kind, thread->first, count);
     if (record) {
         submit(record);
     } else {
@@ -207,7 +215,7 @@ int sweep(struct bpf_iter__task *iteration)
         all->active = 1;
         return 0;
     }
-    struct probe_calls *record = copy_calls(thread, PROBE_CALLS, first, count);
+    struct probe_calls *record = copy_calls(task, thread, PROBE_CALLS, first, count);
     if (!record) {
         all->active = 1;
     } else if (*(volatile uint64_t *)&thread->first != first) {

@@ -19,8 +19,9 @@
 #define PROBE_EXEC 5
 
 struct probe_header {
-    uint32_t kind;
-    uint32_t count;  /* of calls */
+    uint16_t kind;
+    uint16_t count;  /* of calls */
+    uint32_t uid;    /* in every record, since servers change it after they fork */
     uint64_t thread; /* a serial number, since pids are reused */
     uint64_t time;   /* CLOCK_BOOTTIME, in nanoseconds */
     uint64_t first;  /* how many calls the thread made before these */
@@ -29,6 +30,12 @@ struct probe_header {
 struct probe_calls {
     struct probe_header header;
     uint16_t calls[PROBE_BATCH];
+};
+
+struct probe_path {
+    uint32_t is_whole;
+    uint32_t bytes;
+    char text[384]; /* PROBE_PATH + PROBE_NAME: each part ends in a zero, the last part first */
 };
 
 /* Pids are those of the agent's namespace. */
@@ -41,11 +48,9 @@ struct probe_identity {
     uint32_t tid;
     uint32_t pid;
     uint32_t parent_pid;
-    uint32_t uid;
-    uint32_t path_is_whole;
-    uint32_t path_bytes;
     char cgroup[PROBE_NAME];
-    char path[384]; /* PROBE_PATH + PROBE_NAME: each part ends in a zero, the last part first */
+    struct probe_path path;
+    struct probe_path parent_path; /* only for PROBE_FOUND */
 };
 
 /* Kept on each watched thread. The agent makes one with `target` set to watch a process. */

@@ -45,12 +45,13 @@ def test_a_few_calls_in_a_thread_that_then_blocks_alert_with_who_made_them(
     puppet_model, puppet, puppet_path, log
 ):
     with agent("run", puppet_model, "--pid", puppet.pid, "--alerts", log):
-        puppet.do("odd 999")
+        puppet.do("user 65534", "odd 999")
         (alert,) = wait_for(lambda: alerts_in(log))
-    assert alert["event"]["reason"].endswith("saw syscall_0x3e7")
+    assert alert["event"]["reason"].endswith("saw setuid")
     assert (alert["process"]["pid"], alert["process"]["parent"]["pid"]) == (puppet.pid, os.getpid())
     assert alert["process"]["executable"] == str(puppet_path)
-    assert alert["user"]["name"] == "root"
+    assert alert["user"] == {"id": "65534", "name": "nobody"}
+    assert alert["process"]["parent"]["executable"] == os.readlink("/proc/self/exe")
     assert alert["anrad"]["model"] == load(puppet_model).digest
 
 
@@ -66,6 +67,12 @@ def test_a_commands_end_flushes_and_gives_its_status(puppet_model, puppet_path, 
         "anomaly",
         "stopped",
     ]
+
+
+def test_a_command_gets_the_environment_that_the_agent_got(puppet_model, log):
+    environment = {"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8"}
+    done = run("anrad-agent", "run", puppet_model, "--alerts", log, "--", "env", env=environment)
+    assert dict(line.split("=", 1) for line in done.stdout.splitlines()) == environment
 
 
 def test_a_command_is_not_started_if_the_agent_cannot_watch_it(as_root, tmp_path, machine_model):

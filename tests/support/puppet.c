@@ -34,6 +34,8 @@ static void *follow_orders(void *unused)
                 _exit(1);
             }
             wait(NULL);
+        } else if (sscanf(line, "user %ld", &number)) {
+            syscall(SYS_setuid, number);
         } else if (sscanf(line, "name %511s", path)) {
             prctl(PR_SET_NAME, path);
         } else if (sscanf(line, "exit %ld", &number)) {

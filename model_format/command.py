@@ -1,0 +1,38 @@
+"""What the three commands do around their work."""
+
+import os
+import sys
+from collections.abc import Callable
+from importlib import import_module
+
+from anrad.model_format.errors import AnradError, tell
+
+
+def run_command(name: str, command: Callable[[], int]) -> int:
+    """Run a command, turning what a user can mend into one message and an exit status."""
+    try:
+        _import_numpy_without_threads()
+        status = command()
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python flushes again on exit, so give that a sink.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except AnradError as error:
+        tell(f"{name}: {error}")
+        return 1
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        tell(f"{name}: {place}{error.strerror or error}")
+        return 1
+    return status
+
+
+def _import_numpy_without_threads() -> None:
+    """anrad makes no BLAS calls, and its idle threads cost start-up time and memory."""
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        import_module("numpy")
+        del os.environ["OPENBLAS_NUM_THREADS"]  # a traced command must not inherit it
