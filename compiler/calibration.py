@@ -23,16 +23,24 @@ def upper_bound(alerts: int) -> float:
     return shape * (1 - 1 / (9 * shape) + 1.645 / (3 * math.sqrt(shape))) ** 3
 
 
-def calibrate(held_out: HeldOut, budget: float, paper: bool) -> tuple[Decision, Calibration]:
-    """`budget` is the alerts allowed in as much data as was held out."""
+def calibrate(
+    held_out: HeldOut, budget: float, paper: bool, span: int
+) -> tuple[Decision, Calibration]:
+    """`budget` is the alerts allowed in as much data as was held out, and `span` the most frames
+    that one lexicon holds."""
     # Too little data to show the budgeted rate makes this -1: then stand clear of all of it.
     allowed = bisect_left(range(math.ceil(budget)), True, key=lambda n: upper_bound(n) > budget) - 1
-    decision = (_paper_decision if paper else _graded_decision)(held_out, allowed)
+    # One odd frame spoils every window that holds it, and must not alert by itself.
+    fewest_frames = max(_FEWEST_FRAMES_TO_ALERT, span + 1)
+    if paper:
+        decision = _paper_decision(held_out, allowed)
+    else:
+        decision = _graded_decision(held_out, allowed, fewest_frames)
     alerts, levels = held_out.replay(decision, max(allowed, 0))
     return decision, Calibration(alerts, tuple(levels))
 
 
-def _graded_decision(held_out: HeldOut, allowed: int) -> Decision:
+def _graded_decision(held_out: HeldOut, allowed: int, fewest_frames: int) -> Decision:
     typical = held_out.typical
     leaks = [typical + round(share * (SCORE_ONE - typical)) for share in _LEAK_SHARES]
     bottomless = tuple(Bucket(leak, MAX_CAPACITY) for leak in leaks)
@@ -44,7 +52,7 @@ def _graded_decision(held_out: HeldOut, allowed: int) -> Decision:
                 leak,
                 max(
                     math.ceil(CLEARANCE * level * step / _SCALE_STEPS),
-                    (_FEWEST_FRAMES_TO_ALERT - 1) * (SCORE_ONE - leak),
+                    (fewest_frames - 1) * (SCORE_ONE - leak),
                 ),
             )
             for leak, level in zip(leaks, highest, strict=True)

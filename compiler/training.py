@@ -95,7 +95,8 @@ def _train_network(
     progress("calibrating")
     with closing(HeldOut()) as held_out:
         _score_held_out(shelf, shell, network, counts, held_out)
-        decision, calibration = calibrate(held_out, allowed, settings.paper_bucket)
+        span = max(len({part.lag for part in node.parts}) for node in nodes)
+        decision, calibration = calibrate(held_out, allowed, settings.paper_bucket, span)
         if can_guard(shell.features) and not settings.paper_bucket:
             decision = add_guard(decision, held_out, shell.features[0])
     network = with_references(network, shell)._replace(decision=decision)

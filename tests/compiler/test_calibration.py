@@ -31,6 +31,17 @@ def test_fresh_normal_rows_raise_no_alert(machine_model):
     assert not Detector(machine_model).score(machine_rows(100_000, seed=1)).alerts
 
 
+def test_one_stray_call_is_no_incident_and_a_few_are(service_model):
+    def alerts(strays):
+        return (
+            Detector(service_model)
+            .score({"call": service_calls(9) + strays + service_calls(9)})
+            .alerts
+        )
+
+    assert (len(alerts(["brk"])), len(alerts(["brk"] * 4))) == (0, 1)
+
+
 def test_work_seen_in_only_one_block_of_time_raises_the_threshold():
     job, work = [f"job{n}" for n in range(30)], service_calls(1000)
     assert delay(job * 2 + work * 5) > 60
