@@ -4,8 +4,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from common import WINDOW, read_traces, run, scored_streams
 from sklearn.metrics import roc_auc_score
-from traces import WINDOW, read_traces, run, scored_streams
 
 
 def grams(trace):

@@ -18,8 +18,8 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
+from common import BIN, run
 from real_services import HERE, SERVICES
-from traces import BIN, run
 
 CALLS = 10_000_000
 PAYLOADS = {

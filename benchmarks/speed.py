@@ -3,7 +3,6 @@
 Every anrad run starts with a new scorer and so with empty caches. Each time is the best of a few.
 """
 
-import compileall
 import os
 import sys
 import tempfile
@@ -15,9 +14,8 @@ import numpy as np
 import sklearn.ensemble
 import tl2cgen
 import treelite
-from traces import WINDOW, read_traces, run
+from common import WINDOW, compile_bytecode, read_traces, run
 
-import anrad
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.frames import CALL, Labels
 from anrad.model_format.model import table_bytes
@@ -85,8 +83,7 @@ def report(title, seconds, windows, forest=None):
 
 def main(folder, scratch):
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    for installed in anrad.__path__:  # as pip does, but not for an editable install
-        compileall.compile_dir(installed, quiet=1)
+    compile_bytecode()
     path, test = scratch / "model", folder / "test"
     seconds = best_seconds(lambda _: run("anrad-compile", folder / "train", "-o", path), repeats=3)
     stored = load(path)

@@ -17,7 +17,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import psutil
-from traces import BIN, run
+from common import BIN, compile_bytecode, run
 
 from anrad.feeds.cgroups import unified_root
 from anrad.model_format.storage import load, save
@@ -173,6 +173,7 @@ def memory(scratch):
 
 def main(scratch):
     os.sched_setaffinity(0, {AGENT_CORE})
+    compile_bytecode()
     subprocess.run(["gcc", "-O2", "-static", HERE / "calls.c", "-o", scratch / "calls"], check=True)
     for work in [("flat-out", 500_000), ("forks", 500)] * 2:
         run("anrad-agent", "record", "-o", scratch / "rec", "--", scratch / "calls", *work)

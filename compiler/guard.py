@@ -35,7 +35,7 @@ POWERFUL_CALLS = (
 )
 
 _INPUT_CALLS = ("recvfrom", "recvmsg", "recvmmsg", "recv", "read", "readv")
-_FEWEST_INPUTS = 500  # fewer say too little about what follows one
+_FEWEST_INPUTS = 100  # fewer say too little about what follows one
 _REACH = 4
 _FRAMES_TO_ALERT = 8  # one unfamiliar turn spoils the five windows after it, so more than that
 _SETTLING_FRAMES = 16

@@ -23,6 +23,9 @@ def run_command(name: str, command: Callable[[], int]) -> int:
     except AnradError as error:
         tell(f"{name}: {error}")
         return 1
+    except MemoryError:
+        tell(f"{name}: out of memory")
+        return 1
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         tell(f"{name}: {place}{error.strerror or error}")

@@ -1,12 +1,21 @@
-"""What the benchmarks on labelled folders of traces share."""
+"""What the benchmarks share: running the commands, and reading folders of traces."""
 
+import compileall
 import csv
 import subprocess
 import sys
 from pathlib import Path
 
+import anrad
+
 BIN = Path(sys.executable).parent
 WINDOW = 6
+
+
+def compile_bytecode():
+    """Do what pip does on any install but an editable one."""
+    for folder in anrad.__path__:
+        compileall.compile_dir(folder, quiet=1)
 
 
 def files_in(folder):
