@@ -33,11 +33,16 @@ def run(options: argparse.Namespace) -> int:
     if not (targets := config.targets(options.command)):
         raise AnradError(f"{_NO_TARGET}; or give --replay")
 
-    from anrad.agent.loop import drive
-    from anrad.agent.watcher import Watcher
+    from anrad.agent.loop import Consumer, drive
+
+    def prepare() -> Consumer:
+        # Imported once the probe is loaded, which briefly takes memory of its own.
+        from anrad.agent.watcher import Watcher
+
+        return Watcher(config)
 
     config.duration = 0  # it limits recording; a sensor must not switch itself off
-    return drive(targets, config, lambda: Watcher(config))
+    return drive(targets, config, prepare)
 
 
 def _replay(config: Config, options: argparse.Namespace) -> int:

@@ -61,6 +61,7 @@ class Service:
     def start(self):
         group = Path(unified_root() + self.cgroup)
         group.mkdir()
+        # A shell joins the cgroup and then executes the service, as systemd's own child does.
         joiner = f'echo 0 > {group}/cgroup.procs; exec "$@"'
         switch = ["setpriv", f"--reuid={self.user}"] if self.user else []
         command = ["sh", "-c", joiner, "sh", *switch, *map(str, self.command())]
