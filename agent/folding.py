@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from anrad.agent.records import Record, alert_record
-from anrad.runtime_c.scorer import Alert
+from anrad.agent.records import EXCUSES, Record, alert_record
+from anrad.runtime_c.alert import Alert
 
 _FIRST_SECONDS = 60.0
 _LONGEST_SECONDS = 3600.0
@@ -42,9 +42,9 @@ class Folder:
         self.advance(alert.last_time)
         process = alert.process
         reasons = "; ".join(reason.text for reason in alert.reasons)
-        # Another program, place, user or reason is another incident. Only a changed binary explains
+        # Another program, place, user or reason is another incident. Only a new binary explains
         # many reasons at once; its launches stay apart.
-        what = process.binary if alert.binary_changed else (process.user, reasons)
+        what = process.binary if alert.kind in EXCUSES else (process.user, reasons)
         key = process.program, process.unit, process.container, what
         if fold := self._folds.get(key):
             fold.count, fold.latest = fold.count + 1, alert
@@ -54,7 +54,7 @@ class Folder:
         if len(self._folds) == _MOST_FOLDS:
             self._report(self._folds.pop(next(iter(self._folds))))
         sequence = self._write(alert_record(alert, self._digest))
-        seconds = _LONGEST_SECONDS if alert.binary_changed else _FIRST_SECONDS
+        seconds = _LONGEST_SECONDS if alert.kind in EXCUSES else _FIRST_SECONDS
         self._folds[key] = _Fold(sequence, alert.last_time + seconds, seconds)
         self._next_end = min(self._next_end, self._folds[key].ends)
 

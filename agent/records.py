@@ -9,9 +9,15 @@ from typing import Any
 
 from anrad.model_format.errors import printable
 from anrad.model_format.frames import Process
-from anrad.runtime_c.scorer import Alert
+from anrad.runtime_c.alert import Alert, Kind
 
 Record = dict[str, Any]
+
+# What explains many anomalies at once.
+EXCUSES = {
+    Kind.CHANGED_BINARY: "the program's file has changed since training, as has its behaviour: ",
+    Kind.UNKNOWN_PROGRAM: "the model has never seen this program: ",
+}
 
 _ECS_VERSION = "8.11.0"
 _SEVERITY_NUMBERS = {"low": 21, "medium": 47, "high": 73}  # as Elastic's own detection rules
@@ -26,13 +32,7 @@ def notice(action: str, message: str, level: str = "info", **details: Any) -> Re
 
 
 def alert_record(alert: Alert, model_digest: str) -> Record:
-    reason = "; ".join(reason.text for reason in alert.reasons)
-    action = "new-launch" if alert.is_launch else "anomaly"
-    if alert.binary_changed:
-        action = "changed-binary"
-        reason = (
-            f"the program's file has changed since training, and so has its behaviour: {reason}"
-        )
+    reason = EXCUSES.get(alert.kind, "") + "; ".join(reason.text for reason in alert.reasons)
     measure = (
         f"rows {alert.first_row} to {alert.last_row}, score {alert.score:.3f} "
         f"over threshold {alert.threshold:.3f}"
@@ -56,7 +56,10 @@ def alert_record(alert: Alert, model_digest: str) -> Record:
         "reasons": [own._replace(score=round(own.score, 6))._asdict() for own in alert.reasons],
     }
     record = _record(
-        "alert", action, message if alert.is_launch else f"{message} ({measure})", details
+        "alert",
+        alert.kind.value,
+        message if alert.kind is Kind.NEW_LAUNCH else f"{message} ({measure})",
+        details,
     )
     record["@timestamp"] = timestamp(alert.last_time) or record["@timestamp"]
     record["event"] |= _known(

@@ -9,8 +9,9 @@ from anrad.model_format.arrays import F64
 from anrad.model_format.frames import Batch
 from anrad.model_format.from_arrays import Data, Values, batch_from_arrays, named_columns
 from anrad.model_format.model import SCORE_ONE, ModelFile
+from anrad.runtime_c.alert import Alert
 from anrad.runtime_c.reasons import Reason
-from anrad.runtime_c.scorer import Alert, Scorer
+from anrad.runtime_c.scorer import Scorer
 
 
 class Scores(NamedTuple):

@@ -7,6 +7,7 @@ import numpy as np
 
 from anrad.model_format.frames import Batch, Process
 from anrad.model_format.model import Launch, Model
+from anrad.runtime_c.alert import Kind
 
 _MOST_STRANGE_PROGRAMS = 4096
 _STARTING_FRAMES = 256
@@ -61,11 +62,11 @@ class LineageWatch:
             self._strange_programs.add(process.program)
 
     def is_told(self, process: Process, stream: int, first_row: int) -> bool:
-        """Say whether strange calls belong to a launch that has alerted: they are how the program
-        starts, or the model has never seen the program at all."""
-        launched = self._launch_rows.get(stream)
-        is_starting = launched is not None and first_row - launched < _STARTING_FRAMES
-        return is_starting or process.program in self._strange_programs
+        """Say whether strange calls are just how a program starts, or its threads and children
+        do, when its launch has alerted already."""
+        is_strange = process.program in self._strange_programs
+        launched = self._launch_rows.get(stream, 0 if is_strange else None)
+        return launched is not None and first_row - launched < _STARTING_FRAMES
 
     def process_at(self, batch: Batch, frame: int) -> Process | None:
         slot = int(batch.stream[frame])
@@ -74,10 +75,13 @@ class LineageWatch:
                 return sighting.process
         return self._processes.get(slot)
 
-    def has_changed(self, process: Process) -> bool:
-        """Say whether the program's file is none of those that were seen in training."""
+    def kind_of_anomaly(self, process: Process) -> Kind:
+        """Say whether the program's file is one that training never saw."""
+        if self._launches is not None and process.program and process.program not in self._trained:
+            return Kind.UNKNOWN_PROGRAM
         known = self._binaries.get(process.program)
-        return bool(known and process.binary and process.binary not in known)
+        has_changed = known and process.binary and process.binary not in known
+        return Kind.CHANGED_BINARY if has_changed else Kind.ANOMALY
 
     def finish(self, batch: Batch) -> None:
         self._processes.update((own.stream, own.process) for own in batch.sightings)

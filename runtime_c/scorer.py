@@ -7,8 +7,9 @@ import numpy as np
 
 from anrad.model_format.arrays import F64, I32, U16
 from anrad.model_format.errors import InputError
-from anrad.model_format.frames import MAX_STREAMS, Batch, Labels, Process, Stream
+from anrad.model_format.frames import MAX_STREAMS, Batch, Labels
 from anrad.model_format.model import SCORE_ONE, Model
+from anrad.runtime_c.alert import Alert, Kind
 from anrad.runtime_c.decision import Decider, Totals
 from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.lineage import LineageWatch, Surprise
@@ -20,28 +21,6 @@ from anrad.runtime_c.windows import Windower
 _PIECE_SYMBOLS = 1 << 20  # bounds the tape, however large a batch is
 _SEVERITIES = ("low", "medium", "high")
 _MOST_STRANGERS_NAMED = 20
-
-
-class Alert(NamedTuple):
-    """The start of one incident."""
-
-    frame: int  # in its batch
-    stream: Stream
-    context: str
-    first_row: int
-    last_row: int
-    worst_row: int  # the frame that the reasons are about
-    frames: int
-    first_time: float
-    last_time: float
-    score: float
-    threshold: float
-    typical: float
-    severity: str
-    reasons: list[Reason]
-    process: Process | None = None
-    is_launch: bool = False  # a program was started by one that never started it in training
-    binary_changed: bool = False
 
 
 class Scored(NamedTuple):
@@ -151,12 +130,12 @@ class Scorer:
             stream = int(batch.stream[alert.frame])
             if process is None:
                 kept.append(alert)
-            elif alert.is_launch:
+            elif alert.kind is Kind.NEW_LAUNCH:
                 self._lineage.note_alert(process, stream, alert.first_row)
                 kept.append(alert)
             elif not self._lineage.is_told(process, stream, alert.first_row):
-                changed = self._lineage.has_changed(process)
-                kept.append(alert._replace(process=process, binary_changed=changed))
+                kind = self._lineage.kind_of_anomaly(process)
+                kept.append(alert._replace(process=process, kind=kind))
         self._lineage.finish(batch)
         return kept
 
@@ -180,7 +159,7 @@ class Scorer:
             severity=_SEVERITIES[-1],
             reasons=[Reason("lineage", 1.0, "", process.program, text)],
             process=process,
-            is_launch=True,
+            kind=Kind.NEW_LAUNCH,
         )
 
     def _explanation(self, network: int, window: U16, values: F64) -> Explanation:

@@ -39,7 +39,11 @@ struct cred { kuid_t uid; };
 struct kernfs_node { const char *name; unsigned long long id; };
 struct cgroup_subsys_state { struct cgroup_subsys_state *parent; struct cgroup *cgroup; };
 struct cgroup_root { int hierarchy_id; };
-struct cgroup { struct cgroup_subsys_state self; struct kernfs_node *kn; struct cgroup_root *root; };
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node *kn;
+    struct cgroup_root *root;
+};
 struct css_set { struct cgroup *dfl_cgrp; };
 struct thread_info { unsigned long flags; };
 struct thread_info___x86 { unsigned int status; };
@@ -74,7 +78,7 @@ struct bpf_iter__task { struct task_struct *task; };
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
 
 static void *(*const map_lookup)(void *map, const void *key) = (void *)1;
-static long (*const map_update)(void *map, const void *key, const void *value, uint64_t) = (void *)2;
+static long (*const map_update)(void *map, const void *key, const void *, uint64_t) = (void *)2;
 static long (*const map_delete)(void *map, const void *key) = (void *)3;
 static uint64_t (*const current_cgroup_id)(void) = (void *)80;
 static long (*const read_kernel)(void *to, uint32_t size, const void *from) = (void *)113;

@@ -80,7 +80,8 @@ static int map_named(probe *self, const char *name)
 
 static int set_up(probe *self, const void *object, size_t size)
 {
-    if (!(self->object = bpf_object__open_mem(object, size, NULL)) || bpf_object__load(self->object))
+    self->object = bpf_object__open_mem(object, size, NULL);
+    if (!self->object || bpf_object__load(self->object))
         return -errno;
     void *shared = mmap(NULL, sizeof *self->globals, PROT_READ | PROT_WRITE, MAP_SHARED,
                         map_named(self, "globals"), 0);

@@ -51,9 +51,15 @@ def test_logrotates_shell_does_not_excuse_a_workers(replay, model, tmp_path):
     assert [line["alerts"] for line in score(model, tmp_path / "r")] == ["0", "1"]
 
 
-def test_a_new_program_is_one_alert_however_strangely_it_goes_on(replay):
+def test_a_new_program_that_starts_strangely_is_one_alert(replay):
     tool = process_batch(INTRUSION + WORK + INTRUSION, "/tmp/tool", started_by="/bin/web")
     assert counts(replay(tool)) == [("new-launch", 1)]
+
+
+def test_a_new_program_that_stays_is_still_watched_as_one_incident(replay):
+    calls = [call for number in range(5) for call in WORK * 2 + [f"new{number}"] * 9]
+    alerts = replay(process_batch(calls, "/opt/v2/web", started_by="/bin/sh"))
+    assert counts(alerts) == [("new-launch", 1), ("unknown-program", 1), ("unknown-program", 4)]
 
 
 def test_repeats_are_folded_with_a_count(replay):
