@@ -103,7 +103,8 @@ def _loop(
                 return
             if ticks % _TICKS_A_NOTICE == 0:
                 notifier.send(WATCHDOG=1, STATUS=consumer.status())
-        if (is_tick or received) and feed.is_over():
+        has_hung_up = ready.get(feed.fileno(), 0) & select.POLLHUP
+        if (is_tick or received or has_hung_up) and feed.is_over():
             return
 
 

@@ -1,10 +1,12 @@
 """System calls, live, from a command run under strace, for hosts that do not permit BPF."""
 
 import os
+import select
 import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -20,6 +22,7 @@ from anrad.model_format.frames import Batch
 _FLAGS = ["-DD", "-I2", "-f", "-q", "-ttt", "-s0", "-e", "verbose=clone3", "-e", "signal=none"]
 _READ_BYTES = 1 << 16
 _MOST_READS = 32
+_PARTING_SECONDS = 2.0  # for strace's last lines
 
 
 class StraceFeed:
@@ -33,7 +36,8 @@ class StraceFeed:
         self._folder = tempfile.TemporaryDirectory()
         path = os.path.join(self._folder.name, "calls")
         os.mkfifo(path, 0o600)
-        self._pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)  # as a writer too: no end of file
+        self._pipe = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        self._has_ended = False
         self._table = StreamTable()
         self._log = StraceLog(self._table, new_tokeniser(), "", "", resolve=_executable)
         self._rest = b""
@@ -55,7 +59,10 @@ class StraceFeed:
         pieces = [self._rest]
         with suppress(BlockingIOError):
             for _ in range(_MOST_READS):
-                pieces.append(os.read(self._pipe, _READ_BYTES))  # noqa: PERF401
+                pieces.append(os.read(self._pipe, _READ_BYTES))
+                if not pieces[-1]:  # strace has left, or has yet to open the pipe
+                    self._has_ended = self._log.had_lines or len(pieces) > 2
+                    break
         text, line_end, self._rest = b"".join(pieces).rpartition(b"\n")
         if line_end:
             yield self._log.batch(Block("strace", text + line_end, self._lines))
@@ -64,6 +71,10 @@ class StraceFeed:
     def finish(self) -> Iterator[Batch]:
         yield from self.read(sweep=True)
         self._let_go()
+        deadline = time.monotonic() + _PARTING_SECONDS
+        while not self._has_ended and time.monotonic() < deadline:
+            select.select([self._pipe], [], [], 0.1)
+            yield from self.read(sweep=True)
         self._log.close()
         yield self._log.batch(Block("strace", self._rest + b"\n", self._lines))
         if not self._log.had_lines:
@@ -79,7 +90,7 @@ class StraceFeed:
                         os.kill(tracer, signal.SIGTERM)
 
     def is_over(self) -> bool:
-        return self.child is not None and self.child.poll() is not None
+        return self._has_ended or (self.child is not None and self.child.poll() is not None)
 
     def losses(self) -> Losses:
         return Losses()  # strace holds the command up instead

@@ -132,6 +132,7 @@ def test_reload_swaps_the_model_without_losing_a_call_and_keeps_it_if_the_new_on
         process.send_signal(signal.SIGHUP)
         assert "old model stays" in wait_for_action(log, "reload-failed")["message"]
         puppet.misbehave()
+        puppet.rest()
     (alert,) = alerts_in(log)
     assert (alert["anrad"]["model"], alert["process"]["pid"]) == (digest, puppet.pid)
     assert f"recorded {with_action(log, 'stopped')[0]['anrad']['frames']:,} calls" in recorder.said

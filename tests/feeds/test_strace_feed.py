@@ -31,6 +31,7 @@ def test_a_command_is_traced_with_strace_as_the_probe_would(without_bpf, family,
     assert done.returncode == 7
     assert "BPF is not permitted" in done.stderr
     assert "with strace" in done.stderr
+    assert "Broken pipe" not in done.stderr
     assert calls("slow") == calls("fast")
 
 

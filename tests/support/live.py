@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 from system_calls import syscalls
 
 from anrad.feeds.cgroups import unified_root
@@ -53,6 +54,11 @@ class Puppet(subprocess.Popen):
         for order in orders:
             self.stdin.write(order.encode())
             assert self.stdout.readline() == b"done\n"
+
+    def rest(self):
+        """Wait until it is back in the read that follows its answer."""
+        threads = [psutil.Process(thread.id) for thread in psutil.Process(self.pid).threads()]
+        wait_for(lambda: all(thread.status() == psutil.STATUS_SLEEPING for thread in threads))
 
     def misbehave(self, call="sched_yield"):
         self.do("work 100", f"odd {syscalls()[call]}")
