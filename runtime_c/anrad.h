@@ -84,7 +84,6 @@ typedef struct {
 typedef struct anrad_network anrad_network;
 anrad_network *anrad_network_new(const anrad_tables *lexicons, uint32_t count);
 void anrad_network_free(anrad_network *network);
-size_t anrad_network_bytes(const anrad_network *network);
 
 #define ANRAD_BASELINE 0 /* SSE2 or NEON */
 #define ANRAD_AVX2 1

@@ -19,7 +19,6 @@ typedef struct {
 } lexicon;
 
 struct anrad_network {
-    size_t bytes;
     uint32_t count;
     lexicon lexicons[];
 };

@@ -10,16 +10,15 @@
 #define SMALL_KEY_SPACE 1024
 #define SLOTS_PER_SYMBOL 4 /* few probes even for keys that are not there */
 
-static void *zeroed(anrad_network *network, size_t count, size_t size)
+static void *zeroed(size_t count, size_t size)
 {
     const size_t vector = LANES * sizeof(int16_t);
     const size_t bytes = (count * size / vector + 1) * vector;
     void *memory = aligned_alloc(vector, bytes);
-    network->bytes += bytes;
     return memory ? memset(memory, 0, bytes) : NULL;
 }
 
-static bool index_keys(anrad_network *network, lexicon *lex)
+static bool index_keys(lexicon *lex)
 {
     const anrad_tables *tables = &lex->tables;
     uint64_t slot_count = 1;
@@ -33,7 +32,7 @@ static bool index_keys(anrad_network *network, lexicon *lex)
         lex->hash_bits = bits;
         slot_count = 1u << bits;
     }
-    if (!(lex->slots = zeroed(network, slot_count, sizeof *lex->slots)))
+    if (!(lex->slots = zeroed(slot_count, sizeof *lex->slots)))
         return false;
     for (uint32_t t = 0; t < tables->symbol_count; t++)
         *slot_of(lex, tables->keys[t]) = (uint16_t)(t + 1);
@@ -48,7 +47,7 @@ static void set_weight(lexicon *lex, uint32_t dense_row, uint32_t symbol, int16_
         row[lex->width + symbol / LANES] = weight;
 }
 
-static bool spread_rows(anrad_network *network, lexicon *lex)
+static bool spread_rows(lexicon *lex)
 {
     const anrad_tables *tables = &lex->tables;
     uint32_t rows = 0, dense_rows = 1;
@@ -56,14 +55,14 @@ static bool spread_rows(anrad_network *network, lexicon *lex)
         lex->first_row[k] = rows;
         rows += tables->supports[k].known;
     }
-    if (!(lex->dense_row = zeroed(network, rows, sizeof *lex->dense_row)))
+    if (!(lex->dense_row = zeroed(rows, sizeof *lex->dense_row)))
         return false;
     for (uint32_t row = 0; row < rows; row++) {
         const uint32_t links = tables->row_starts[row + 1] - tables->row_starts[row];
         if (links && (lex->width <= NARROW || links * SYMBOLS_PER_LINK_IF_DENSE >= lex->width))
             lex->dense_row[row] = dense_rows++;
     }
-    if (!(lex->dense = zeroed(network, (size_t)dense_rows * lex->stride, sizeof *lex->dense)))
+    if (!(lex->dense = zeroed((size_t)dense_rows * lex->stride, sizeof *lex->dense)))
         return false;
     for (uint32_t t = 0; t < tables->symbol_count; t++) {
         set_weight(lex, 0, t, tables->priors[t]);
@@ -93,7 +92,7 @@ anrad_network *anrad_network_new(const anrad_tables *lexicons, uint32_t count)
         lex->tables = lexicons[l];
         lex->width = whole_tiles(lexicons[l].symbol_count);
         lex->stride = lex->width + (lex->width > NARROW ? whole_tiles(lex->width / LANES) : 0);
-        if (!index_keys(network, lex) || !spread_rows(network, lex)) {
+        if (!index_keys(lex) || !spread_rows(lex)) {
             anrad_network_free(network);
             return NULL;
         }
@@ -109,11 +108,6 @@ void anrad_network_free(anrad_network *network)
         free(network->lexicons[l].dense);
     }
     free(network);
-}
-
-size_t anrad_network_bytes(const anrad_network *network)
-{
-    return network->bytes;
 }
 
 void anrad_keys(const anrad_cell *parts, uint32_t part_count, const uint16_t *tape,

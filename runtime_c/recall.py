@@ -34,11 +34,6 @@ class Recall:
         self._instructions = INSTRUCTION_SETS.index(instructions)
         self._workers = [self._new_worker()]
 
-    @property
-    def index_bytes(self) -> int:
-        """The memory that the networks take beyond the model's own tables."""
-        return sum(lib.anrad_network_bytes(network) for network in self._networks)
-
     def score(self, windows: Windows, network: I32) -> U16:
         count = len(network)
         scores = np.empty(count, np.uint16)

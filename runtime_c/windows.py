@@ -13,7 +13,6 @@ from anrad.runtime_c.native import Frames, cell_offset, cell_structs, grown, poi
 GAP: int = lib.ANRAD_GAP
 START: int = lib.ANRAD_START
 KEY_UNSEEN: int = lib.ANRAD_KEY_UNSEEN  # this key and the one above it name no symbol
-KEY_ABSENT: int = lib.ANRAD_KEY_ABSENT
 
 
 class Windows(NamedTuple):
