@@ -66,7 +66,8 @@ class Thinner:
                     told.append(self._untold.pop(run.slot)._replace(frame=kept))
                 pieces.append(self._with_history(run, judged, start))
                 earlier = len(pieces[-1]) - run.length
-                gap = run.gap or self._left_out.pop(run.slot, 0) > earlier
+                left_out = self._left_out.pop(run.slot, 0)
+                gap = run.gap or left_out > earlier
                 runs.append(
                     run._replace(length=len(pieces[-1]), first_row=run.first_row - earlier, gap=gap)
                 )

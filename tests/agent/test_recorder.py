@@ -2,7 +2,9 @@ import re
 import signal
 from types import SimpleNamespace
 
+from anrad.agent.novelty import Novelty
 from anrad.agent.recorder import Recorder
+from anrad.agent.thinning import Thinner
 from anrad.feeds.targets import Losses
 from support.calls import NOON, process_batch
 from support.commands import BIN, refusal, run, score
@@ -85,3 +87,13 @@ def test_a_stop_is_passed_to_the_command_whose_status_is_the_agents(puppet_path,
         process.do("work 1")
         process.terminate()
         assert process.wait(60) == 128 + signal.SIGTERM
+
+
+def test_a_gap_in_a_thinned_stream_repeats_no_call():
+    novelty = Novelty()
+    common = service_calls(2000)[: 128 * 40]
+    novelty.judge(process_batch(common))
+    batch = process_batch(common + [f"rare{number}" for number in range(256)])
+    batch.gap[len(common)] = True
+    kept = Thinner(novelty, 1000, 1000).thin(batch, novelty.judge(batch))
+    assert kept.row[kept.row > len(common)].tolist() == batch.row[len(common) :].tolist()
