@@ -1,7 +1,9 @@
 """anrad-agent record and anrad-agent run."""
 
 import argparse
+import math
 from contextlib import closing
+from functools import partial
 
 from anrad.agent.aliases import Aliases
 from anrad.agent.config import Config, configure
@@ -19,7 +21,8 @@ def record(options: argparse.Namespace) -> int:
         raise AnradError("give the file to record into, with -o")
     if not (targets := config.targets(options.command)):
         raise AnradError(_NO_TARGET)
-    return drive(targets, config, lambda: Recorder(config.recording, config.recording_size))
+    prepare = partial(Recorder, config.recording, config.recording_size)
+    return drive(targets, config, prepare, config.duration or math.inf)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -41,7 +44,6 @@ def run(options: argparse.Namespace) -> int:
 
         return Watcher(config)
 
-    config.duration = 0  # it limits recording; a sensor must not switch itself off
     return drive(targets, config, prepare)
 
 

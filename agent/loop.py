@@ -52,7 +52,12 @@ class _Signals:
         return b""
 
 
-def drive(targets: Sequence[Target], config: Config, prepare: Callable[[], Consumer]) -> int:
+def drive(
+    targets: Sequence[Target],
+    config: Config,
+    prepare: Callable[[], Consumer],
+    duration: float = math.inf,
+) -> int:
     """Return the command's exit status, or 0. Nothing is started if `prepare` fails."""
     notifier, signals, aliases = Notifier(), _Signals(), Aliases(config.aliases)
     feed = open_live(targets, tell)
@@ -65,7 +70,7 @@ def drive(targets: Sequence[Target], config: Config, prepare: Callable[[], Consu
     try:
         consumer.start(feed)
         notifier.send(READY=1, STATUS=consumer.status())
-        _loop(feed, consumer, signals, notifier, aliases, config.duration or math.inf)
+        _loop(feed, consumer, signals, notifier, aliases, duration)
         notifier.send(STOPPING=1)
         for batch in feed.finish():
             consumer.take(aliases.apply(batch))

@@ -7,11 +7,11 @@ import numpy as np
 
 from anrad.feeds.job import CALL_FEATURES
 from anrad.model_format.arrays import I32, Bool
-from anrad.model_format.frames import Batch
+from anrad.model_format.frames import Batch, next_frame_of
 from anrad.model_format.model import FIRST_VALUE, Cell
 from anrad.runtime_c.encoder import MAX_NAMES, Encoder
 from anrad.runtime_c.native import Frames
-from anrad.runtime_c.windows import Windower, Windows
+from anrad.runtime_c.windows import GAP, Windower, Windows
 
 WINDOW = 6  # as the compiler's
 _PARTS = [Cell(0, lag) for lag in range(4)]  # its longest lexicon
@@ -41,8 +41,9 @@ class Novelty:
         frames = Frames.for_training(batch.stream, flags, values)
         for sighting in batch.sightings:  # a window does not reach back across an exec
             if sighting.is_exec:
-                later = np.flatnonzero(batch.stream[sighting.frame :] == sighting.stream)
-                frames.flags[sighting.frame + later[:1]] = 1
+                first = next_frame_of(batch, sighting.stream, sighting.frame)
+                if first is not None:
+                    frames.flags[first] = GAP
         windows = self._windower.lay(frames)
         self._windower.forget(batch.ended)
         places = self._places(windows, batch)

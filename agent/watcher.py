@@ -15,7 +15,7 @@ from anrad.feeds.kernel_probe import release_free_memory
 from anrad.feeds.targets import LiveFeed, Losses
 from anrad.model_format.atomic import check_writable
 from anrad.model_format.errors import AnradError, ModelError, tell
-from anrad.model_format.frames import CALL, Batch
+from anrad.model_format.frames import Batch, is_calls, is_calls_by_name
 from anrad.model_format.model import ModelFile
 from anrad.model_format.storage import load
 from anrad.runtime_c.scorer import Scorer
@@ -26,10 +26,9 @@ _LONGEST_LOSS_SECONDS = 600.0
 
 def load_for_tracing(path: str) -> ModelFile:
     stored = load(path, training=False)
-    first, *others = stored.model.features
-    if others or first.name != CALL or first.numeric:
+    if not is_calls(stored.model.features):
         raise ModelError(f"{path}: this model is of a table; compile one from a recording")
-    if all(name.isdigit() for name in first.vocabulary):
+    if not is_calls_by_name(stored.model.features):
         raise ModelError(f"{path}: this model knows calls by number; compile one from a recording")
     return stored
 
@@ -55,9 +54,8 @@ class Watcher:
         self._feed = feed
         self._targets = feed.matching()
         self._say_health("started", f"watching {', '.join(self._targets)} with {feed.name}")
-        self._misses = dict.fromkeys(
-            self._targets, 1
-        )  # at the start there is no restart to wait for
+        # At the start there is no restart to wait for.
+        self._misses = dict.fromkeys(self._targets, 1)
         self._heartbeat_due = time.monotonic() + self._config.heartbeat
         self._check()
         release_free_memory()

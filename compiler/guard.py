@@ -10,7 +10,7 @@ import math
 
 from anrad.compiler.calibration import CLEARANCE
 from anrad.compiler.held_out import HeldOut
-from anrad.model_format.frames import CALL
+from anrad.model_format.frames import is_calls_by_name
 from anrad.model_format.model import (
     FIRST_VALUE,
     MAX_CAPACITY,
@@ -43,16 +43,9 @@ _OUT_OF_PLACE = 0.25  # of the way from the leak to 1: most of the frame's lexic
 _CALM_SECONDS = 10.0
 
 
-def can_guard(features: tuple[Feature, ...]) -> bool:
-    """Calls must be known by name."""
-    first = features[0]
-    is_calls = len(features) == 1 and first.name == CALL and not first.numeric
-    return is_calls and not all(name.isdigit() for name in first.vocabulary)
-
-
 def with_powerful_calls(features: tuple[Feature, ...]) -> tuple[Feature, ...]:
     """Give the powerful calls symbols, even those that training never saw."""
-    if not can_guard(features):
+    if not is_calls_by_name(features):
         return features
     known = features[0].vocabulary
     missing = [name for name in POWERFUL_CALLS if name not in known]

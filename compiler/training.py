@@ -6,7 +6,7 @@ from itertools import groupby
 
 from anrad.compiler.calibration import calibrate, upper_bound
 from anrad.compiler.counting import Counts
-from anrad.compiler.guard import add_guard, can_guard, with_powerful_calls
+from anrad.compiler.guard import add_guard, with_powerful_calls
 from anrad.compiler.held_out import HeldOut
 from anrad.compiler.references import with_references
 from anrad.compiler.sample import Sample, learn_edges
@@ -14,7 +14,7 @@ from anrad.compiler.settings import Settings
 from anrad.compiler.spool import Shelf, Spool
 from anrad.compiler.structure import learn_structure
 from anrad.model_format.errors import AnradError
-from anrad.model_format.frames import Batch
+from anrad.model_format.frames import Batch, is_calls_by_name
 from anrad.model_format.model import (
     Bucket,
     Budget,
@@ -97,7 +97,7 @@ def _train_network(
         _score_held_out(shelf, shell, network, counts, held_out)
         span = max(len({part.lag for part in node.parts}) for node in nodes)
         decision, calibration = calibrate(held_out, allowed, settings.paper_bucket, span)
-        if can_guard(shell.features) and not settings.paper_bucket:
+        if is_calls_by_name(shell.features) and not settings.paper_bucket:
             decision = add_guard(decision, held_out, shell.features[0])
     network = with_references(network, shell)._replace(decision=decision)
     return network, NetworkTraining(tuple(tallies), calibration)

@@ -7,7 +7,7 @@ import numpy as np
 
 from anrad.feeds.streams import StreamTable
 from anrad.model_format.errors import InputError
-from anrad.model_format.frames import CALL, Batch, Column, Labels, make_batch
+from anrad.model_format.frames import CALL, Batch, Column, Labels, is_calls, make_batch
 from anrad.model_format.model import Feature, Reading
 
 CALL_FEATURES = (Feature(CALL, numeric=False),)
@@ -47,7 +47,7 @@ class Job:
             if any([reading.stream, reading.time, reading.context, *self.hints]):
                 raise InputError(f"{file}: system calls have no columns; drop the column options")
             self.features = CALL_FEATURES
-        if len(self.features) != 1 or self.features[0].name != CALL:
+        if not is_calls(self.features):
             raise InputError(f"{file}: holds system calls, but a table was expected")
         if self._calls_are_numbers is None:
             self._calls_are_numbers = first_call.isdigit()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anrad.model_format.arrays import F64, I32, I64, Bool
+from anrad.model_format.model import Feature
 
 CALL = "call"  # the one feature of a system-call feed
 MAX_STREAMS = 1 << 21  # open at once
@@ -95,6 +96,20 @@ def calls_of(batch: Batch) -> Labels:
     if not isinstance(calls, Labels):
         raise TypeError("the batch is not one of system calls")
     return calls
+
+
+def is_calls(features: Sequence[Feature]) -> bool:
+    return len(features) == 1 and features[0].name == CALL and not features[0].numeric
+
+
+def is_calls_by_name(features: Sequence[Feature]) -> bool:
+    return is_calls(features) and not all(name.isdigit() for name in features[0].vocabulary)
+
+
+def next_frame_of(batch: Batch, stream: int, start: int) -> int | None:
+    """Find a stream's first frame from index `start` on."""
+    own = np.flatnonzero(batch.stream[start:] == stream)
+    return start + int(own[0]) if len(own) else None
 
 
 def column_key(name: str) -> str:

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from anrad.model_format.frames import Batch, Process
+from anrad.model_format.frames import Batch, Process, next_frame_of
 from anrad.model_format.model import Launch, Model
 from anrad.runtime_c.alert import Kind
 
@@ -49,9 +47,8 @@ class LineageWatch:
         ]
         self._awaited = {}
         for start, slot, process in starts:
-            own = np.flatnonzero(batch.stream[start:] == slot)
-            if len(own):
-                yield Surprise(start + int(own[0]), process)
+            if (frame := next_frame_of(batch, slot, start)) is not None:
+                yield Surprise(frame, process)
             elif slot not in batch.ended:
                 self._awaited[slot] = process
 
