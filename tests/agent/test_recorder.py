@@ -91,9 +91,11 @@ def test_a_stop_is_passed_to_the_command_whose_status_is_the_agents(puppet_path,
 
 def test_a_gap_in_a_thinned_stream_repeats_no_call():
     novelty = Novelty()
-    common = service_calls(2000)[: 128 * 40]
-    novelty.judge(process_batch(common))
+    common = ["read", "write"] * 1280
+    for _ in range(40):  # until even its first calls are common
+        novelty.judge(process_batch(common))
     batch = process_batch(common + [f"rare{number}" for number in range(256)])
     batch.gap[len(common)] = True
+    batch.time[len(common) + 128 :] += 1  # a second run, after the one with the gap
     kept = Thinner(novelty, 1000, 1000).thin(batch, novelty.judge(batch))
     assert kept.row[kept.row > len(common)].tolist() == batch.row[len(common) :].tolist()
