@@ -19,10 +19,12 @@ lint: $(VENV)/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# DATA is a folder that holds adfa-ld/ and plaid/; see docs/benchmarks.md.
+# DATA is a folder that holds the public data sets; see docs/benchmarks.md.
 benchmark: $(VENV)/installed-benchmark
 	$(BIN)/python benchmarks/detection.py $(DATA)
 	$(BIN)/python benchmarks/speed.py $(DATA)
+	$(BIN)/python benchmarks/supervised.py $(DATA)
+	$(BIN)/python benchmarks/unm.py $(DATA)
 
 clean:
 	rm -rf $(VENV) build *.egg-info */*.so

@@ -5,6 +5,10 @@ from pathlib import Path
 
 from cffi import FFI
 
+# Fused multiplications would round differently on each instruction set; errno would keep square
+# roots from being vectorised.
+FLAGS = ["-std=gnu11", "-O3", "-fvisibility=hidden", "-ffp-contract=off", "-fno-math-errno"]
+
 
 def sources_in(folder: str) -> list[str]:
     return sorted(str(path) for path in Path(folder).glob("*.c") if ".bpf" not in path.name)
@@ -24,10 +28,10 @@ def extension(
         depends=sorted(map(str, Path(folder).glob("*.h"))),
         include_dirs=[folder],
         libraries=libraries,
-        extra_compile_args=["-std=gnu11", "-O3", "-fvisibility=hidden"],
+        extra_compile_args=FLAGS,
     )
     return builder
 
 
-runtime = extension("anrad.runtime_c._native", "runtime_c", ["anrad.h"], [])
+runtime = extension("anrad.runtime_c._native", "runtime_c", ["anrad.h"], ["m"])
 feeds = extension("anrad.feeds._native", "feeds", ["tokeniser.h"], ["m"])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from anrad.agent.records import EXCUSES, Record, alert_record
+from anrad.model_format.detection import Detection
 from anrad.runtime_c.alert import Alert
 
 _FIRST_SECONDS = 60.0
@@ -44,7 +45,7 @@ class Folder:
         reasons = "; ".join(reason.text for reason in alert.reasons)
         # Another program, place, user or reason is another incident. Only a new binary explains
         # many reasons at once; its launches stay apart.
-        what = process.binary if alert.kind in EXCUSES else (process.user, reasons)
+        what = process.binary if alert.kind in EXCUSES else (process.user, _gist(alert))
         key = process.program, process.unit, process.container, what
         if fold := self._folds.get(key):
             fold.count, fold.latest = fold.count + 1, alert
@@ -89,6 +90,13 @@ class Folder:
             "examples": list(fold.reasons),
         }
         self._write(record)
+
+
+def _gist(alert: Alert) -> Hashable:
+    """The shares in a mix's reasons differ each time, so only its foremost call counts."""
+    if alert.detector is Detection.RSRNG:
+        return alert.kind, *(reason.lexicon for reason in alert.reasons[:1])
+    return tuple(reason.text for reason in alert.reasons)
 
 
 def _add_example(examples: dict[Example, None], example: Example) -> None:

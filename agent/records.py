@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+from anrad.model_format.detection import Detection
 from anrad.model_format.errors import printable
 from anrad.model_format.frames import Process
 from anrad.runtime_c.alert import Alert, Kind
@@ -19,6 +20,7 @@ EXCUSES = {
     Kind.UNKNOWN_PROGRAM: "the model has never seen this program: ",
 }
 
+_PREFIXES = EXCUSES | {Kind.KNOWN_ATTACK: "like an attack given in training: "}
 _ECS_VERSION = "8.11.0"
 _SEVERITY_NUMBERS = {"low": 21, "medium": 47, "high": 73}  # as Elastic's own detection rules
 _YEAR_9999 = 253_370_764_800
@@ -32,16 +34,17 @@ def notice(action: str, message: str, level: str = "info", **details: Any) -> Re
 
 
 def alert_record(alert: Alert, model_digest: str) -> Record:
-    reason = EXCUSES.get(alert.kind, "") + "; ".join(reason.text for reason in alert.reasons)
-    measure = (
-        f"rows {alert.first_row} to {alert.last_row}, score {alert.score:.3f} "
-        f"over threshold {alert.threshold:.3f}"
-    )
+    reason = _PREFIXES.get(alert.kind, "") + "; ".join(reason.text for reason in alert.reasons)
+    span = f"rows {alert.first_row} to {alert.last_row}"
+    if alert.detector is Detection.RSRNG:
+        span = f"the process's {alert.frames} calls up to row {alert.last_row}"
+    measure = f"{span}, score {alert.score:.3f} over threshold {alert.threshold:.3f}"
     message = f"{alert.severity}: {_subject(alert)}: {reason}"
     details = {
         "model": model_digest,
         "stream": printable(alert.stream.name),
         "context": alert.context,
+        "detector": alert.detector.value,
         "severity": alert.severity,
         "count": 1,
         "score": round(alert.score, 6),

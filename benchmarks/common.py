@@ -4,12 +4,16 @@ import compileall
 import csv
 import subprocess
 import sys
+import time
 from pathlib import Path
+
+from sklearn.metrics import roc_auc_score
 
 import anrad
 
 BIN = Path(sys.executable).parent
 WINDOW = 6
+DETECTORS = "combined", "confabulation", "rsrng"
 
 
 def compile_bytecode():
@@ -39,7 +43,35 @@ def run(command, *arguments, output=subprocess.DEVNULL):
     return done.stdout
 
 
-def scored_streams(model, folder):
-    return list(
-        csv.DictReader(run("anrad", "score", model, folder, output=subprocess.PIPE).splitlines())
+def scored_streams(model, *arguments):
+    printed = run("anrad", "score", model, *arguments, output=subprocess.PIPE)
+    return list(csv.DictReader(printed.splitlines()))
+
+
+def auc(normal, attack):
+    return roc_auc_score([0] * len(normal) + [1] * len(attack), [*normal, *attack])
+
+
+def best_seconds(work, prepare=lambda: None, repeats=7):
+    times = []
+    for _ in range(repeats):
+        prepared = prepare()
+        start = time.perf_counter()
+        work(prepared)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def verdicts(model, normal, attacks, detector):
+    """Say how a detector ranks traces, and what it raises at its own thresholds."""
+    normal, attack = (
+        scored_streams(model, *paths, "--detector", detector) for paths in ([normal], attacks)
+    )
+    area = auc(*([float(row["score"]) for row in rows] for rows in (normal, attack)))
+    million_frames = sum(int(row["frames"]) for row in normal) / 1e6
+    false_alerts = sum(int(row["alerts"]) for row in normal)
+    caught = sum(row["alerts"] != "0" for row in attack)
+    return (
+        f"{area:.3f}   {false_alerts / million_frames:.1f} false alerts a million frames, "
+        f"{caught} of {len(attack)} attack traces alert"
     )

@@ -6,7 +6,6 @@ Every anrad run starts with a new scorer and so with empty caches. Each time is 
 import os
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import coniferest.isoforest
@@ -14,7 +13,7 @@ import numpy as np
 import sklearn.ensemble
 import tl2cgen
 import treelite
-from common import WINDOW, compile_bytecode, read_traces, run
+from common import WINDOW, best_seconds, compile_bytecode, read_traces, run
 
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.frames import CALL, Labels
@@ -22,16 +21,6 @@ from anrad.model_format.model import table_bytes
 from anrad.model_format.storage import load
 from anrad.runtime_c.api import Detector
 from anrad.runtime_c.scorer import Scorer
-
-
-def best_seconds(work, prepare=lambda: None, repeats=7):
-    times = []
-    for _ in range(repeats):
-        prepared = prepare()
-        start = time.perf_counter()
-        work(prepared)
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def windows_of(traces):
@@ -97,7 +86,7 @@ def main(folder, scratch):
     count = len(windows)
     batches = list(StoredFeed.for_model([str(test)], model, None, print))
     forest = fastest_forest(peers, windows, "test folder")
-    report("anrad recall, test folder", scorer_seconds(model, batches), count, forest)
+    report("anrad scorer, test folder", scorer_seconds(model, batches), count, forest)
     calls = {CALL: windows[:, -1].astype(int)}
     stream = np.repeat(np.arange(len(traces)), [len(trace) for trace in traces])
     seconds = best_seconds(lambda d: d.score(calls, stream=stream), lambda: Detector(stored))
@@ -121,7 +110,7 @@ def main(folder, scratch):
     ]:
         forest = fastest_forest(peers, windows_of([numbers[codes].tolist()]), title)
         seconds = scorer_seconds(model, with_calls(batches, names, codes))
-        report(f"anrad recall, {title}", seconds, count, forest)
+        report(f"anrad scorer, {title}", seconds, count, forest)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """Compiling a model from arrays. See docs/python.md."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from anrad.compiler.settings import PRESETS
 from anrad.compiler.summary import doubts
 from anrad.compiler.training import train
 from anrad.model_format.errors import InputError
+from anrad.model_format.frames import Batch
 from anrad.model_format.from_arrays import (
     Data,
     Values,
@@ -14,7 +15,7 @@ from anrad.model_format.from_arrays import (
     infer_features,
     named_columns,
 )
-from anrad.model_format.model import MAX_FEATURES, ModelFile, Reading
+from anrad.model_format.model import MAX_FEATURES, Feature, ModelFile, Reading
 
 
 def compile_arrays(
@@ -26,6 +27,8 @@ def compile_arrays(
     categorical: Collection[str] = (),
     preset: str = "default",
     budget: float = 1.0,
+    attacks: Data | None = None,
+    attack_stream: Values | None = None,
 ) -> ModelFile:
     """Learn from normal rows. Doubts about the data are raised as warnings."""
     if preset not in PRESETS:
@@ -37,7 +40,13 @@ def compile_arrays(
     batch = batch_from_arrays(columns, features, stream, context, time)
     if not len(batch.stream):
         raise InputError("the data has no rows")
-    stored = train([batch], features, Reading(), PRESETS[preset], budget)
+
+    def read_attacks(known: Sequence[Feature]) -> list[Batch]:
+        columns = named_columns(() if attacks is None else attacks)
+        return [batch_from_arrays(columns, known, attack_stream, None, None)]
+
+    reader = None if attacks is None else read_attacks
+    stored = train([batch], features, Reading(), PRESETS[preset], budget, attacks=reader)
     for doubt in doubts(stored.model):
         warnings.warn(doubt, stacklevel=2)
     return stored

@@ -23,20 +23,24 @@ def upper_bound(alerts: int) -> float:
     return shape * (1 - 1 / (9 * shape) + 1.645 / (3 * math.sqrt(shape))) ** 3
 
 
+def alerts_allowed(budget: float) -> int:
+    """Count the held-out alerts that would still show a mean of at most `budget`. With too little
+    data to show it at all, that is 0 too."""
+    counts = range(math.ceil(budget))
+    return max(bisect_left(counts, True, key=lambda n: upper_bound(n) > budget) - 1, 0)
+
+
 def calibrate(
-    held_out: HeldOut, budget: float, paper: bool, span: int
+    held_out: HeldOut, allowed: int, paper: bool, span: int
 ) -> tuple[Decision, Calibration]:
-    """`budget` is the alerts allowed in as much data as was held out, and `span` the most frames
-    that one lexicon holds."""
-    # Too little data to show the budgeted rate makes this -1: then stand clear of all of it.
-    allowed = bisect_left(range(math.ceil(budget)), True, key=lambda n: upper_bound(n) > budget) - 1
+    """`allowed` counts held-out alerts, and `span` the most frames that one lexicon holds."""
     # One odd frame spoils every window that holds it, and must not alert by itself.
     fewest_frames = max(_FEWEST_FRAMES_TO_ALERT, span + 1)
     if paper:
         decision = _paper_decision(held_out, allowed)
     else:
         decision = _graded_decision(held_out, allowed, fewest_frames)
-    alerts, levels = held_out.replay(decision, max(allowed, 0))
+    alerts, levels = held_out.replay(decision, allowed)
     return decision, Calibration(alerts, tuple(levels))
 
 
@@ -71,7 +75,7 @@ def _paper_decision(held_out: HeldOut, allowed: int) -> Decision:
         return Decision((_PAPER_BUCKET,), gate, held_out.typical, _CALM_FRAMES)
 
     def is_quiet(gate: int) -> bool:
-        return held_out.replay(gated(gate), max(allowed, 0))[0] <= max(allowed, 0)
+        return held_out.replay(gated(gate), allowed)[0] <= allowed
 
     gates = range(held_out.typical, SCORE_ONE)
     return gated(held_out.typical + bisect_left(gates, True, key=is_quiet))

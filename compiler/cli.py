@@ -17,6 +17,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_argument
     add("paths", nargs="+", metavar="PATH", help="normal data: a file, a folder, or - for stdin")
     add("-o", "--output", required=True, metavar="MODEL", help="the model file to write")
+    add(
+        "--attacks",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="system calls of attacks, to recognise their like too; may be repeated",
+    )
     add("--preset", choices=PRESETS, default=DEFAULT.name, help="'paper' has the paper's settings")
     add(
         "--budget",
@@ -57,7 +64,10 @@ def _compile(options: argparse.Namespace) -> int:
     hints = Hints(options.ignore, options.categorical)
     feed = StoredFeed(options.paths, reading, progress.say, hints=hints)
     check_writable(options.output)
-    feed.refuse_to_overwrite(options.output)
+    attacks = StoredFeed(options.attacks, reading, progress.say)
+    feed.refuse_to_share(attacks)
+    for own in feed, attacks:
+        own.refuse_to_overwrite(options.output)
     batches = iter(feed)
     first = next(batches)  # settles the features
     try:
@@ -68,6 +78,7 @@ def _compile(options: argparse.Namespace) -> int:
             PRESETS[options.preset],
             options.budget,
             progress.step,
+            attacks.with_features if options.attacks else None,
         )
     finally:
         progress.clear()

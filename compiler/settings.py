@@ -1,6 +1,29 @@
-"""The constants of learning. docs/method.md says which are the paper's and which are ours."""
+"""The constants of learning. The docs say which are the paper's and which are ours."""
 
 from typing import NamedTuple
+
+
+class Schedule(NamedTuple):
+    """How a neural gas learns."""
+
+    epochs: int
+    batch: int  # samples that share a step
+    pull: float  # epsilon+
+    push: float  # epsilon-
+    relevance_rate: float  # delta
+    reach: float  # gamma at the start
+    robust: bool = True
+
+
+class MixSettings(NamedTuple):
+    """Where there are several values, cross-validation takes the first that is about the best."""
+
+    novelty_sizes: tuple[int, ...]  # prototypes
+    attack_sizes: tuple[int, ...]  # prototypes of each class
+    shrinkages: tuple[float, ...]
+    most_calls: int
+    roots: int
+    schedule: Schedule
 
 
 class Settings(NamedTuple):
@@ -28,6 +51,7 @@ class Settings(NamedTuple):
     episode_frames: int | None  # None makes each compile one episode
     # Decision
     paper_bucket: bool
+    mixes: MixSettings
 
 
 DEFAULT = Settings(
@@ -52,6 +76,14 @@ DEFAULT = Settings(
     band_gap=0.0,
     episode_frames=None,
     paper_bucket=False,
+    mixes=MixSettings(
+        novelty_sizes=(8, 16, 32, 64, 128, 256),
+        attack_sizes=(12, 64, 256),
+        shrinkages=(1e-3, 3e-4),
+        most_calls=512,
+        roots=1,
+        schedule=Schedule(epochs=10, batch=32, pull=0.02, push=0.01, relevance_rate=5e-5, reach=1),
+    ),
 )
 
 _D_PROX = 0.3
@@ -78,6 +110,14 @@ PAPER = Settings(
     band_gap=0.0,
     episode_frames=20_000,
     paper_bucket=True,
+    mixes=MixSettings(
+        novelty_sizes=(12,),
+        attack_sizes=(12,),
+        shrinkages=(1e-3,),
+        most_calls=50,
+        roots=1,
+        schedule=Schedule(epochs=20, batch=1, pull=0.2, push=0.1, relevance_rate=0.01, reach=12),
+    ),
 )
 
 PRESETS = {settings.name: settings for settings in (DEFAULT, PAPER)}

@@ -2,15 +2,16 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from anrad.compiler.clock import Clock
-from anrad.model_format.arrays import I32, Array, Bool
+from anrad.compiler.mix_spool import MixShelf, MixSpool
+from anrad.model_format.arrays import F64, I32, Array, Bool
 from anrad.model_format.errors import AnradError, InputError
-from anrad.model_format.frames import Batch
+from anrad.model_format.frames import Batch, is_calls
 from anrad.model_format.model import MAX_NETWORKS, MAX_VALUES, Binary, Feature, Launch, Lineage
 from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.native import Frames, grown
@@ -79,9 +80,12 @@ class Spool:
         self._clock = Clock()
         self._launches: set[Launch] = set()
         self._binaries: set[Binary] = set()
+        self.has_mixes = is_calls(features)
+        self._mixes, self._attacks = MixSpool(), MixSpool()
 
     def close(self) -> None:
-        self._file.close()
+        for own in self._file, self._mixes, self._attacks:
+            own.close()
 
     @property
     def frames(self) -> int:
@@ -111,9 +115,10 @@ class Spool:
     def add(self, batch: Batch) -> None:
         records = np.empty(len(batch.stream), self.record)
         records["stream"] = batch.stream
-        records["values"] = self._encoder.encode(batch.columns, len(records))
-        self._check_vocabularies(batch)
-        shelf = self._shelf_indexes(batch)
+        values, shelf = self._encode(batch), self._shelf_indexes(batch)
+        records["values"] = values
+        if self.has_mixes:
+            self._mixes.add(batch, shelf, values)
         is_start = self._starts(batch.stream, shelf)
         records["flags"] = np.where(is_start, START, batch.gap * GAP)
         self._last_shelf[[slot for slot in batch.ended if slot < len(self._last_shelf)]] = -1
@@ -126,16 +131,34 @@ class Spool:
             chunk = slice(start, start + self.chunk_frames)
             self._shelve(records[chunk], shelf[chunk])
 
+    def finish(self, attacks: Iterable[Batch]) -> None:
+        """Take the attacks, once all normal input is in. Only their mixes are kept."""
+        self._mixes.finish()
+        for batch in attacks:
+            codes, names = batch.context
+            shelves = [self._shelf_of.get(name, MAX_NETWORKS) for name in [*names, ""]]
+            self._attacks.add(batch, np.array(shelves, np.int32)[codes], self._encode(batch))
+        self._attacks.finish()
+
+    def mixes(self, shelf: Shelf) -> tuple[MixShelf, MixShelf]:
+        """Give a context's normal mixes and its attacks. Attacks of no context serve every one."""
+        if shelf.frames == self.frames:
+            return self._mixes.shelf(), self._attacks.shelf()
+        own = self._shelf_of[shelf.context]
+        return self._mixes.shelf([own]), self._attacks.shelf([0, own])
+
     def read(self, place: _Place) -> bytes:
         return os.pread(self._file.fileno(), place.frames * self.record.itemsize, place.offset)
 
-    def _check_vocabularies(self, batch: Batch) -> None:
+    def _encode(self, batch: Batch) -> F64:
+        values = self._encoder.encode(batch.columns, len(batch.stream))
         for feature, names in zip(self._features, self._encoder.names, strict=True):
             if len(names) > MAX_VALUES:
                 raise InputError(
                     f"{batch.streams[batch.stream[0]].file or 'the data'}: column {feature.name!r} "
                     f"has more than {MAX_VALUES} different values; leave it out with --ignore"
                 )
+        return values
 
     def _shelf_indexes(self, batch: Batch) -> I32:
         codes, names = batch.context

@@ -16,11 +16,14 @@ def summary(model: Model) -> list[str]:
     links = sum(len(lexicon.supports) for lexicon in lexicons)
     size = sum(map(table_bytes, model.networks))
     verdict = "meets" if budget.vouched <= budget.wanted else "is too short to show"
+    judges = [own for n in model.networks if n.mixing for own in n.mixing.judges]
+    prototypes = sum(len(judge.terms) for judge in judges)
+    mixes = f"{_count(prototypes, 'prototype')}, " if judges else ""
     return [
         f"learned from {_count(general.frames, 'frame')} "
         f"of {_count(len(model.features), 'feature')}",
         f"{_count(len(model.networks), 'network')}, {_count(len(lexicons), 'lexicon')}, "
-        f"{_count(links, 'link')}, {size / 1000:,.0f} kB of scoring tables",
+        f"{_count(links, 'link')}, {mixes}{size / 1000:,.0f} kB of scoring tables",
         f"false alarms: the data {verdict} the budget of {budget.wanted:g} {budget.unit}; "
         f"it vouches for at most {_rounded(budget.vouched)} {budget.unit}",
     ]
@@ -47,6 +50,10 @@ def doubts(model: Model) -> list[str]:
             [n for n, delay in zip(networks, delays, strict=True) if (delay or 0) > _SLOW_FRAMES],
             "some training data is like none of the rest, so most alerts take over "
             f"{_SLOW_FRAMES:,} odd frames; record each kind of work, and a restart, more than once",
+        ),
+        (
+            [n for n in networks if n.mixing and n.mixing.attacks and n.mixing.attacks.settled > 1],
+            "some normal work looks like the attacks, so their like ranks high but seldom alerts",
         ),
         (
             [n for n, delay in zip(networks, delays, strict=True) if delay is None],

@@ -4,17 +4,18 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from itertools import groupby
 
-from anrad.compiler.calibration import calibrate, upper_bound
+from anrad.compiler.calibration import alerts_allowed, calibrate, upper_bound
 from anrad.compiler.counting import Counts
 from anrad.compiler.guard import add_guard, with_powerful_calls
 from anrad.compiler.held_out import HeldOut
+from anrad.compiler.mixing import learn_mixing
 from anrad.compiler.references import with_references
 from anrad.compiler.sample import Sample, learn_edges
 from anrad.compiler.settings import Settings
 from anrad.compiler.spool import Shelf, Spool
 from anrad.compiler.structure import learn_structure
 from anrad.model_format.errors import AnradError
-from anrad.model_format.frames import Batch, is_calls_by_name
+from anrad.model_format.frames import Batch, is_calls, is_calls_by_name
 from anrad.model_format.model import (
     Bucket,
     Budget,
@@ -42,14 +43,21 @@ def train(
     settings: Settings,
     wanted: float,
     progress: Say = lambda _message: None,
+    attacks: Callable[[Sequence[Feature]], Iterable[Batch]] | None = None,
 ) -> ModelFile:
-    """Learn a model that raises about `wanted` false alerts a day, or in a million frames."""
+    """Learn a model that raises about `wanted` false alerts a day, or in a million frames.
+
+    `attacks` reads examples of attacks, given the features of the normal input.
+    """
+    if attacks and not is_calls(features):
+        raise AnradError("only system calls can be learned with attacks; this input is a table")
     if not 0 < wanted <= 1e6:
         raise AnradError("the false-alarm budget must be above 0 and at most a million")
     with closing(Spool(features)) as spool:
         for batch in batches:
             spool.add(batch)
             progress(f"reading: {spool.frames:,} frames")
+        spool.finish(attacks(spool.features) if attacks else ())
         shelves, seconds = spool.shelves, spool.seconds
         budget = Budget(seconds is not None, wanted, wanted)
         shell = Model(
@@ -66,10 +74,9 @@ def train(
         for number, shelf in enumerate(shelves, 1):
             name = f"network {number} of {len(shelves)}"
             # The contexts share one budget, each by its share of the frames.
-            allowed = wanted * exposure * shelf.frames / spool.frames
-            learned.append(
-                _train_network(shelf, shell, settings, allowed, _prefixed(progress, name))
-            )
+            allowed = alerts_allowed(wanted * exposure * shelf.frames / spool.frames)
+            say = _prefixed(progress, name)
+            learned.append(_train_context(spool, shelf, shell, settings, allowed, say))
     networks, trainings = zip(*learned, strict=True)
     # The general network saw the same frames again; its alerts stand in for theirs, not beside.
     alerts = [training.calibration.alerts for training in trainings]
@@ -82,8 +89,22 @@ def _prefixed(progress: Say, name: str) -> Say:
     return lambda message: progress(f"{message}: {name}")
 
 
+def _train_context(
+    spool: Spool, shelf: Shelf, shell: Model, settings: Settings, allowed: int, progress: Say
+) -> tuple[Network, NetworkTraining]:
+    """Mixes may use half of the `allowed` held-out alerts, and the network the rest."""
+    if not spool.has_mixes:
+        return _train_network(shelf, shell, settings, allowed, progress)
+    progress("learning mixes of calls")
+    names = shell.features[0].vocabulary
+    mixing, used = learn_mixing(*spool.mixes(shelf), names, settings.mixes, allowed // 2)
+    network, training = _train_network(shelf, shell, settings, allowed - used, progress)
+    calibration = training.calibration._replace(alerts=training.calibration.alerts + used)
+    return network._replace(mixing=mixing), training._replace(calibration=calibration)
+
+
 def _train_network(
-    shelf: Shelf, shell: Model, settings: Settings, allowed: float, progress: Say
+    shelf: Shelf, shell: Model, settings: Settings, allowed: int, progress: Say
 ) -> tuple[Network, NetworkTraining]:
     progress("structuring")
     edges = learn_edges(shelf, shell.features, settings)

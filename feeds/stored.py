@@ -40,6 +40,16 @@ class StoredFeed:
         reading = model.reading._replace(format=forced or model.reading.format)
         return cls(paths, reading, warn, model.features)
 
+    def with_features(self, features: Sequence[Feature]) -> "StoredFeed":
+        return StoredFeed(self._paths, self.job.reading, self.job.warn, features)
+
+    def refuse_to_share(self, attacks: "StoredFeed") -> None:
+        """Raise if a file would be learned both as normal and as an attack."""
+        theirs = set(map(os.path.realpath, attacks.job.files))
+        for file in self.job.files if theirs else ():
+            if os.path.realpath(file) in theirs:
+                raise InputError(f"{file}: is both normal input and an attack; keep the two apart")
+
     def refuse_to_overwrite(self, output: str) -> None:
         """Raise if `output` is one of the input files, other than an old model among them."""
         if not os.path.isfile(output):

@@ -34,7 +34,7 @@ def run_command(name: str, command: Callable[[], int]) -> int:
 
 
 def _import_numpy_without_threads() -> None:
-    """anrad makes no BLAS calls, and its idle threads cost start-up time and memory."""
+    """anrad's matrices are small, and idle BLAS threads cost start-up time and memory."""
     if "OPENBLAS_NUM_THREADS" not in os.environ:
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
         import_module("numpy")

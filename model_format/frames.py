@@ -98,6 +98,11 @@ def calls_of(batch: Batch) -> Labels:
     return calls
 
 
+def context_at(batch: Batch, frame: int) -> str:
+    code = int(batch.context.codes[frame])
+    return batch.context.names[code] if code >= 0 else ""
+
+
 def is_calls(features: Sequence[Feature]) -> bool:
     return len(features) == 1 and features[0].name == CALL and not features[0].numeric
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from anrad.model_format.arrays import F64, I16, U16, U32, U64
+from anrad.model_format.mixing import Mixing, mixing_bytes
 
 # A feature's symbols. Any symbol past the last known one is a value that training never saw.
 ABSENT = 0  # history that is not there yet
@@ -113,6 +114,7 @@ class Network(NamedTuple):
     edges: tuple[F64, ...]  # for each feature; bin i is edges[i] <= value < edges[i + 1]
     lexicons: tuple[Lexicon, ...]
     decision: Decision
+    mixing: Mixing | None = None  # in every network of a model of system calls
 
 
 class Budget(NamedTuple):
@@ -189,7 +191,8 @@ def frames_to_alert(decision: Decision) -> int | None:
 
 def table_bytes(network: Network) -> int:
     """Add up the arrays that scoring loads."""
-    return sum(edges.nbytes for edges in network.edges) + sum(map(lexicon_bytes, network.lexicons))
+    size = sum(edges.nbytes for edges in network.edges) + sum(map(lexicon_bytes, network.lexicons))
+    return size + (mixing_bytes(network.mixing) if network.mixing else 0)
 
 
 def lexicon_bytes(lexicon: Lexicon) -> int:

@@ -8,6 +8,15 @@ import numpy as np
 from anrad.model_format import model as limits
 from anrad.model_format.arrays import Array
 from anrad.model_format.errors import MalformedError
+from anrad.model_format.frames import is_calls
+from anrad.model_format.mixing import (
+    DISCRIMINANT,
+    MAX_PROTOTYPES,
+    MAX_ROOTS,
+    MIX_WIDTH,
+    Judge,
+    Mixing,
+)
 from anrad.model_format.model import (
     Cell,
     Decision,
@@ -18,6 +27,8 @@ from anrad.model_format.model import (
     radix,
     symbol_counts,
 )
+
+_LARGEST = 1e6  # so that no sum of single-precision products overflows
 
 
 def validate(model: Model) -> None:
@@ -54,6 +65,11 @@ def _validate_network(model: Model, network: Network) -> None:
     if guard := network.decision.guard:
         _require(len(counts) == 1 and not model.features[0].numeric, "a guard needs a lone name")
         _validate_guard(guard, counts[0])
+    is_like_first = (network.mixing is None) == (model.networks[0].mixing is None)
+    _require(is_like_first, "all networks must judge mixes, or none")
+    if network.mixing:
+        _require(is_calls(model.features), "only system calls have mixes")
+        _validate_mixing(network.mixing, min(counts[0], MIX_WIDTH))
 
 
 def _validate_cell(model: Model, cell: Cell) -> None:
@@ -116,6 +132,31 @@ def _validate_guard(guard: Guard, symbols: int) -> None:
             _within("a guard's symbol", symbol, 0, symbols - 1)
     _within("settling_frames", guard.settling_frames, 0, 2**31)
     _within("out_of_place", guard.out_of_place, 0, limits.SCORE_ONE)
+
+
+def _validate_mixing(mixing: Mixing, symbols: int) -> None:
+    for judge in mixing.judges:
+        _validate_judge(judge, symbols)
+    _require(len(mixing.calls) == symbols, "each symbol needs its count of calls")
+    _require(mixing.shares.judge.roots == 1, "shares must be judged by their square roots")
+    alarms = [alarm for alarm in (mixing.shares, mixing.attacks) if alarm]
+    figures = [mixing.attack_weight, *(figure for alarm in alarms for figure in alarm[1:])]
+    _require(all(0 <= own <= _LARGEST for own in figures), "a mix's threshold is out of range")
+
+
+def _validate_judge(judge: Judge, symbols: int) -> None:
+    rows, count = len(judge.symbols), len(judge.terms)
+    _within("a judge's readout", judge.readout, 0, DISCRIMINANT)
+    _within("the number of roots", judge.roots, 0, MAX_ROOTS)
+    _within("a judge's doubt", judge.doubt, 0, 2**16)
+    _within("the number of prototypes", count, 1, MAX_PROTOTYPES)
+    _require(rows > 0 and _rises(judge.symbols), "a judge's symbols must rise")
+    _all_within("a judge's symbol", np.append(judge.symbols, judge.ignored), symbols - 1)
+    _require(len(judge.relevance) == rows, "each symbol needs a relevance")
+    _require(len(judge.prototypes) == rows * count, "prototypes must be whole")
+    figures = judge.relevance, judge.prototypes, judge.terms, judge.other_relevance, judge.bias
+    in_range = all(np.all(np.abs(own) <= _LARGEST) for own in figures)
+    _require(in_range and judge.relevance.min() >= 0, "a judge's figure is out of range")
 
 
 def _require(holds: bool | np.bool_, rule: str) -> None:

@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from anrad.model_format.detection import Detection
 from anrad.model_format.frames import Process, Stream
 from anrad.runtime_c.reasons import Reason
 
@@ -12,12 +13,14 @@ class Kind(StrEnum):
     NEW_LAUNCH = "new-launch"  # a program was started by one that never started it in training
     CHANGED_BINARY = "changed-binary"  # an anomaly in a program whose file has changed since
     UNKNOWN_PROGRAM = "unknown-program"  # an anomaly in a program that was not there at all
+    KNOWN_ATTACK = "known-attack"  # a mix of calls like that of the attacks given in training
 
 
 class Alert(NamedTuple):
     """The start of one incident."""
 
-    frame: int  # in its batch
+    frame: int  # in its batch; negative for a process that had made its last call before that
+    slot: int  # the stream's index in its batch
     stream: Stream
     context: str
     first_row: int
@@ -33,3 +36,10 @@ class Alert(NamedTuple):
     reasons: list[Reason]
     process: Process | None = None
     kind: Kind = Kind.ANOMALY
+    detector: Detection = Detection.CONFABULATION
+
+
+def severity(score: float, typical: float) -> str:
+    """Say how far a score went from the typical one towards the highest."""
+    share = (score - typical) / max(1 - typical, 1e-6)
+    return "high" if share > 2 / 3 else "medium" if share > 1 / 3 else "low"

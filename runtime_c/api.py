@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from anrad.model_format.arrays import F64
+from anrad.model_format.detection import Detection
+from anrad.model_format.errors import InputError
 from anrad.model_format.frames import Batch
 from anrad.model_format.from_arrays import Data, Values, batch_from_arrays, named_columns
 from anrad.model_format.model import SCORE_ONE, ModelFile
@@ -25,8 +27,13 @@ class Scores(NamedTuple):
 class Detector:
     """Scores arrays with one model. Use one detector for each thread."""
 
-    def __init__(self, stored: ModelFile, *, threads: int | None = None) -> None:
-        self._scorer = Scorer(stored.model, threads=threads, warn=warnings.warn)
+    def __init__(
+        self, stored: ModelFile, *, detector: str = "combined", threads: int | None = None
+    ) -> None:
+        if detector not in list(Detection):
+            raise InputError(f"unknown detector {detector!r}; give one of {', '.join(Detection)}")
+        chosen = Detection(detector)
+        self._scorer = Scorer(stored.model, detection=chosen, threads=threads, warn=warnings.warn)
 
     def score(
         self,

@@ -65,8 +65,7 @@ class LineageWatch:
         launched = self._launch_rows.get(stream, 0 if is_strange else None)
         return launched is not None and first_row - launched < _STARTING_FRAMES
 
-    def process_at(self, batch: Batch, frame: int) -> Process | None:
-        slot = int(batch.stream[frame])
+    def process_at(self, batch: Batch, slot: int, frame: int) -> Process | None:
         for sighting in reversed(batch.sightings):
             if sighting.stream == slot and sighting.frame <= frame:
                 return sighting.process

@@ -7,8 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anrad.model_format.arrays import F64, I32, I64, U8, Array
+from anrad.model_format.errors import InputError
+from anrad.model_format.frames import Batch
 from anrad.model_format.model import Cell, radix
 from anrad.runtime_c._native import ffi
+
+_FLOATS = {"float32": "float", "float64": "double"}
 
 
 class Frames(NamedTuple):
@@ -20,6 +24,13 @@ class Frames(NamedTuple):
     values: F64
     row: I64
     time: F64
+
+    @classmethod
+    def of(cls, batch: Batch, network: I32, values: F64) -> "Frames":
+        arrays = batch.stream, network, batch.gap.view(np.uint8), values, batch.row, batch.time
+        if any(len(array) != len(batch.owner) for array in arrays):
+            raise InputError("the columns of a batch differ in length")
+        return cls._make(map(np.ascontiguousarray, arrays))
 
     @classmethod
     def for_training(cls, stream: Array, flags: Array, values: Array) -> "Frames":
@@ -41,7 +52,7 @@ def pointer(array: Array) -> Any:
 
 @cache
 def _c_array_type(dtype: np.dtype[Any]) -> Any:
-    return ffi.typeof("double[]" if dtype == np.float64 else f"{dtype.name}_t[]")
+    return ffi.typeof(_FLOATS.get(dtype.name, f"{dtype.name}_t") + "[]")
 
 
 @cache
@@ -54,7 +65,7 @@ def struct_dtype(c_type: Any) -> np.dtype[Any]:
             [(name, struct_dtype(field.type)) for name, field in c_type.fields], align=True
         )
     name: str = c_type.cname
-    return np.dtype(name.removesuffix("_t"))
+    return np.dtype("float32" if name == "float" else name.removesuffix("_t"))
 
 
 def owned(handle: Any, free: Any) -> Any:

@@ -1,26 +1,28 @@
 """The chain of stages: batches in; scores, explained alerts and finished streams out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from anrad.model_format.arrays import F64, I32, U16
+from anrad.model_format.detection import Detection
 from anrad.model_format.errors import InputError
-from anrad.model_format.frames import MAX_STREAMS, Batch, Labels
+from anrad.model_format.frames import MAX_STREAMS, Batch, Labels, context_at
 from anrad.model_format.model import SCORE_ONE, Model
-from anrad.runtime_c.alert import Alert, Kind
+from anrad.runtime_c.alert import Alert, Kind, severity
 from anrad.runtime_c.decision import Decider, Totals
 from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.lineage import LineageWatch, Surprise
+from anrad.runtime_c.mix_watch import MixWatch, squashed
 from anrad.runtime_c.native import Frames
 from anrad.runtime_c.reasons import Explanation, Reason
 from anrad.runtime_c.recall import Recall
 from anrad.runtime_c.windows import Windower
 
 _PIECE_SYMBOLS = 1 << 20  # bounds the tape, however large a batch is
-_SEVERITIES = ("low", "medium", "high")
 _MOST_STRANGERS_NAMED = 20
+_MIX_WEIGHT = 2  # in a stream's score, beside 1 for the network
 
 
 class Scored(NamedTuple):
@@ -36,9 +38,12 @@ class Scorer:
         self,
         model: Model,
         *,
+        detection: Detection = Detection.COMBINED,
+        scores_frames: bool = True,
         threads: int | None = None,
         warn: Callable[[str], None] = lambda _message: None,
     ) -> None:
+        """Without `scores_frames`, the caller does not read the frames' scores."""
         self.model = model
         self._recall = Recall(model, threads)
         self._encoder = Encoder(model.features)
@@ -50,6 +55,18 @@ class Scorer:
         self._strangers: set[str] = set()
         self._warn = warn
         self._lineage = LineageWatch(model)
+        self._heeds_order = detection is not Detection.RSRNG
+        self._mixes = None
+        if model.networks[0].mixing and detection is not Detection.CONFABULATION:
+            glances = scores_frames and not self._heeds_order
+            self._mixes = MixWatch(model, self._encoder.names[0], scores_frames=glances)
+        elif not self._heeds_order:
+            raise InputError("only a model of system calls has the rsrng detector")
+
+    @property
+    def may_alert_late(self) -> bool:
+        """Say whether a frame that has been scored may yet turn out to raise an alert."""
+        return self._mixes is not None and self._mixes.has_open_streams
 
     def take_over(self, other: "Scorer") -> None:
         """Go on with another scorer's feed. Windows start afresh; processes stay known."""
@@ -57,27 +74,26 @@ class Scorer:
         self._lineage.use(self.model)
 
     def score(self, batch: Batch) -> Scored:
-        scores = np.empty(len(batch.stream), np.uint16)
-        alerts = []
-        for start, frames in self._pieces(batch):
-            windows = self._windower.lay(frames)
-            piece = self._recall.score(windows, frames.network)
-            scores[start : start + len(piece)] = piece
-            alerts += [
-                self._alert(batch, start + index, int(frames.network[index]))
-                for index in self._decider.alerts(frames, piece, windows)
-            ]
-        if batch.sightings or self._lineage.knows_processes:
+        frames = self._frames(batch)
+        scores, alerts = self._score_order(batch, frames)
+        has_lineage = bool(batch.sightings) or self._lineage.knows_processes
+        if has_lineage and self._heeds_order:
+            launches = [self._launch_alert(batch, own) for own in self._lineage.surprises(batch)]
+            alerts = sorted([*launches, *alerts], key=lambda alert: alert.frame)
+        if self._mixes:
+            alerts = list(self._mixes.watch(batch, frames, alerts))
+            scores = scores if self._heeds_order else self._mixes.frame_scores
+        if has_lineage:
             alerts = self._with_lineage(batch, alerts)
-        self._decider.count_alerts([int(batch.stream[alert.frame]) for alert in alerts])
+        self._decider.count_alerts([alert.slot for alert in alerts])
         self._windower.forget(batch.ended)
-        return Scored(scores, alerts, self._decider.close(batch.ended))
+        return Scored(scores, alerts, self._close(batch.ended))
 
     def introspect(self, batch: Batch, frame: int) -> list[Reason]:
         """Give every lexicon that is tested on one frame of a batch that holds whole streams."""
         edges = [network.edges for network in self.model.networks]
         windower = Windower(self.model.features, self.model.window, edges)
-        for start, frames in self._pieces(batch):
+        for start, frames in self._pieces(self._frames(batch)):
             windows, index = windower.lay(frames), frame - start
             if 0 <= index < len(frames.stream):
                 one = windows._replace(positions=windows.positions[index : index + 1])
@@ -89,23 +105,40 @@ class Scorer:
                 return [words.reason(lexicon, verdicts) for lexicon in tested]
         raise InputError(f"there is no frame {frame} among these {len(batch.stream)}")
 
-    def _pieces(self, batch: Batch) -> Iterator[tuple[int, Frames]]:
+    def _score_order(self, batch: Batch, whole: Frames) -> tuple[U16, list[Alert]]:
+        scores = np.empty(len(batch.stream), np.uint16)
+        alerts = []
+        for start, frames in self._pieces(whole):
+            windows = self._windower.lay(frames)
+            piece = self._recall.score(windows, frames.network)
+            scores[start : start + len(piece)] = piece
+            alerts += [
+                self._alert(batch, start + index, int(frames.network[index]))
+                for index in self._decider.alerts(frames, piece, windows)
+                if self._heeds_order
+            ]
+        return scores, alerts
+
+    def _close(self, streams: Sequence[int]) -> Totals:
+        totals = self._decider.close(streams)
+        if self._mixes is None or not streams:
+            return totals
+        evidence = _MIX_WEIGHT * self._mixes.close(streams) + self._heeds_order * totals.scores
+        # However long a stream is, an incident in it counts.
+        return totals._replace(scores=squashed(evidence + (totals.alerts > 0)))
+
+    def _frames(self, batch: Batch) -> Frames:
         size = len(batch.stream)
         if size and not 0 <= batch.stream.min() <= batch.stream.max() < MAX_STREAMS:
             raise InputError(f"more than {MAX_STREAMS:,} streams are open at once")
-        whole = Frames(
-            batch.stream,
-            self._networks(batch.context),
-            batch.gap.view(np.uint8),
-            self._encoder.encode(batch.columns, size),
-            batch.row,
-            batch.time,
+        return Frames.of(
+            batch, self._networks(batch.context), self._encoder.encode(batch.columns, size)
         )
-        if any(len(array) != size for array in whole):
-            raise InputError("the columns of a batch differ in length")
+
+    def _pieces(self, whole: Frames) -> Iterator[tuple[int, Frames]]:
         step = max(1, _PIECE_SYMBOLS // (self.model.window * len(self.model.features)))
-        for start in range(0, size, step):
-            yield start, Frames._make(np.ascontiguousarray(a[start : start + step]) for a in whole)
+        for start in range(0, len(whole.stream), step):
+            yield start, Frames._make(array[start : start + step] for array in whole)
 
     def _networks(self, context: Labels) -> I32:
         table = [self._network_of.get(name, 0) for name in context.names]
@@ -123,18 +156,17 @@ class Scorer:
                 self._warn(f"context {name} is new; the general network scores it")
 
     def _with_lineage(self, batch: Batch, alerts: list[Alert]) -> list[Alert]:
-        launches = [self._launch_alert(batch, own) for own in self._lineage.surprises(batch)]
         kept = []
-        for alert in sorted([*launches, *alerts], key=lambda alert: alert.frame):
-            process = alert.process or self._lineage.process_at(batch, alert.frame)
-            stream = int(batch.stream[alert.frame])
+        for alert in alerts:
+            process = alert.process or self._lineage.process_at(batch, alert.slot, alert.frame)
             if process is None:
                 kept.append(alert)
             elif alert.kind is Kind.NEW_LAUNCH:
-                self._lineage.note_alert(process, stream, alert.first_row)
+                self._lineage.note_alert(process, alert.slot, alert.first_row)
                 kept.append(alert)
-            elif not self._lineage.is_told(process, stream, alert.first_row):
-                kind = self._lineage.kind_of_anomaly(process)
+            elif not self._lineage.is_told(process, alert.slot, alert.first_row):
+                is_plain = alert.kind is Kind.ANOMALY
+                kind = self._lineage.kind_of_anomaly(process) if is_plain else alert.kind
                 kept.append(alert._replace(process=process, kind=kind))
         self._lineage.finish(batch)
         return kept
@@ -145,6 +177,7 @@ class Scorer:
         text = f"{process.parent_program} started {process.program}, which it never did in training"
         return Alert(
             frame=frame,
+            slot=int(batch.stream[frame]),
             stream=batch.streams[batch.stream[frame]],
             context=process.program,
             first_row=row,
@@ -156,7 +189,7 @@ class Scorer:
             score=1.0,
             threshold=0.0,
             typical=0.0,
-            severity=_SEVERITIES[-1],
+            severity="high",
             reasons=[Reason("lineage", 1.0, "", process.program, text)],
             process=process,
             kind=Kind.NEW_LAUNCH,
@@ -167,17 +200,16 @@ class Scorer:
         return Explanation(features, names, self.model.networks[network], window, values)
 
     def _alert(self, batch: Batch, frame: int, network: int) -> Alert:
-        stream, context = int(batch.stream[frame]), int(batch.context.codes[frame])
+        stream = int(batch.stream[frame])
         stretch = self._decider.stretch(stream)
         verdicts = self._recall.introspect(network, stretch.peak_window)
         words = self._explanation(network, stretch.peak_window, stretch.peak_values)
-        # Severity is how far the stretch went from the typical score towards the highest.
         typical = self.model.networks[network].decision.typical / SCORE_ONE
-        share = (stretch.score - typical) / max(1 - typical, 1 / SCORE_ONE)
         return Alert(
             frame=frame,
+            slot=stream,
             stream=batch.streams[stream],
-            context=batch.context.names[context] if context >= 0 else "",
+            context=context_at(batch, frame),
             first_row=stretch.first_row,
             last_row=int(batch.row[frame]),
             worst_row=stretch.peak_row,
@@ -187,6 +219,6 @@ class Scorer:
             score=stretch.score,
             threshold=stretch.threshold,
             typical=typical,
-            severity=_SEVERITIES[(share > 1 / 3) + (share > 2 / 3)],
+            severity=severity(stretch.score, typical),
             reasons=words.outstanding(verdicts),
         )

@@ -10,6 +10,7 @@ from anrad.model_format.storage import save
 from support.commands import BIN, ROOT, require, run
 from support.data import machine_rows, service_calls
 from support.live import Puppet, cgroup
+from support.mixes import work_with_lookups
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -23,6 +24,17 @@ def service_model():
 @pytest.fixture(scope="session")
 def machine_model():
     return compile_arrays(machine_rows(5000))
+
+
+@pytest.fixture(scope="session")
+def lookup_model():
+    return compile_arrays({"call": work_with_lookups(30_000)})
+
+
+@pytest.fixture
+def lookup_file(lookup_model, tmp_path):
+    save(lookup_model, tmp_path / "lookup.anrad")
+    return tmp_path / "lookup.anrad"
 
 
 @pytest.fixture

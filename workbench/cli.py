@@ -6,6 +6,7 @@ from importlib import import_module
 
 from anrad.feeds.formats import READERS
 from anrad.model_format.command import run_command
+from anrad.model_format.detection import Detection
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -17,6 +18,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     score.add_argument("model", metavar="MODEL")
     score.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder, or - for stdin")
     score.add_argument("--per", choices=["stream", "frame"], default="stream")
+    score.add_argument(
+        "--detector",
+        choices=[own.value for own in Detection],
+        default=Detection.COMBINED,
+        help="confabulation judges the order of frames, rsrng a process's mix of calls",
+    )
     score.add_argument("--format", choices=READERS, help="do not recognise the format")
 
     inspect = commands.add_parser("inspect", help="show lexicons, links, thresholds and sizes")

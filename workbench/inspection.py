@@ -20,6 +20,7 @@ from anrad.model_format.model import (
 )
 from anrad.model_format.storage import VERSION, load
 from anrad.runtime_c.reasons import cell_name, lexicon_name
+from anrad.workbench.mix_inspection import describe_mixing, mixing_text
 
 
 def run(options: argparse.Namespace) -> int:
@@ -80,6 +81,7 @@ def _describe_network(model: Model, network: Network) -> dict[str, Any]:
             }
             for lexicon in network.lexicons
         ],
+        "mixes": network.mixing and describe_mixing(network.mixing, model.features[0].vocabulary),
     }
 
 
@@ -141,3 +143,5 @@ def _network_text(network: dict[str, Any]) -> Iterator[str]:
     for lexicon in network["lexicons"]:
         sizes = f"{lexicon['symbols']:>7,}  {lexicon['bytes']:>9,}"
         yield f"  {lexicon['name']:<{width}}  {sizes}  {', '.join(lexicon['links']) or '-'}"
+    if network["mixes"]:
+        yield from mixing_text(network["mixes"])

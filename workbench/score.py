@@ -3,15 +3,18 @@
 import argparse
 import re
 import sys
+from contextlib import closing
 
 import numpy as np
 
 from anrad.feeds.stored import StoredFeed
+from anrad.model_format.detection import Detection
 from anrad.model_format.errors import printable, tell
 from anrad.model_format.frames import Batch, Stream
 from anrad.model_format.model import SCORE_ONE
 from anrad.model_format.storage import load
 from anrad.runtime_c.scorer import Scored, Scorer
+from anrad.workbench.held_lines import HeldLines
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _HARMLESS = re.compile(r"[-+]?[\d.]*")
@@ -20,14 +23,20 @@ _HARMLESS = re.compile(r"[-+]?[\d.]*")
 def run(options: argparse.Namespace) -> int:
     model = load(options.model, training=False).model
     feed = StoredFeed.for_model(options.paths, model, options.format, tell)
-    scorer = Scorer(model, warn=tell)
-    if options.per == "stream":
-        header, lines = "file,stream,frames,score,alerts\n", _stream_lines
-    else:
-        header, lines = "file,stream,row,score,alert\n", _FrameLines().of
-    for batch in feed:
-        sys.stdout.write(header + lines(batch, scorer.score(batch)))
-        header = ""
+    detection, per_frame = Detection(options.detector), options.per == "frame"
+    scorer = Scorer(model, detection=detection, scores_frames=per_frame, warn=tell)
+    header = "file,stream,row,score,alert\n" if per_frame else "file,stream,frames,score,alerts\n"
+    frame_lines = _FrameLines() if per_frame else None
+    with closing(HeldLines(sys.stdout)) as held:
+        for batch in feed:
+            scored = scorer.score(batch)
+            sys.stdout.write(header)
+            header = ""
+            if frame_lines is None:
+                sys.stdout.write(_stream_lines(batch, scored))
+                continue
+            held.mark(alert.frame for alert in scored.alerts if alert.frame < 0)
+            held.add(frame_lines.of(batch, scored), len(batch.stream), scorer.may_alert_late)
     return 0
 
 
@@ -62,7 +71,8 @@ class _FrameLines:
         pieces[is_large, 1] = list(map(str, batch.row[is_large].tolist()))
         pieces[:, 2] = self._endings[scores]
         for alert in scored.alerts:
-            pieces[alert.frame, 2] = pieces[alert.frame, 2][:-2] + "1\n"
+            if alert.frame >= 0:
+                pieces[alert.frame, 2] = pieces[alert.frame, 2][:-2] + "1\n"
         return "".join(pieces.ravel().tolist())
 
 

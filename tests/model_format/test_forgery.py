@@ -151,3 +151,35 @@ def test_a_forged_guard_is_refused(service_model, tmp_path, rule):
     model = service_model.model._replace(networks=(network,))
     with pytest.raises(MalformedError, match=rule):
         load(sealed(tmp_path / "forged", section.pack(model)))
+
+
+JUDGE_FORGERIES = {
+    "readout": lambda _: {"readout": 3},
+    "number of roots": lambda _: {"roots": -1},
+    "doubt": lambda _: {"doubt": 2**40},
+    "number of prototypes": lambda _: {"terms": np.zeros(1025, np.float32)},
+    "symbols must rise": lambda own: {"symbols": own.symbols[::-1]},
+    "judge's symbol is": lambda _: {"ignored": np.array([512], np.uint16)},
+    "needs a relevance": lambda own: {"relevance": own.relevance[1:]},
+    "prototypes must be whole": lambda own: {"prototypes": own.prototypes[1:]},
+    "figure is out of range": lambda own: {"prototypes": changed(own.prototypes, 0, np.nan)},
+}
+MIXING_FORGERIES = {
+    "count of calls": lambda own: {"calls": own.calls[1:]},
+    "square roots": lambda own: {"shares": own.shares._replace(judge=own.kinds)},
+    "threshold is out of range": lambda own: {"shares": own.shares._replace(settled=np.nan)},
+}
+
+
+@pytest.mark.parametrize("rule", [*JUDGE_FORGERIES, *MIXING_FORGERIES, "or none"])
+def test_forged_judges_of_mixes_are_refused(service_model, tmp_path, rule):
+    (network,) = service_model.model.networks
+    mixing = network.mixing
+    if rule in JUDGE_FORGERIES:
+        mixing = mixing._replace(kinds=mixing.kinds._replace(**JUDGE_FORGERIES[rule](mixing.kinds)))
+    else:
+        mixing = None if rule == "or none" else mixing._replace(**MIXING_FORGERIES[rule](mixing))
+    forged = network._replace(context="other", mixing=mixing)
+    model = service_model.model._replace(networks=(network, forged))
+    with pytest.raises(MalformedError, match=rule):
+        load(sealed(tmp_path / "forged", section.pack(model)))

@@ -58,7 +58,7 @@ def test_another_build_gives_the_same_scores(tmp_path, compiler, flags, emulator
     (tmp_path / "case.h").write_text(case_header(model, windows))
     sources = [ROOT / "tests/runtime_c/recall_main.c", *ROOT.glob("runtime_c/*.c")]
     includes = ["-I", ROOT / "runtime_c", "-I", tmp_path]
-    output = ["-o", tmp_path / "recall"]
+    output = ["-lm", "-o", tmp_path / "recall"]
     subprocess.run([program(compiler), *flags, *WARNINGS, *includes, *sources, *output], check=True)
     printed = subprocess.check_output([*map(program, emulator), tmp_path / "recall"], text=True)
     assert list(map(int, printed.split())) == exact_scores(model, windows).tolist()
@@ -73,7 +73,7 @@ def test_the_tests_of_the_c_parts_run_clean_under_asan_and_ubsan(tmp_path, monke
         (library,) = (tmp_path / "anrad" / folder).glob("_native*.so")
         sources = [tmp_path / "glue.c", *builders["sources_in"](folder)]
         includes = ["-I", folder, "-I", sysconfig.get_path("include")]
-        build = ["gcc", "-shared", "-fPIC", *SANITISERS, *includes, *sources, "-o", library]
+        build = ["gcc", "-shared", "-fPIC", *SANITISERS, *includes, *sources, "-lm", "-o", library]
         subprocess.run(build, check=True)
     runtimes = [
         subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
@@ -91,7 +91,7 @@ def test_the_tests_of_the_c_parts_run_clean_under_asan_and_ubsan(tmp_path, monke
     tests = [
         *(
             f"tests/runtime_c/test_{name}.py"
-            for name in ("recall", "decision", "scorer", "equations")
+            for name in ("recall", "decision", "scorer", "equations", "mixes")
         ),
         "tests/model_format/test_forgery.py",
         "tests/feeds/test_tokeniser.py",

@@ -71,7 +71,8 @@ def test_inspect_shows_lexicons_links_thresholds_and_sizes(service_model, servic
     facts = json.loads(run("anrad", "inspect", service_file, "--json").stdout)
     (network,) = facts["networks"]
     assert facts["file_bytes"] == service_file.stat().st_size
-    assert facts["scoring_bytes"] == sum(lexicon["bytes"] for lexicon in network["lexicons"])
+    parts = [*network["lexicons"], network["mixes"]]
+    assert facts["scoring_bytes"] == sum(part["bytes"] for part in parts)
     assert network["lexicons"][0]["symbols"] == len(set(service_calls(100)))
     assert "call[-1]" in network["lexicons"][0]["links"]
     text = run("anrad", "inspect", service_file).stdout

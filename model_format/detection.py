@@ -1,0 +1,9 @@
+"""Which of a model's detectors give the verdict."""
+
+from enum import StrEnum
+
+
+class Detection(StrEnum):
+    COMBINED = "combined"  # all that the model has
+    CONFABULATION = "confabulation"  # the order of frames
+    RSRNG = "rsrng"  # a process's mix of calls

@@ -1,0 +1,80 @@
+/* One verdict on one mix. judge.c includes this once for each instruction set.
+ *
+ * A mix has few kinds of call, so d^2 = |x|^2 + |w|^2 - 2 x.w is summed over those alone. Every
+ * instruction set adds in the same order, and so gives the same result. */
+
+TARGET static float KERNEL(judge)(const anrad_judge *judge, const uint16_t *counts, uint32_t width)
+{
+    uint16_t present[ANRAD_MIX_WIDTH];
+    const uint32_t kinds = list_present(counts, width, present);
+
+    /* Four rows are added at a time, so the list is filled up with rows of no weight. */
+    const float *rows[ANRAD_MIX_WIDTH + 3];
+    float weights[ANRAD_MIX_WIDTH + 3];
+    float length = 0, own = 0;
+    uint32_t row_count = 0, calls = 0;
+    for (uint32_t k = 0; k < kinds; k++) {
+        const anrad_column column = judge->columns[present[k]];
+        const uint32_t count = column.is_ignored ? 0 : counts[present[k]];
+        const float value = judge->rooted[count];
+        calls += count;
+        length += value * value;
+        own += column.relevance * value * value;
+        rows[row_count] = judge->prototypes + (size_t)column.row * judge->prototype_count;
+        weights[row_count] = column.relevance * value;
+        row_count += column.row >= 0;
+    }
+    if (calls <= judge->doubt)
+        return 0;
+    for (; row_count % 4; row_count++) {
+        rows[row_count] = judge->prototypes;
+        weights[row_count] = 0;
+    }
+
+    const uint32_t count = judge->prototype_count;
+    float products[ANRAD_MAX_PROTOTYPES] __attribute__((aligned(64)));
+    memset(products, 0, count * sizeof(float));
+    for (uint32_t r = 0; r < row_count; r += 4)
+        for (size_t tile = 0; tile < count; tile += ANRAD_JUDGE_LANES)
+#pragma GCC ivdep
+#pragma GCC unroll 1 /* unrolled first, it would not be vectorised */
+            for (size_t j = tile; j < tile + ANRAD_JUDGE_LANES; j++)
+                products[j] += (weights[r] * rows[r][j] + weights[r + 1] * rows[r + 1][j]) +
+                               (weights[r + 2] * rows[r + 2][j] + weights[r + 3] * rows[r + 3][j]);
+
+    const float scale = -2 / sqrtf(length), size = own / length;
+    float score;
+    if (judge->readout == ANRAD_DISCRIMINANT) {
+        float sums[ANRAD_JUDGE_LANES] = {0};
+        for (size_t tile = 0; tile < count; tile += ANRAD_JUDGE_LANES)
+#pragma GCC unroll 1
+            for (size_t lane = 0; lane < ANRAD_JUDGE_LANES; lane++) {
+                const size_t j = tile + lane;
+                const float squared = size + judge->sizes[j] + scale * products[j];
+                sums[lane] += judge->terms[j] * sqrtf(fabsf(squared) + judge->softening);
+            }
+        score = judge->bias;
+        for (size_t lane = 0; lane < ANRAD_JUDGE_LANES; lane++)
+            score += sums[lane];
+    } else {
+        /* Floats that are not negative are ordered as their bits are, and those are vectorised. */
+        int32_t least = INT32_MAX;
+        for (size_t j = 0; j < count; j++) {
+            const float squared = size + judge->sizes[j] + scale * products[j];
+            const float_bits found = {fabsf(squared / 2 + judge->terms[j])};
+            products[j] = found.value;
+            least = found.bits < least ? found.bits : least;
+        }
+        score = (float_bits){.bits = least}.value;
+        if (judge->readout == ANRAD_EXCESS) {
+            uint32_t nearest = 0;
+            while (nearest + 1 < count && products[nearest] != score)
+                nearest++;
+            score = excess(judge, nearest, counts, present, kinds, 1 / sqrtf(length));
+        }
+    }
+    return score * (1 - (float)judge->doubt / (float)calls);
+}
+
+#undef KERNEL
+#undef TARGET
