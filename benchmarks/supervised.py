@@ -1,4 +1,4 @@
-"""RSRNG-DA with attacks on ADFA-LD, on one core, beside a random forest. Usage: supervised.py DATA"""
+"""RSRNG-DA on ADFA-LD, on one core, beside a random forest. Usage: supervised.py DATA"""
 
 import os
 import sys

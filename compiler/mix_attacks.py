@@ -10,14 +10,14 @@ from anrad.compiler.gas import Gas, train_gas
 from anrad.compiler.mix_sample import MixSample, folds
 from anrad.compiler.mix_spool import MixShelf
 from anrad.compiler.settings import MixSettings
-from anrad.model_format.arrays import F64, Bool
+from anrad.model_format.arrays import Bool
 from anrad.model_format.mixing import DISCRIMINANT, Judge
 from anrad.runtime_c.judges import directions
 from anrad.runtime_c.mixes import RECENT_CALLS, WHOLE
 
 _MOST_PROCESSES = 512
 _FEWEST_TO_VALIDATE = 10  # mixes of attacks
-_NEARLY_AS_GOOD = 0.002  # of ROC AUC
+_NEARLY_AS_GOOD = 1.05  # times the least error
 _DOUBT = 4
 _NOTHING = np.zeros(0, np.uint16)
 
@@ -57,8 +57,8 @@ class AttackLearner:
             sizes, shrinkages = (sizes[len(sizes) // 2],), shrinkages[:1]
         self._gases = {size: [self._gas(size, own) for own in self._folds] for size in sizes}
         choices = list(product(sizes, shrinkages))
-        areas = np.array([self._validated(*choice) for choice in choices])
-        self._size, self._shrinkage = choices[np.argmax(areas >= areas.max() - _NEARLY_AS_GOOD)]
+        errors = np.array([self._validated(*choice) for choice in choices])
+        self._size, self._shrinkage = choices[np.argmax(errors <= errors.min() * _NEARLY_AS_GOOD)]
 
     def judge(self) -> Judge:
         everything = np.ones(len(self._mixes), bool)
@@ -74,12 +74,13 @@ class AttackLearner:
         return pruned(train_gas(seeds, mixes, classes, self._settings.schedule))
 
     def _validated(self, size: int, shrinkage: float) -> float:
+        """Give 1 less the held-out ROC AUC."""
         scores = np.full(len(self._mixes), np.nan)
         for gas, taken in zip(self._gases[size], self._folds, strict=True):
             points = dissimilarities(gas, self._mixes)
             line = fisher(points[taken], self._is_attack[taken], shrinkage)
             scores[~taken] = line.of(points[~taken])
-        return _area_under_roc(scores[~self._is_attack], scores[self._is_attack])
+        return float((scores[self._is_attack, None] <= scores[~self._is_attack]).mean())
 
     def _judge(self, gas: Gas, taken: Bool) -> Judge:
         points = dissimilarities(gas, self._mixes[taken])
@@ -97,7 +98,3 @@ class AttackLearner:
             terms=line.weights.astype(np.float32),
             bias=line.bias,
         )
-
-
-def _area_under_roc(normal: F64, attacks: F64) -> float:
-    return float((attacks[:, None] > normal).mean())

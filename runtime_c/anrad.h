@@ -267,7 +267,7 @@ size_t anrad_end_threads(anrad_counter *counter, const int32_t *streams, size_t 
 /* ---- Judging mixes ---- */
 
 #define ANRAD_MAX_PROTOTYPES 1024
-#define ANRAD_JUDGE_LANES 16
+#define ANRAD_JUDGE_TILE 64 /* prototypes */
 
 /* Readouts. */
 #define ANRAD_NEAREST 0
@@ -283,10 +283,10 @@ typedef struct {
 typedef struct {
     const anrad_column *columns;
     const float *rooted;     /* for each count up to the most */
-    const float *prototypes; /* rows x prototypes */
+    const float *prototypes; /* rows x prototypes, aligned to 64 bytes */
     const float *sizes;      /* each prototype's weighted sum of squares */
     const float *terms;
-    uint32_t prototype_count; /* a multiple of the lanes */
+    uint32_t prototype_count; /* whole tiles */
     uint32_t doubt;
     int32_t readout;
     float bias;

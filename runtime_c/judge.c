@@ -4,6 +4,8 @@
 
 #include "anrad.h"
 
+#define LANES 16 /* partial sums of a discriminant */
+
 typedef union {
     float value;
     int32_t bits;
@@ -46,15 +48,18 @@ static inline float excess(const anrad_judge *judge, uint32_t prototype, const u
 
 #define KERNEL(name) name##_baseline
 #define TARGET
+#define VECTOR_LANES 4
 #include "judge_kernel.h"
 
 #ifdef __x86_64__
 #define KERNEL(name) name##_avx2
 #define TARGET __attribute__((target("avx2")))
+#define VECTOR_LANES 8
 #include "judge_kernel.h"
 
 #define KERNEL(name) name##_avx512
 #define TARGET __attribute__((target("avx512bw")))
+#define VECTOR_LANES 16
 #include "judge_kernel.h"
 #endif
 
@@ -70,8 +75,11 @@ void anrad_judge_mixes(const anrad_judge *judges, const int32_t *which, const ui
     };
     const int best = anrad_best_instructions();
     const int chosen = instructions < best ? instructions : best;
-    for (size_t i = 0; i < count; i++)
-        scores[i] = which[i] < 0
-                        ? 0
-                        : kernels[chosen](&judges[which[i]], counts + i * ANRAD_MIX_WIDTH, width);
+    for (size_t i = 0; i < count; i++) {
+        const uint16_t *own = counts + i * ANRAD_MIX_WIDTH;
+        /* Only the front of each mix is read, which the processor does not foresee. */
+        for (uint32_t column = 0; i + 2 < count && column < width; column += 32)
+            __builtin_prefetch(own + 2 * ANRAD_MIX_WIDTH + column);
+        scores[i] = which[i] < 0 ? 0 : kernels[chosen](&judges[which[i]], own, width);
+    }
 }

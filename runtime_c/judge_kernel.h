@@ -3,14 +3,16 @@
  * A mix has few kinds of call, so d^2 = |x|^2 + |w|^2 - 2 x.w is summed over those alone. Every
  * instruction set adds in the same order, and so gives the same result. */
 
+typedef float KERNEL(vector) __attribute__((vector_size(4 * VECTOR_LANES), may_alias));
+#define vector KERNEL(vector)
+
 TARGET static float KERNEL(judge)(const anrad_judge *judge, const uint16_t *counts, uint32_t width)
 {
     uint16_t present[ANRAD_MIX_WIDTH];
     const uint32_t kinds = list_present(counts, width, present);
 
-    /* Four rows are added at a time, so the list is filled up with rows of no weight. */
-    const float *rows[ANRAD_MIX_WIDTH + 3];
-    float weights[ANRAD_MIX_WIDTH + 3];
+    const float *rows[ANRAD_MIX_WIDTH];
+    float weights[ANRAD_MIX_WIDTH];
     float length = 0, own = 0;
     uint32_t row_count = 0, calls = 0;
     for (uint32_t k = 0; k < kinds; k++) {
@@ -26,35 +28,31 @@ TARGET static float KERNEL(judge)(const anrad_judge *judge, const uint16_t *coun
     }
     if (calls <= judge->doubt)
         return 0;
-    for (; row_count % 4; row_count++) {
-        rows[row_count] = judge->prototypes;
-        weights[row_count] = 0;
-    }
 
     const uint32_t count = judge->prototype_count;
     float products[ANRAD_MAX_PROTOTYPES] __attribute__((aligned(64)));
-    memset(products, 0, count * sizeof(float));
-    for (uint32_t r = 0; r < row_count; r += 4)
-        for (size_t tile = 0; tile < count; tile += ANRAD_JUDGE_LANES)
-#pragma GCC ivdep
-#pragma GCC unroll 1 /* unrolled first, it would not be vectorised */
-            for (size_t j = tile; j < tile + ANRAD_JUDGE_LANES; j++)
-                products[j] += (weights[r] * rows[r][j] + weights[r + 1] * rows[r + 1][j]) +
-                               (weights[r + 2] * rows[r + 2][j] + weights[r + 3] * rows[r + 3][j]);
+    for (size_t tile = 0; tile < count; tile += ANRAD_JUDGE_TILE) {
+        enum { VECTORS = ANRAD_JUDGE_TILE / VECTOR_LANES };
+        vector sums[VECTORS] = {0};
+        for (uint32_t r = 0; r < row_count; r++)
+            for (int v = 0; v < VECTORS; v++)
+                sums[v] += weights[r] * ((const vector *)(rows[r] + tile))[v];
+        memcpy(products + tile, sums, sizeof sums);
+    }
 
     const float scale = -2 / sqrtf(length), size = own / length;
     float score;
     if (judge->readout == ANRAD_DISCRIMINANT) {
-        float sums[ANRAD_JUDGE_LANES] = {0};
-        for (size_t tile = 0; tile < count; tile += ANRAD_JUDGE_LANES)
-#pragma GCC unroll 1
-            for (size_t lane = 0; lane < ANRAD_JUDGE_LANES; lane++) {
+        float sums[LANES] = {0};
+        for (size_t tile = 0; tile < count; tile += LANES)
+#pragma GCC unroll 1 /* unrolled first, it would not be vectorised */
+            for (size_t lane = 0; lane < LANES; lane++) {
                 const size_t j = tile + lane;
                 const float squared = size + judge->sizes[j] + scale * products[j];
                 sums[lane] += judge->terms[j] * sqrtf(fabsf(squared) + judge->softening);
             }
         score = judge->bias;
-        for (size_t lane = 0; lane < ANRAD_JUDGE_LANES; lane++)
+        for (size_t lane = 0; lane < LANES; lane++)
             score += sums[lane];
     } else {
         /* Floats that are not negative are ordered as their bits are, and those are vectorised. */
@@ -76,5 +74,7 @@ TARGET static float KERNEL(judge)(const anrad_judge *judge, const uint16_t *coun
     return score * (1 - (float)judge->doubt / (float)calls);
 }
 
+#undef vector
+#undef VECTOR_LANES
 #undef KERNEL
 #undef TARGET

@@ -51,9 +51,9 @@ def _tables(judge: Judge) -> dict[str, Any]:
     columns["relevance"][judge.symbols] = judge.relevance
     columns["row"][judge.symbols] = range(len(judge.symbols))
     columns["is_ignored"][judge.ignored] = 1
-    # The lanes are filled up with prototypes that weigh nothing, or that are never the nearest.
+    # The last tile is filled up with prototypes that weigh nothing, or that are never the nearest.
     count = len(judge.terms)
-    padded = count + -count % lib.ANRAD_JUDGE_LANES
+    padded = count + -count % lib.ANRAD_JUDGE_TILE
     prototypes = _aligned(len(judge.symbols), padded)
     prototypes[:, :count] = judge.prototypes.reshape(-1, count)
     terms = np.full(padded, 0 if judge.readout == DISCRIMINANT else np.inf, np.float32)
@@ -73,8 +73,7 @@ def _tables(judge: Judge) -> dict[str, Any]:
 
 
 def _aligned(rows: int, columns: int) -> F32:
-    """Vectors that straddle cache lines would load at half the speed."""
-    lanes = lib.ANRAD_JUDGE_LANES
+    lanes = 16
     room = np.zeros(rows * columns + lanes, np.float32)
     start = -int(ffi.cast("uintptr_t", pointer(room))) // room.itemsize % lanes
     return room[start : start + rows * columns].reshape(rows, columns)
