@@ -50,6 +50,7 @@ def run(options: argparse.Namespace) -> int:
 def _replay(config: Config, options: argparse.Namespace) -> int:
     from anrad.agent.alerting import Alerting
     from anrad.agent.journal import Journal
+    from anrad.agent.records import trouble_record
     from anrad.feeds.stored import StoredFeed
     from anrad.model_format.storage import load
 
@@ -61,6 +62,7 @@ def _replay(config: Config, options: argparse.Namespace) -> int:
         feed.refuse_to_overwrite(config.alerts)
     aliases = Aliases(config.aliases)
     with closing(Journal(config)) as journal, closing(Alerting(stored, journal)) as alerting:
+        feed.report = lambda trouble: journal.say(trouble_record(trouble))
         for batch in feed:
             alerting.take(aliases.apply(batch))
             journal.keep_up()

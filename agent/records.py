@@ -7,9 +7,11 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+from anrad.feeds.troubles import Trouble
 from anrad.model_format.detection import Detection
 from anrad.model_format.errors import printable
 from anrad.model_format.frames import Process
+from anrad.model_format.model import CAN, PACKETS, TABLE, VEHICLES
 from anrad.runtime_c.alert import Alert, Kind
 
 Record = dict[str, Any]
@@ -21,6 +23,7 @@ EXCUSES = {
 }
 
 _PREFIXES = EXCUSES | {Kind.KNOWN_ATTACK: "like an attack given in training: "}
+_NOUNS = {TABLE: "stream", VEHICLES: "vehicle", CAN: "CAN", PACKETS: "traffic"}
 _ECS_VERSION = "8.11.0"
 _SEVERITY_NUMBERS = {"low": 21, "medium": 47, "high": 73}  # as Elastic's own detection rules
 _YEAR_9999 = 253_370_764_800
@@ -31,6 +34,11 @@ def notice(action: str, message: str, level: str = "info", **details: Any) -> Re
     record = _record("state", action, message, details)
     record["log"] = {"level": level}
     return record
+
+
+def trouble_record(trouble: Trouble) -> Record:
+    cause, count, _ = trouble
+    return notice(cause.action, trouble.message, "warning", cause=cause.name, count=count)
 
 
 def alert_record(alert: Alert, model_digest: str) -> Record:
@@ -44,7 +52,7 @@ def alert_record(alert: Alert, model_digest: str) -> Record:
         "model": model_digest,
         "stream": printable(alert.stream.name),
         "context": alert.context,
-        "detector": alert.detector.value,
+        "detector": str(alert.detector),
         "severity": alert.severity,
         "count": 1,
         "score": round(alert.score, 6),
@@ -76,6 +84,10 @@ def alert_record(alert: Alert, model_digest: str) -> Record:
     record["log"] = {"level": "critical" if alert.severity == "high" else "warning"}
     if alert.stream.file:
         record["log"]["file"] = {"path": printable(alert.stream.file)}
+    if alert.subject == VEHICLES:
+        _add_place(record, alert)
+    if alert.subject == PACKETS:
+        record["related"] = {"ip": alert.stream.name.split(" <> ")}
     if alert.process:
         _add_process(record, alert.process, alert.stream.name)
     return record
@@ -103,9 +115,18 @@ def _subject(alert: Alert) -> str:
     process = alert.process
     if process is None or not process.program:
         context = f" ({alert.context})" if alert.context else ""
-        return f"stream {alert.stream.name}{context}"
+        spot = ", ".join(f"{round(value, 5):.10g}" for _, value in alert.place)
+        return f"{_NOUNS[alert.subject]} {alert.stream.name}{context}" + (spot and f" at {spot}")
     place = f"container {process.container[:12]}" if process.container else process.unit
     return f"{process.program}, pid {process.pid}" + (f", in {place}" if place else "")
+
+
+def _add_place(record: Record, alert: Alert) -> None:
+    place = record["anrad"]["place"] = dict(alert.place)
+    record["device"] = {"id": printable(alert.stream.name)}
+    if "latitude" in place:
+        location = {"lat": place["latitude"], "lon": place["longitude"]}
+        record["source"] = {"geo": {"location": location}}
 
 
 def _add_process(record: Record, process: Process, thread: str) -> None:

@@ -2,6 +2,7 @@
 
 import compileall
 import csv
+import json
 import subprocess
 import sys
 import time
@@ -46,6 +47,14 @@ def run(command, *arguments, output=subprocess.DEVNULL):
 def scored_streams(model, *arguments):
     printed = run("anrad", "score", model, *arguments, output=subprocess.PIPE)
     return list(csv.DictReader(printed.splitlines()))
+
+
+def replayed(model, path):
+    """Give the agent's alerts, and its other records."""
+    printed = run("anrad-agent", "run", model, "--replay", path, output=subprocess.PIPE)
+    records = list(map(json.loads, printed.splitlines()))
+    alerts = [record for record in records if record["event"]["kind"] == "alert"]
+    return alerts, [record for record in records if record["event"]["kind"] != "alert"]
 
 
 def auc(normal, attack):

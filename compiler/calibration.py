@@ -31,7 +31,7 @@ def alerts_allowed(budget: float) -> int:
 
 
 def calibrate(
-    held_out: HeldOut, allowed: int, paper: bool, span: int
+    held_out: HeldOut, allowed: int, paper: bool, span: int, clearance: float
 ) -> tuple[Decision, Calibration]:
     """`allowed` counts held-out alerts, and `span` the most frames that one lexicon holds."""
     # One odd frame spoils every window that holds it, and must not alert by itself.
@@ -39,12 +39,12 @@ def calibrate(
     if paper:
         decision = _paper_decision(held_out, allowed)
     else:
-        decision = _graded_decision(held_out, allowed, fewest_frames)
+        decision = _graded_decision(held_out, allowed, fewest_frames, clearance)
     alerts, levels = held_out.replay(decision, allowed)
     return decision, Calibration(alerts, tuple(levels))
 
 
-def _graded_decision(held_out: HeldOut, allowed: int, fewest_frames: int) -> Decision:
+def _graded_decision(held_out: HeldOut, allowed: int, fewest_frames: int, clearance: float) -> Decision:
     typical = held_out.typical
     leaks = [typical + round(share * (SCORE_ONE - typical)) for share in _LEAK_SHARES]
     bottomless = tuple(Bucket(leak, MAX_CAPACITY) for leak in leaks)
@@ -55,7 +55,7 @@ def _graded_decision(held_out: HeldOut, allowed: int, fewest_frames: int) -> Dec
             Bucket(
                 leak,
                 max(
-                    math.ceil(CLEARANCE * level * step / _SCALE_STEPS),
+                    math.ceil(clearance * level * step / _SCALE_STEPS),
                     (fewest_frames - 1) * (SCORE_ONE - leak),
                 ),
             )

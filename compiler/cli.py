@@ -6,8 +6,10 @@ from itertools import chain
 
 from anrad.compiler.progress import Progress
 from anrad.compiler.settings import DEFAULT, PRESETS
-from anrad.feeds.formats import READERS
+from anrad.feeds.formats import DATE_ORDERS, READERS
 from anrad.model_format.command import run_command
+
+_ROLES = "latitude", "longitude", "x", "y", "speed", "heading", "type", "direction", "date"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -45,8 +47,26 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="COL",
         help="holds codes, not quantities; may be repeated",
     )
+    add("--keep", action="append", default=[], metavar="COL", help="is no clock, counter or id")
+    add("--dates", choices=DATE_ORDERS, help="how 01/02/2027 is read, if the file does not show it")
+    add("--subject", choices=["table", "vehicles"], help="do not tell them apart by the columns")
+    add(
+        "--role",
+        action="append",
+        default=[],
+        type=_role,
+        metavar="ROLE=COL",
+        help=f"a column of positions with an unusual name; ROLE is one of {', '.join(_ROLES)}",
+    )
     options = parser.parse_args(argv)
     return run_command(parser.prog, lambda: _compile(options))
+
+
+def _role(text: str) -> tuple[str, str]:
+    role, _, column = text.partition("=")
+    if role not in _ROLES or not column:
+        raise argparse.ArgumentTypeError(f"give ROLE=COL, with a ROLE of {', '.join(_ROLES)}")
+    return role, column
 
 
 def _compile(options: argparse.Namespace) -> int:
@@ -56,12 +76,14 @@ def _compile(options: argparse.Namespace) -> int:
     from anrad.feeds.job import Hints
     from anrad.feeds.stored import StoredFeed
     from anrad.model_format.atomic import check_writable
-    from anrad.model_format.model import Reading
+    from anrad.model_format.model import Reading, Role
     from anrad.model_format.storage import save
 
     progress = Progress()
     reading = Reading(options.format, options.stream, options.time, options.context)
-    hints = Hints(options.ignore, options.categorical)
+    reading = reading._replace(day_first=DATE_ORDERS.get(options.dates))
+    roles = list(map(Role._make, options.role))
+    hints = Hints(options.ignore, options.categorical, options.keep, roles, options.subject)
     feed = StoredFeed(options.paths, reading, progress.say, hints=hints)
     check_writable(options.output)
     attacks = StoredFeed(options.attacks, reading, progress.say)
@@ -79,6 +101,7 @@ def _compile(options: argparse.Namespace) -> int:
             options.budget,
             progress.step,
             attacks.with_features if options.attacks else None,
+            feed.job.atlas,
         )
     finally:
         progress.clear()

@@ -1,6 +1,7 @@
 """How much time the training data covers."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class Clock:
                 first, last = self._spans.get(int(hours[own[0]]), (math.inf, -math.inf))
                 span = min(first, float(known[own[0]])), max(last, float(known[own[-1]]))
                 self._spans[int(hours[own[0]])] = span
+
+    def hours_seen_on(self, days: int) -> int:
+        """Count the hours of the day that have frames on at least so many days."""
+        return sum(seen >= days for seen in Counter(hour % 24 for hour in self._spans).values())
 
     @property
     def seconds(self) -> float | None:

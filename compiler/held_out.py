@@ -1,10 +1,10 @@
 """Scores of frames that their network had not seen, kept on disk to replay under any decision."""
 
-import tempfile
 from collections.abc import Iterator
 
 import numpy as np
 
+from anrad.compiler.array_file import ArrayFile
 from anrad.model_format.arrays import U16
 from anrad.model_format.model import FIRST_VALUE, MAX_VALUES, Decision
 from anrad.runtime_c.decision import Decider
@@ -13,12 +13,11 @@ from anrad.runtime_c.native import Frames
 _RECORD = np.dtype(
     [("stream", np.int32), ("score", np.uint16), ("symbol", np.uint16), ("flags", np.uint8)]
 )
-_REPLAY_FRAMES = 1 << 19
 
 
 class HeldOut:
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = ArrayFile()
         self._sum = self._frames = 0
         self.symbol_counts = np.zeros(FIRST_VALUE + MAX_VALUES, np.int64)  # of the first feature
 
@@ -32,7 +31,7 @@ class HeldOut:
         self.symbol_counts += np.bincount(symbols, minlength=len(self.symbol_counts))[
             : len(self.symbol_counts)
         ]
-        self._file.write(records.tobytes())
+        self._file.append(records)
         self._sum += int(scores.sum(dtype=np.int64))
         self._frames += len(scores)
 
@@ -58,8 +57,6 @@ class HeldOut:
         return decider.places_met()
 
     def _chunks(self) -> Iterator[tuple[Frames, U16]]:
-        self._file.seek(0)
-        while data := self._file.read(_REPLAY_FRAMES * _RECORD.itemsize):
-            records = np.frombuffer(data, _RECORD)
+        for records in self._file.arrays():
             frames = Frames.for_training(records["stream"], records["flags"], records["symbol"])
             yield frames, records["score"].copy()

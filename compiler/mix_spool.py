@@ -1,10 +1,10 @@
 """The mixes of the training input, counted as the runtime counts them and kept on disk."""
 
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from anrad.compiler.array_file import ArrayFile
 from anrad.model_format.arrays import F32, F64, I32, I64, U16, Array
 from anrad.model_format.frames import Batch
 from anrad.model_format.mixing import MIX_WIDTH, Judge
@@ -58,7 +58,7 @@ class MixShelf:
 class MixSpool:
     def __init__(self) -> None:
         self._counter = MixCounter()
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = ArrayFile()
         self._waiting: list[Mixes] = []
         self._waiting_mixes = 0
         self._places: dict[int, list[int]] = {}  # by context
@@ -80,13 +80,11 @@ class MixSpool:
         return MixShelf(self, sorted(at for own in chosen for at in self._places.get(own, ())))
 
     def about(self, place: int) -> Array:
-        self._file.seek(place)
-        about: Array = np.load(self._file)
-        return about
+        return self._file[place]
 
     def counts(self, place: int) -> U16:
-        counts = np.zeros((len(self.about(place)), MIX_WIDTH), np.uint16)
-        narrow = np.load(self._file)
+        narrow = self._file[place + 1]
+        counts = np.zeros((len(narrow), MIX_WIDTH), np.uint16)
         counts[:, : narrow.shape[1]] = narrow
         return counts
 
@@ -106,6 +104,6 @@ class MixSpool:
         width = np.flatnonzero(counts.any(axis=0)).max(initial=0) + 1
         for context in np.unique(about["network"]).tolist():
             is_own = about["network"] == context
-            self._places.setdefault(context, []).append(self._file.tell())
-            np.save(self._file, about[is_own][list(_ABOUT.names or ())].astype(_ABOUT))
-            np.save(self._file, counts[is_own, :width])
+            self._places.setdefault(context, []).append(len(self._file))
+            self._file.append(about[is_own][list(_ABOUT.names or ())].astype(_ABOUT))
+            self._file.append(counts[is_own, :width])

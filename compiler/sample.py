@@ -25,7 +25,7 @@ def sample_size(features: int) -> int:
     return min(max(_PAIR_CELLS // features**2, _FEWEST_FRAMES), _MOST_FRAMES)
 
 
-def _picks(frames: int, most: int) -> I64:
+def picks(frames: int, most: int) -> I64:
     # RandomState, because numpy promises its numbers for good. Every n-th frame would lock on to
     # periodic input, so one is drawn from each of `most` stretches.
     if frames <= most:
@@ -34,21 +34,21 @@ def _picks(frames: int, most: int) -> I64:
     return np.random.RandomState(0).randint(bounds[:-1], bounds[1:]).astype(np.int64)
 
 
-def _among(picks: I64, start: int, count: int) -> I64:
-    first, last = np.searchsorted(picks, [start, start + count])
-    return picks[first:last] - start
+def picks_among(chosen: I64, start: int, count: int) -> I64:
+    first, last = np.searchsorted(chosen, [start, start + count])
+    return chosen[first:last] - start
 
 
 def learn_edges(shelf: Shelf, features: Sequence[Feature], settings: Settings) -> tuple[F64, ...]:
     if not any(feature.numeric for feature in features):
         return (np.zeros(0),) * len(features)
-    picks = _picks(shelf.frames, max(_CACHED_CELLS // 4 // len(features), _FEWEST_FRAMES))
+    chosen = picks(shelf.frames, max(_CACHED_CELLS // 4 // len(features), _FEWEST_FRAMES))
     low = high = np.full(len(features), np.nan)
     pieces = []
     for start, frames in shelf.chunks():
         values = usable(frames.values)
         low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
-        pieces.append(values[_among(picks, start, len(values))])
+        pieces.append(values[picks_among(chosen, start, len(values))])
     sample = np.concatenate(pieces)
     return tuple(
         fit_edges(sample[:, index], low[index], high[index], settings)
@@ -67,11 +67,11 @@ class Sample:
         self.features = features
         self.counts = symbol_counts(features, edges)
         windower = Windower(features, window, [edges])
-        picks = _picks(shelf.frames, sample_size(len(features)))
+        chosen = picks(shelf.frames, sample_size(len(features)))
         pieces = []
         for start, frames in shelf.chunks():
             laid = windower.lay(frames)
-            picked = laid.positions[_among(picks, start, len(frames.stream))]
+            picked = laid.positions[picks_among(chosen, start, len(frames.stream))]
             pieces.append(Windows(laid.tape, picked).copied(len(features), window))
         windows = np.concatenate(pieces)
         # Look back only as far as a fair share of frames can, and only at those frames.

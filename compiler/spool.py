@@ -1,27 +1,42 @@
 """The training frames, read once and kept on disk, so that memory does not follow the input."""
 
-import os
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from anrad.compiler.array_file import ArrayFile
 from anrad.compiler.clock import Clock
 from anrad.compiler.mix_spool import MixShelf, MixSpool
 from anrad.model_format.arrays import F64, I32, Array, Bool
-from anrad.model_format.errors import AnradError, InputError
-from anrad.model_format.frames import Batch, is_calls
+from anrad.model_format.errors import InputError
+from anrad.model_format.frames import TIME_OF_DAY, Batch, is_calls
 from anrad.model_format.model import MAX_NETWORKS, MAX_VALUES, Binary, Feature, Launch, Lineage
 from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.native import Frames, grown
 from anrad.runtime_c.windows import GAP, START
 
 _CHUNK_CELLS = 1 << 19
+# The time of day is a feature only if training saw so many of its hours on so many days.
+_FEWEST_HOURS, _FEWEST_DAYS = 18, 3
+
+
+def check_vocabularies(features: Sequence[Feature], encoder: Encoder, batch: Batch) -> None:
+    for feature, names in zip(features, encoder.names, strict=True):
+        if len(names) > MAX_VALUES:
+            raise InputError(
+                f"{batch.streams[batch.stream[0]].file or 'the data'}: column {feature.name!r} "
+                f"has more than {MAX_VALUES} different values; leave it out with --ignore"
+            )
+
+
+def learned_features(features: Sequence[Feature], encoder: Encoder) -> tuple[Feature, ...]:
+    pairs = zip(features, encoder.names, strict=True)
+    return tuple(feature._replace(vocabulary=tuple(names)) for feature, names in pairs)
 
 
 class _Place(NamedTuple):
-    offset: int
+    piece: int
     frames: int
 
 
@@ -45,8 +60,7 @@ class Shelf:
             end = start + len(records)
             inside = [cut for cut in cuts if start < cut < end]
             for first, last in zip([start, *inside], [*inside, end], strict=True):
-                own = records[first - start : last - start]
-                yield first, Frames.for_training(own["stream"], own["flags"], own["values"])
+                yield first, self._spool.as_frames(records[first - start : last - start])
             start = end
 
     def _gathered(self) -> Iterator[Array]:
@@ -55,7 +69,7 @@ class Shelf:
             pieces.append(self._spool.read(place))
             frames += place.frames
             if frames >= self._spool.chunk_frames or place is self._places[-1]:
-                yield np.frombuffer(b"".join(pieces), self._spool.record)
+                yield np.concatenate(pieces)
                 pieces, frames = [], 0
 
 
@@ -71,8 +85,7 @@ class Spool:
             [("stream", np.int32), ("flags", np.uint8), ("values", cell, (len(features),))]
         )
         self.chunk_frames = max(1024, _CHUNK_CELLS // len(features))
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._size = 0
+        self._file = ArrayFile()
         self._general = Shelf(self, "")
         self._shelves = [self._general]
         self._shelf_of = {"": 0}
@@ -80,6 +93,7 @@ class Spool:
         self._clock = Clock()
         self._launches: set[Launch] = set()
         self._binaries: set[Binary] = set()
+        self._left_out: set[str] = set()
         self.has_mixes = is_calls(features)
         self._mixes, self._attacks = MixSpool(), MixSpool()
 
@@ -98,8 +112,8 @@ class Spool:
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        pairs = zip(self._features, self._encoder.names, strict=True)
-        return tuple(feature._replace(vocabulary=tuple(names)) for feature, names in pairs)
+        features = learned_features(self._features, self._encoder)
+        return tuple(own for own in features if own.name not in self._left_out)
 
     @property
     def lineage(self) -> Lineage | None:
@@ -134,6 +148,8 @@ class Spool:
     def finish(self, attacks: Iterable[Batch]) -> None:
         """Take the attacks, once all normal input is in. Only their mixes are kept."""
         self._mixes.finish()
+        if self._clock.hours_seen_on(_FEWEST_DAYS) < _FEWEST_HOURS:
+            self._left_out = {own.name for own in self._features if own == TIME_OF_DAY}
         for batch in attacks:
             codes, names = batch.context
             shelves = [self._shelf_of.get(name, MAX_NETWORKS) for name in [*names, ""]]
@@ -147,17 +163,18 @@ class Spool:
         own = self._shelf_of[shelf.context]
         return self._mixes.shelf([own]), self._attacks.shelf([0, own])
 
-    def read(self, place: _Place) -> bytes:
-        return os.pread(self._file.fileno(), place.frames * self.record.itemsize, place.offset)
+    def read(self, place: _Place) -> Array:
+        return self._file[place.piece]
+
+    def as_frames(self, records: Array) -> Frames:
+        values = records["values"]
+        if self._left_out:
+            values = values.compress([own.name not in self._left_out for own in self._features], 1)
+        return Frames.for_training(records["stream"], records["flags"], values)
 
     def _encode(self, batch: Batch) -> F64:
         values = self._encoder.encode(batch.columns, len(batch.stream))
-        for feature, names in zip(self._features, self._encoder.names, strict=True):
-            if len(names) > MAX_VALUES:
-                raise InputError(
-                    f"{batch.streams[batch.stream[0]].file or 'the data'}: column {feature.name!r} "
-                    f"has more than {MAX_VALUES} different values; leave it out with --ignore"
-                )
+        check_vocabularies(self._features, self._encoder, batch)
         return values
 
     def _shelf_indexes(self, batch: Batch) -> I32:
@@ -199,11 +216,4 @@ class Spool:
                 self._shelves[shelf[own[0]]].add(self._write(records[own]))
 
     def _write(self, records: Array) -> _Place:
-        place = _Place(self._size, len(records))
-        try:
-            self._size += self._file.write(records.tobytes())
-            self._file.flush()
-        except OSError as error:
-            folder = tempfile.gettempdir()
-            raise AnradError(f"{folder}: {error.strerror}; point TMPDIR at more room") from error
-        return place
+        return _Place(self._file.append(records), len(records))

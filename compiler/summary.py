@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from anrad.model_format.model import SCORE_ONE, Model, Network, frames_to_alert, table_bytes
+from anrad.model_format.model import FIRST_VALUE, SCORE_ONE, Atlas, Model, Network, frames_to_alert, scoring_bytes
 
 _FEW_FRAMES = 1000
 _UNFAMILIAR_SCORE = 0.5
@@ -14,11 +14,12 @@ def summary(model: Model) -> list[str]:
     general, budget = model.networks[0], model.budget
     lexicons = [lexicon for network in model.networks for lexicon in network.lexicons]
     links = sum(len(lexicon.supports) for lexicon in lexicons)
-    size = sum(map(table_bytes, model.networks))
+    size = scoring_bytes(model)
     verdict = "meets" if budget.vouched <= budget.wanted else "is too short to show"
     judges = [own for n in model.networks if n.mixing for own in n.mixing.judges]
     prototypes = sum(len(judge.terms) for judge in judges)
     mixes = f"{_count(prototypes, 'prototype')}, " if judges else ""
+    mixes += f"{_count(len(model.atlas.envelopes), 'envelope')}, " if model.atlas else ""
     return [
         f"learned from {_count(general.frames, 'frame')} "
         f"of {_count(len(model.features), 'feature')}",
@@ -60,17 +61,27 @@ def doubts(model: Model) -> list[str]:
             "blind: held-out data reached the highest score, so nothing can raise an alert",
         ),
     ]
-    return [_about(some, model) + doubt for some, doubt in findings if some]
+    told = [_about(some, model) + doubt for some, doubt in findings if some]
+    return told + (_doubts_about_envelopes(model.atlas) if model.atlas else [])
+
+
+def _doubts_about_envelopes(atlas: Atlas) -> list[str]:
+    routes, zooms = atlas.features[0].vocabulary, atlas.envelopes[0].zooms[FIRST_VALUE:]
+    unjudged = [name for name, zoom in zip(routes, zooms, strict=False) if zoom < 0]
+    if not unjudged:
+        return []
+    return [f"{_some(unjudged)}: no path is driven often enough to be judged; record for longer"]
 
 
 def _about(networks: Sequence[Network], model: Model) -> str:
     if len(model.networks) == 1:
         return ""
-    names = ", ".join(
-        network.context or "the general network" for network in networks[:_MOST_NAMED]
-    )
-    more = len(networks) - _MOST_NAMED
-    return f"{names} and {more} more: " if more > 0 else f"{names}: "
+    return _some([network.context or "the general network" for network in networks]) + ": "
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _count(number: int, noun: str) -> str:

@@ -1,10 +1,11 @@
 """The compiler's passes, from batches to a model."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import groupby
 
-from anrad.compiler.calibration import alerts_allowed, calibrate, upper_bound
+from anrad.compiler.atlas import AtlasLearner
+from anrad.compiler.calibration import CLEARANCE, alerts_allowed, calibrate, upper_bound
 from anrad.compiler.counting import Counts
 from anrad.compiler.guard import add_guard, with_powerful_calls
 from anrad.compiler.held_out import HeldOut
@@ -17,6 +18,7 @@ from anrad.compiler.structure import learn_structure
 from anrad.model_format.errors import AnradError
 from anrad.model_format.frames import Batch, is_calls, is_calls_by_name
 from anrad.model_format.model import (
+    Atlas,
     Bucket,
     Budget,
     Decision,
@@ -31,6 +33,10 @@ from anrad.runtime_c.recall import Recall
 from anrad.runtime_c.windows import Windower
 
 _SECONDS_A_DAY = 86_400
+# Envelopes catch the known kinds of fault, and the network is there for the rest. It learns a
+# small route badly, so the general network scores those.
+_CLEARANCE_BESIDE_ENVELOPES = 3.0
+_FEWEST_FRAMES_BESIDE_ENVELOPES = 10_000
 _UNCALIBRATED = Decision((Bucket(0, 0),), None, 0, 1)
 
 Say = Callable[[str], None]
@@ -44,18 +50,24 @@ def train(
     wanted: float,
     progress: Say = lambda _message: None,
     attacks: Callable[[Sequence[Feature]], Iterable[Batch]] | None = None,
+    atlas: Atlas | None = None,
 ) -> ModelFile:
     """Learn a model that raises about `wanted` false alerts a day, or in a million frames.
 
-    `attacks` reads examples of attacks, given the features of the normal input.
+    `attacks` reads examples of attacks, given the features of the normal input. `atlas` holds the
+    envelopes to learn.
     """
     if attacks and not is_calls(features):
         raise AnradError("only system calls can be learned with attacks; this input is a table")
     if not 0 < wanted <= 1e6:
         raise AnradError("the false-alarm budget must be above 0 and at most a million")
-    with closing(Spool(features)) as spool:
+    with ExitStack() as stack:
+        spool = stack.enter_context(closing(Spool(features)))
+        envelopes = atlas and stack.enter_context(closing(AtlasLearner(atlas)))
         for batch in batches:
             spool.add(batch)
+            if envelopes:
+                envelopes.add(batch)
             progress(f"reading: {spool.frames:,} frames")
         spool.finish(attacks(spool.features) if attacks else ())
         shelves, seconds = spool.shelves, spool.seconds
@@ -70,17 +82,22 @@ def train(
             spool.lineage,
         )
         exposure = seconds / _SECONDS_A_DAY if seconds else spool.frames / 1e6
-        learned = []
+        learned, used = [], 0
+        if envelopes:
+            progress("learning envelopes")
+            atlas, used = envelopes.learn(alerts_allowed(wanted * exposure) // 2)
+            shell = shell._replace(atlas=atlas)
+            shelves[1:] = [s for s in shelves[1:] if s.frames >= _FEWEST_FRAMES_BESIDE_ENVELOPES]
         for number, shelf in enumerate(shelves, 1):
             name = f"network {number} of {len(shelves)}"
             # The contexts share one budget, each by its share of the frames.
-            allowed = alerts_allowed(wanted * exposure * shelf.frames / spool.frames)
+            allowed = alerts_allowed((wanted * exposure - used) * shelf.frames / spool.frames)
             say = _prefixed(progress, name)
             learned.append(_train_context(spool, shelf, shell, settings, allowed, say))
     networks, trainings = zip(*learned, strict=True)
     # The general network saw the same frames again; its alerts stand in for theirs, not beside.
     alerts = [training.calibration.alerts for training in trainings]
-    vouched = upper_bound(max(alerts[0], sum(alerts[1:]))) / exposure
+    vouched = upper_bound(max(alerts[0], sum(alerts[1:])) + used) / exposure
     model = shell._replace(networks=networks, budget=budget._replace(vouched=vouched))
     return ModelFile(model, pack_training(Training(settings.p0, settings.band_gap, trainings)))
 
@@ -117,7 +134,8 @@ def _train_network(
     with closing(HeldOut()) as held_out:
         _score_held_out(shelf, shell, network, counts, held_out)
         span = max(len({part.lag for part in node.parts}) for node in nodes)
-        decision, calibration = calibrate(held_out, allowed, settings.paper_bucket, span)
+        clearance = _CLEARANCE_BESIDE_ENVELOPES if shell.atlas else CLEARANCE
+        decision, calibration = calibrate(held_out, allowed, settings.paper_bucket, span, clearance)
         if is_calls_by_name(shell.features) and not settings.paper_bucket:
             decision = add_guard(decision, held_out, shell.features[0])
     network = with_references(network, shell)._replace(decision=decision)

@@ -11,10 +11,36 @@ READERS = {
     "pid-call": "pid_calls",
     "strace": "strace",
     "csv": "table",
+    "jsonl": "json_lines",
+    "parquet": "parquet",
+    "sumo": "sumo",
+    "nmea": "nmea",
+    "gpsd": "gpsd",
+    "gtfs-rt": "gtfs",
+    "candump": "candump",
+    "can-log": "can_logs",
+    "pcap": "pcap",
     "recording": "recording",
 }
+CALL_FORMATS = "trace", "pid-call", "strace"
+DATE_ORDERS = {"day-first": True, "month-first": False}
 RECORDING_MAGIC = b"\x89ANREC\r\n"
 
+_BINARY_FORMATS = {
+    "pcap": rb"\xa1\xb2(\xc3\xd4|\x3c\x4d)|(\xd4\xc3|\x4d\x3c)\xb2\xa1"
+    rb"|\n\r\r\n.{4}(M<\+\x1a|\x1a\+<M)",
+    "parquet": rb"PAR1\x15",
+    "gtfs-rt": rb"\n.\n[\x01-\x05]\d",
+    "can-log": rb"LOGG.\0\0\0|MDF {5}|UnFinMF |SQLite format 3\0",
+}
+_TEXT_FORMATS = {
+    "gpsd": rb'(#[^\n]*\n|\s)*+\{ ?"class": ?"(VERSION|DEVICES?|WATCH|TPV|SKY|GST|ATT|PPS|TOFF)"',
+    "jsonl": rb'\s*\{\s*"',
+    "sumo": rb"\s*<(.*?<)?fcd-export",
+    "candump": rb"([^\n]*+\n){0,9}?\s*\(\d+\.\d+\)\s+\S+\s+\w+#",
+    "nmea": rb"([^\n]*+\n){0,60}?[^\n$,]{0,40}\$[A-Z]{5},[^\n]*\*\w\w\r?\n|\$G[A-Z]{4},",
+    "can-log": rb"timestamp,arbitration_id,|date [^\n]*\nbase (hex|dec)|;\$FILEVERSION|;#{40}",
+}
 _TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _WORD_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_ \t\r\n"
 _PID_CALL = re.compile(rb"\s*\d+[ \t]+\w+[ \t\r]*\n\s*\d+[ \t]+(\w+)[ \t\r]*(\n|$)")
@@ -27,11 +53,18 @@ _STRACE = (
 _STRACE_LOOKS_AT = 2000  # bytes of each line
 
 
-def recognise(path: str, head: bytes) -> str:
+def recognise(path: str, head: bytes, forced: str | None = None) -> str:
     """Name the format of a file that starts with `head`."""
+    # Folders of small traces are many files, so they take the quick way.
+    is_words = not head.translate(None, _WORD_BYTES)
+    found = forced or (None if is_words else _first_match(_BINARY_FORMATS, head))
+    if found not in _BINARY_FORMATS:
+        _check_is_text(path, head)
+    if found := found or (None if is_words else _first_match(_TEXT_FORMATS, head)):
+        return found
     if path.lower().endswith(_TABLE_ENDINGS):
         return "csv"
-    if not head.translate(None, _WORD_BYTES):
+    if is_words:
         if _PID_CALL.match(head) or _ONE_PID_CALL.fullmatch(head):
             return "pid-call"
         return "csv" if b"\t" in head and _TABBED_HEADER.match(head) else "trace"
@@ -44,12 +77,16 @@ def recognise(path: str, head: bytes) -> str:
     if re.match(rb"\s*(\w+\s+){8}", head):
         return "trace"
     raise InputError(
-        f"{path}: not a trace, an strace log or a table; move the file or give its --format"
+        f"{path}: not in a format that anrad knows; move the file or give its --format"
     )
 
 
-def check_is_text(path: str, head: bytes) -> None:
+def _first_match(patterns: dict[str, bytes], head: bytes) -> str | None:
+    return next((name for name, own in patterns.items() if re.match(own, head, re.DOTALL)), None)
+
+
+def _check_is_text(path: str, head: bytes) -> None:
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{path}: the file is UTF-16; save it as UTF-8")
     if b"\0" in head[:64]:
-        raise InputError(f"{path}: the file is not UTF-8 text; give a trace, an strace log or CSV")
+        raise InputError(f"{path}: the file is not UTF-8 text, nor in a format that anrad knows")

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anrad.feeds.source import Source
 from anrad.feeds.streams import StreamTable
+from anrad.feeds.troubles import BAD_LINE, Troubles
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import CALL, Batch, Column, Labels, is_calls, make_batch
-from anrad.model_format.model import Feature, Reading
+from anrad.model_format.model import TABLE, Atlas, Feature, Model, Reading, Role
 
 CALL_FEATURES = (Feature(CALL, numeric=False),)
 
@@ -18,6 +20,9 @@ class Hints(NamedTuple):
 
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    roles: Sequence[Role] = ()
+    subject: str | None = None
 
 
 class Job:
@@ -37,8 +42,36 @@ class Job:
         self.hints = hints
         self.warn = warn
         self.table = StreamTable()
+        self.troubles = Troubles()
+        self.atlas: Atlas | None = None  # the model's envelopes, or those to learn
+        self.most_streams = 0  # set for a live feed
         known = features[0].vocabulary if features else ()
         self._calls_are_numbers = known[0].isdigit() if known else None
+
+    def follow(self, model: Model) -> None:
+        """Read input as the model's was read."""
+        self.reading = model.reading._replace(format=self.reading.format)
+        self.features, self.atlas = model.features, model.atlas
+
+    def needed_columns(self) -> list[str]:
+        hints, reading = self.hints, self.reading
+        if self.features is None:
+            roles = [own.column for own in hints.roles]
+            names = [*hints.ignore, *hints.categorical, *hints.keep, *roles]
+        elif reading.subject == TABLE:
+            names = [feature.name for feature in self.features]
+        else:
+            names = [own.column for own in reading.roles]
+        return [own for own in [reading.stream, reading.time, reading.context, *names] if own]
+
+    def pass_over(self, source: Source, what: str, count: int = 1) -> None:
+        self.troubles.note(BAD_LINE, count, f"{source.path}: {what}")
+
+    def refuse(self, source: Source, what: str, count: int = 1) -> None:
+        """A stored file can be mended, but a live feed must go on."""
+        if not source.is_live:
+            raise InputError(f"{source.path}: {what}")
+        self.pass_over(source, what, count)
 
     def expect_calls(self, file: str, first_call: str) -> None:
         """Refuse a file of system calls that the model, or the files before it, cannot match."""
@@ -48,7 +81,7 @@ class Job:
                 raise InputError(f"{file}: system calls have no columns; drop the column options")
             self.features = CALL_FEATURES
         if not is_calls(self.features):
-            raise InputError(f"{file}: holds system calls, but a table was expected")
+            raise InputError(f"{file}: holds system calls, but other input was expected")
         if self._calls_are_numbers is None:
             self._calls_are_numbers = first_call.isdigit()
         if self._calls_are_numbers != first_call.isdigit():
@@ -63,6 +96,6 @@ class Job:
         stream, row = np.zeros(0, np.int32), np.zeros(0, np.int64)
         columns: dict[str, Column] = {
             feature.name: np.zeros(0) if feature.numeric else Labels(stream, ())
-            for feature in self.features or ()
+            for feature in [*(self.features or ()), *(self.atlas.features if self.atlas else ())]
         }
         return make_batch(columns, stream, row, self.table.streams, self.table.take_ended())

@@ -21,9 +21,7 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[Batch]:
                 continue
             job.expect_calls(source.path, tokeniser.names[lines.code[0]])
             starts = np.flatnonzero(np.diff(lines.pid, prepend=-1))
-            pids = lines.pid[starts].tolist()
-            slot_of = {pid: processes.slot(str(pid)) for pid in dict.fromkeys(pids)}
-            slots = np.fromiter(map(slot_of.__getitem__, pids), np.int32, len(pids))
+            slots = processes.slots(list(map(str, lines.pid[starts].tolist())))
             yield make_batch(
                 {CALL: Labels(lines.code, tokeniser.names)},
                 np.repeat(slots, np.diff(starts, append=len(lines.pid))),

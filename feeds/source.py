@@ -3,6 +3,7 @@
 import codecs
 import errno
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -15,6 +16,9 @@ STDIN = "-"
 HEAD_BYTES = 1 << 16
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 64 << 20
+MAX_MESSAGE_BYTES = 256 << 20
+# Two lines, one line of JSON, candump or NMEA, or the start of something binary.
+_TELLS_ITS_FORMAT = re.compile(rb"(?s)\s*+[{($][^\n]*+\n|(?:\s*+[^\n]++\n){2}|(?=.{24}).{0,23}\0")
 _GZIP = b"\x1f\x8b"
 
 
@@ -68,15 +72,18 @@ class _Peekable(BufferedIOBase):
     def peek(self, size: int) -> bytes:
         pieces, missing = [self._pending], size - len(self._pending)
         while missing > 0 and not self._ended:
-            try:
-                piece = self._read_some(missing)
-            except (OSError, EOFError, zlib.error) as error:
-                raise InputError(f"{self.path}: cannot be read: {error}") from error
-            pieces.append(piece)
-            missing -= len(piece)
-            self._ended = not piece
+            pieces.append(self._piece(min(missing, 16 * BLOCK_BYTES)))
+            missing -= len(pieces[-1])
         self._pending = b"".join(pieces)
         return self._pending[:size]
+
+    def _piece(self, most: int) -> bytes:
+        try:
+            piece = self._read_some(most)
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{self.path}: cannot be read: {error}") from error
+        self._ended = not piece
+        return piece
 
     def read(self, size: int | None = -1) -> bytes:
         data = self.peek(BLOCK_BYTES if size is None or size < 0 else size)
@@ -85,25 +92,64 @@ class _Peekable(BufferedIOBase):
 
 
 class Source(_Peekable):
-    """An open file with its first bytes in `head`. Gzip and a byte-order mark are taken off."""
+    """Open input with its first bytes in `head`. Gzip and a byte-order mark are taken off."""
 
     _descriptor = -1
 
-    def __init__(self, path: str) -> None:
-        # A bare descriptor: a file object doubles the cost of a folder of small traces.
-        self._descriptor = os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY)
-        super().__init__(path, partial(os.read, self._descriptor))
-        if self.peek(HEAD_BYTES).startswith(_GZIP):
+    def __init__(
+        self,
+        path: str,
+        arriving: Callable[[int], bytes] | None = None,
+        skip_backlog: Callable[[], bool] = bool,
+    ) -> None:
+        """Open a file, or take a live feed's bytes from `arriving`. Then `skip_backlog` is called
+        before the first block, and says whether what has been read so far is to be dropped."""
+        self.is_live, self._skip_backlog = arriving is not None, skip_backlog
+        if arriving is None:
+            # A bare descriptor: a file object doubles the cost of a folder of small traces.
+            self._descriptor = os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY)
+        super().__init__(path, arriving or partial(os.read, self._descriptor))
+        self._read_head()
+        self._is_zipped = self._pending.startswith(_GZIP)
+        if self._is_zipped:
             import gzip
 
             zipped = _Peekable(path, self._read_some)
             zipped._pending = self._pending
             super().__init__(path, gzip.GzipFile(fileobj=zipped, mode="rb").read)
-            self.peek(HEAD_BYTES)
-        if b"\r" in self._pending and b"\n" not in self._pending:  # lines end as on old Macs
+            self._read_head()
+        is_text = b"\r" in self._pending and b"\0" not in self._pending
+        if is_text and b"\n" not in self._pending:  # lines end as on old Macs
             read_some, self._pending = self._read_some, self._pending.replace(b"\r", b"\n")
             self._read_some = lambda size: read_some(size).replace(b"\r", b"\n")
         self.head = self._pending = self._pending.removeprefix(codecs.BOM_UTF8)
+
+    def _read_head(self) -> None:
+        if not self.is_live:
+            self.peek(HEAD_BYTES)
+        while len(self._pending) < HEAD_BYTES and not self._ended:
+            if _TELLS_ITS_FORMAT.match(self._pending):
+                return
+            self._pending += self._piece(BLOCK_BYTES)
+
+    @property
+    def is_file(self) -> bool:
+        return not self.is_live and self.path != STDIN and os.path.isfile(self.path)
+
+    @property
+    def seekable_path(self) -> str | None:
+        return self.path if self.is_file and not self._is_zipped else None
+
+    def some(self) -> bytes:
+        """Give a block, or what has arrived of one; nothing only at the end."""
+        if self.is_live and not self._pending and not self._ended:
+            self._pending += self._piece(BLOCK_BYTES)
+        return self.read(len(self._pending) if self.is_live else BLOCK_BYTES)
+
+    def rest(self) -> bytes:
+        if len(data := self.read(MAX_MESSAGE_BYTES + 1)) > MAX_MESSAGE_BYTES:
+            raise InputError(f"{self.path}: more than {MAX_MESSAGE_BYTES >> 20} MiB in one message")
+        return data
 
     @property
     def stem(self) -> str:
@@ -114,13 +160,18 @@ class Source(_Peekable):
     def blocks(self, ends: bytes = b"\n") -> Iterator[Block]:
         """Cut the text after any of the bytes in `ends`. The last block ends in a line feed."""
         rest, lines = b"", 0
-        while len(data := self.read(BLOCK_BYTES)) == BLOCK_BYTES:
-            cut = max(map(data.rfind, ends)) + 1
-            if cut:
+        if self._skip_backlog():
+            self._pending = b""
+        while data := self.some():
+            if not self.is_live and len(data) < BLOCK_BYTES:
+                break
+            if cut := max(map(data.rfind, ends)) + 1:
                 block = Block(self.path, rest + data[:cut], lines)
                 yield block
                 rest, lines = b"", lines + block.text.count(b"\n")
             rest += data[cut:]
+            if self.is_live and len(rest) > BLOCK_BYTES:
+                rest = b'"\0'  # stands for the line's start, and is bad in every format
             if len(rest) > MAX_LINE_BYTES:
                 raise InputError(
                     f"{self.path}: line {lines + 1} is longer than {MAX_LINE_BYTES >> 20} MiB"

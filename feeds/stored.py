@@ -1,13 +1,15 @@
 """Files, folders and standard input as one feed."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
 from itertools import groupby
+from typing import Any
 
-from anrad.feeds.formats import READERS, RECORDING_MAGIC, check_is_text, recognise
+from anrad.feeds.formats import READERS, RECORDING_MAGIC, recognise
 from anrad.feeds.job import Hints, Job
 from anrad.feeds.source import HEAD_BYTES, STDIN, Source, expand
+from anrad.feeds.troubles import Trouble
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import Batch
 from anrad.model_format.model import Feature, Model, Reading
@@ -31,14 +33,16 @@ class StoredFeed:
             raise InputError(f"unknown format {reading.format!r}; give one of {', '.join(READERS)}")
         self._paths = paths
         self.job = Job(expand(paths), reading, features, hints, warn)
+        self.report: Callable[[Trouble], None] = lambda trouble: warn(trouble.message)
 
     @classmethod
     def for_model(
         cls, paths: Sequence[str], model: Model, forced: str | None, warn: Callable[[str], None]
     ) -> "StoredFeed":
         """Read input as the model's was read, unless another format is `forced`."""
-        reading = model.reading._replace(format=forced or model.reading.format)
-        return cls(paths, reading, warn, model.features)
+        feed = cls(paths, Reading(forced or model.reading.format), warn, model.features)
+        feed.job.follow(model)
+        return feed
 
     def with_features(self, features: Sequence[Feature]) -> "StoredFeed":
         return StoredFeed(self._paths, self.job.reading, self.job.warn, features)
@@ -65,12 +69,28 @@ class StoredFeed:
         frames = 0
         for name, group in groupby(self._sources(), key=lambda pair: pair[0]):
             reader = import_module(f"anrad.feeds.{READERS[name]}")
-            for batch in reader.read((source for _, source in group), self.job):
+            for batch in self._framed(reader.read((source for _, source in group), self.job)):
                 frames += len(batch.stream)
-                if len(batch.stream) or batch.ended or batch.sightings:
+                if len(batch.stream) or batch.ended or batch.sightings or batch.unscored:
                     yield batch
+        troubles = self.job.troubles
+        for cause in troubles.causes():
+            self.report(troubles.take(cause))
         if not frames:
             raise InputError(f"{', '.join(self._paths[:3])}: the input holds no frames")
+
+    def _framed(self, pieces: Iterable[Any]) -> Iterator[Batch]:
+        """A reader of system calls gives batches; any other gives sheets."""
+        framer = None
+        for piece in pieces:
+            if isinstance(piece, Batch):
+                yield piece
+                continue
+            from anrad.feeds.framing import Framer  # late, since Arrow is large
+
+            framer = framer or Framer(self.job)
+            yield from framer.add(piece)
+        yield from framer.end() if framer else ()
 
     def _sources(self) -> Iterator[tuple[str, Source]]:
         for path in self.job.files:
@@ -83,8 +103,7 @@ class StoredFeed:
                 elif len(head) < HEAD_BYTES // 2 and not head.strip():
                     self._pass_over(path, "is empty")
                 else:
-                    check_is_text(path, head)
-                    yield self.job.reading.format or recognise(path, head), source
+                    yield recognise(path, head, self.job.reading.format), source
 
     def _pass_over(self, path: str, why: str) -> None:
         if len(self.job.files) == 1:

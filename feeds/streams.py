@@ -1,7 +1,15 @@
 """Numbers a feed's open streams, reusing the numbers so that memory follows the open ones."""
 
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from anrad.model_format.arrays import I32
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import MAX_STREAMS, Stream
+
+_ACTIVE_SECONDS = 600.0
 
 
 class StreamTable:
@@ -36,11 +44,33 @@ class NamedStreams:
     def __init__(self, table: StreamTable, file: str) -> None:
         self._table, self._file = table, file
         self._slots: dict[str, int] = {}
+        self._seen = np.zeros(
+            0
+        )  # for each slot, by the monotonic clock; infinite if it is not ours
+        self._now = 0.0
+        self.opened: list[int] = []  # by the last call of `slots`
 
-    def slot(self, name: str) -> int:
-        if name not in self._slots:
-            self._slots[name] = self._table.open(self._file, name)
-        return self._slots[name]
+    def slots(self, names: Sequence[str]) -> I32:
+        new = [name for name in dict.fromkeys(names) if name not in self._slots]
+        self.opened = [self._table.open(self._file, name) for name in new]
+        self._slots.update(zip(new, self.opened, strict=True))
+        slots = np.fromiter(map(self._slots.__getitem__, names), np.int32, len(names))
+        if (missing := len(self._table.streams) - len(self._seen)) > 0:
+            self._seen = np.append(self._seen, np.full(missing + len(self._seen), np.inf))
+        self._seen[slots] = self._now = time.monotonic()
+        return slots
+
+    def shrink(self, most: int) -> list[str]:
+        """End the longest silent streams, but none of the latest call. Name those still active."""
+        excess = len(self._slots) - most
+        oldest = self._seen.argpartition(excess - 1)[:excess].tolist() if excess > 0 else []
+        active = []
+        for slot in (own for own in oldest if self._seen[own] < self._now):
+            name = self._table.streams[slot].name
+            active += [name] * bool(self._seen[slot] > self._now - _ACTIVE_SECONDS)
+            self._table.close(self._slots.pop(name))
+            self._seen[slot] = np.inf
+        return active
 
     def close(self) -> None:
         for slot in self._slots.values():

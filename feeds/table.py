@@ -1,7 +1,7 @@
 """CSV and its relatives, split into cells by Arrow."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Any
 
@@ -11,78 +11,69 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from anrad.feeds.job import Job
+from anrad.feeds.sheet import Sheet
 from anrad.feeds.source import Source
-from anrad.feeds.streams import NamedStreams
-from anrad.feeds.table_cells import Cells, to_labels, to_numbers, to_seconds
-from anrad.feeds.table_columns import settle
-from anrad.feeds.table_layout import Layout, find_layout
-from anrad.model_format.arrays import I32
+from anrad.feeds.table_layout import NAMELESS, Layout, find_layout
 from anrad.model_format.errors import InputError
-from anrad.model_format.frames import Batch, column_key, make_batch
+from anrad.model_format.frames import column_key
+from anrad.model_format.model import TABLE
 
 _BLOCK_BYTES = 2 << 20
 _HEAD_BYTES = 1 << 20
 _MAX_ROW_BYTES = 16 << 20
+_DECIMAL_COMMA = re.compile(rb"(?:^|[;\n])[-+ ]*[\d.]+,\d+ *[;\r\n]")
 
 
-def read(sources: Iterable[Source], job: Job) -> Iterator[Batch]:
+def read(sources: Iterable[Source], job: Job) -> Iterator[Sheet]:
     for source in sources:
-        needed = _needed_columns(job)
-        layout = find_layout(source.path, source.peek(_HEAD_BYTES), needed)
-        _check_present(source.path, layout, needed)
-        source.read(layout.header_bytes)
-        streams, rows = NamedStreams(job.table, source.path), 0
-        for columns in _blocks_of_columns(source, layout):
-            numbers = np.arange(rows + 1, rows + len(columns[0]) + 1)
-            rows += len(numbers)
-            cells = {
-                column_key(name): Cells(text, source.path, name, numbers, layout.separator)
-                for name, text in zip(layout.names, columns, strict=True)
-            }
-            if job.features is None:
-                settle(cells, job, source.path)
-            yield _batch(cells, _slots(cells, streams, source.stem, job), job)
-        if not rows:
-            job.warn(f"{source.path} has a header and no rows")
-        streams.close()
-        yield job.closing_batch()
-
-
-def _needed_columns(job: Job) -> dict[str, str]:
-    if job.features is None:
-        features = [*job.hints.ignore, *job.hints.categorical]
-    else:
-        features = [feature.name for feature in job.features]
-    names = [job.reading.stream, job.reading.time, job.reading.context, *features]
-    return {column_key(name): name for name in names if name}
-
-
-def _check_present(file: str, layout: Layout, needed: Mapping[str, str]) -> None:
-    present = set(map(column_key, layout.names))
-    if missing := [name for key, name in needed.items() if key not in present]:
-        raise InputError(
-            f"{file}: line {layout.header_lines}: no column called {_some(missing)}; "
-            f"the header has {_some(layout.names)}"
+        head = (
+            source.head.rpartition(b"\n")[0] + b"\n" if source.is_live else source.peek(_HEAD_BYTES)
         )
+        layout = find_layout(source.path, head, set(map(column_key, job.needed_columns())))
+        source.read(layout.header_bytes)
+        rows, lines, has_commas = 0, layout.header_lines, False
+        for block in _whole_lines(source, job) if source.is_live else _whole_rows(source):
+            columns = _without_empty_rows(_parse(block, source, job, layout, lines), layout)
+            has_commas |= (
+                layout.separator == ";" and b"," in block and bool(_DECIMAL_COMMA.search(block))
+            )
+            numbers = np.arange(rows, rows + len(columns[0])) + 1
+            rows, lines = rows + len(numbers), lines + block.count(b"\n")
+            named = dict(zip(layout.names, columns, strict=True))
+            sheet = Sheet(TABLE, source.path, source.stem, numbers, named, source.is_live)
+            yield sheet._replace(has_decimal_commas=has_commas, header_line=layout.header_lines)
+        if not rows and not source.is_live:
+            job.warn(f"{source.path} has a header and no rows")
 
 
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
-    return ", ".join(repr(name[:40]) for name in names[:8]) + more
+def _without_empty_rows(table: Any, layout: Layout) -> list[Any]:
+    """Trim the cells. Drop blank rows, and the header where files were joined."""
+    columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
+    header = ["" if name.startswith(NAMELESS) else name for name in layout.names]
+    for unwanted in [""] * len(header), header:
+        if pc.any(pc.equal(columns[0], unwanted[0])).as_py():
+            differs = reduce(pc.or_, map(pc.not_equal, columns, unwanted))
+            columns = [column.filter(differs) for column in columns]
+    return columns
 
 
-def _blocks_of_columns(source: Source, layout: Layout) -> Iterator[list[Any]]:
-    """Yield trimmed columns of text, without the rows that are blank."""
-    lines = layout.header_lines
-    for block in _whole_rows(source):
-        table = _parse(block, source.path, layout, lines)
-        lines += block.count(b"\n")
-        columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
-        if pc.min(pc.binary_length(columns[0])).as_py() == 0:
-            filled = reduce(pc.or_, (pc.not_equal(column, "") for column in columns))
-            columns = [column.filter(filled) for column in columns]
-        if len(columns[0]):
-            yield columns
+def _whole_lines(source: Source, job: Job) -> Iterator[bytes]:
+    """In a live feed a row is one line, so that a stray quote cannot swallow those after it."""
+
+    def is_row(line: bytes) -> bool:
+        return _last_row_end(line) == len(line) and _first_bad_byte(line) is None
+
+    for block in source.blocks():
+        if block.text.isascii() and b'"' not in block.text:
+            yield block.text
+            continue
+        lines = block.text.splitlines(keepends=True)
+        rows = list(filter(is_row, lines))
+        if len(rows) < len(lines):
+            job.pass_over(
+                source, "an open quote, or text that is not UTF-8", len(lines) - len(rows)
+            )
+        yield b"".join([*rows, b"\n"])
 
 
 def _whole_rows(source: Source) -> Iterator[bytes]:
@@ -115,7 +106,8 @@ def _last_row_end(text: bytes) -> int:
     return match.end() if match else 0
 
 
-def _parse(block: bytes, file: str, layout: Layout, lines_before: int) -> Any:
+def _parse(block: bytes, source: Source, job: Job, layout: Layout, lines_before: int) -> Any:
+    file = source.path
     if _last_row_end(block) < len(block):
         line = lines_before + block.count(b"\n", 0, _last_row_end(block)) + 1
         raise InputError(f"{file}: line {line}: a quote is never closed; mend the row")
@@ -123,6 +115,9 @@ def _parse(block: bytes, file: str, layout: Layout, lines_before: int) -> Any:
 
     def on_ragged(row: Any) -> str:
         if not row.text.replace(layout.separator, "").strip():
+            return "skip"
+        if source.is_live:
+            job.pass_over(source, f"{row.actual_columns} cells under {len(layout.names)} columns")
             return "skip"
         ragged.append(row)
         return "error"
@@ -144,42 +139,14 @@ def _parse(block: bytes, file: str, layout: Layout, lines_before: int) -> Any:
             trouble = f"{ragged[0].actual_columns} cells under {len(layout.names)} columns"
             mend = "mend or remove the row"
         else:
-            at, trouble, mend = _first_bad_byte(block), "not UTF-8", "save the file as UTF-8"
+            at, trouble, mend = _first_bad_byte(block) or 0, "not UTF-8", "save the file as UTF-8"
         line = lines_before + block.count(b"\n", 0, max(at, 0)) + 1
         raise InputError(f"{file}: line {line}: {trouble}; {mend}") from error
 
 
-def _first_bad_byte(block: bytes) -> int:
+def _first_bad_byte(block: bytes) -> int | None:
     try:
         block.decode()
     except UnicodeDecodeError as error:
         return error.start
-    return 0
-
-
-def _slots(cells: Mapping[str, Cells], streams: NamedStreams, default: str, job: Job) -> I32:
-    if job.reading.stream is None:
-        return np.full(len(next(iter(cells.values())).rows), streams.slot(default), np.int32)
-    own = cells[column_key(job.reading.stream)]
-    labels = to_labels(own)
-    if (nameless := labels.codes < 0).any():
-        raise own.error(int(nameless.argmax()), "names no stream; fill the cell or remove the row")
-    return np.array([streams.slot(name) for name in labels.names], np.int32)[labels.codes]
-
-
-def _batch(cells: Mapping[str, Cells], stream: I32, job: Job) -> Batch:
-    columns = {
-        feature.name: (to_numbers if feature.numeric else to_labels)(
-            cells[column_key(feature.name)]
-        )
-        for feature in job.features or ()
-    }
-    context, time = job.reading.context, job.reading.time
-    return make_batch(
-        columns,
-        stream,
-        next(iter(cells.values())).rows,
-        job.table.streams,
-        context=to_labels(cells[column_key(context)]) if context else None,
-        time=to_seconds(cells[column_key(time)]) if time else None,
-    )
+    return None

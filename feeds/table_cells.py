@@ -1,121 +1,170 @@
-"""A table's column of text to numbers, names or times."""
+"""A sheet's columns to numbers or names."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from anrad.model_format.arrays import F64, I64
+from anrad.feeds.sheet import Sheet
+from anrad.feeds.troubles import BAD_LINE, NO_COLUMN, Troubles
+from anrad.model_format.arrays import F64, Bool
 from anrad.model_format.errors import InputError
-from anrad.model_format.frames import Labels
+from anrad.model_format.frames import Labels, column_key
 
 # Spellings of a missing number. In a column of names they are names: NA is also a region.
 _MISSING = (
-    r"(?i)^(|-+|\?|\.|\x{2013}|\x{2014}|na|n/a|n\.a\.|nan|null|none|nil|missing|\\N"
+    r"(?i)^(|-+|\?|\.|\x{2013}|\x{2014}|na|n/a|n\.a\.|nan|null|none|nil|missing|\\N|<na>|nat"
     r"|#[a-z/0]+[!?]?)$"
 )
-_LIKE_A_NUMBER = r"^[^\pL\d]{0,3}\d[\d.,'\pZ]*([eE][-+]?\d+)?[^\pL\d]{0,2}$"
-_SEVERAL_DOTS = r"^\d+(\.\d+){2,}$"  # an address or a version
-_LIKE_A_TIME = (
-    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|\pL{3,9})[-/.]\d{2,4}|\d\d?:\d\d(:\d\d\S*)?"
-    r"|(\pL{3,9},? )?(\d\d? \pL{3,9}|\pL{3,9} \d\d?),? \d{4})([T ,].*)?$"
-)
-_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
-_YEAR_5138 = 1e11  # in seconds; a larger clock counts thousandths, or less
+_LIKE_A_NUMBER = r"^[^\pL\d]{0,3}\d[\d.,'\x{2019}\pZ]*([eE][-+]?\d+)?[^\pL\d]{0,2}$"
+_ADDRESS_OR_VERSION = r"^\d+(\.\d+){2,}$"
+_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{3})+(%s\d*)?$"  # with a thousands mark, and a decimal mark
+_SPACES = r"['\x{2019}\pZ]"
+_LONGEST_STREAM_NAME = 256
 
 
-class Cells(NamedTuple):
-    """Trimmed text, with what an error needs to point at one cell."""
+class Cells:
+    """One column, with what an error needs to point at one cell."""
 
-    text: Any
-    file: str
-    column: str
-    rows: I64
-    separator: str
+    def __init__(self, page: "Page", column: str, values: Any) -> None:
+        self.page, self.column, self.values = page, column, values
 
-    def error(self, index: int, trouble: str) -> InputError:
-        value = self.text[index].as_py()[:60]
-        place = f"{self.file}: data row {self.rows[index]}, column {self.column!r}"
-        return InputError(f"{place}: {value!r} {trouble}")
+    @cached_property
+    def text(self) -> Any:
+        return self.values.cast(pa.string()).fill_null("")
+
+    @cached_property
+    def filled(self) -> Any:
+        """The text, with null for each spelling of a missing value."""
+        return pc.if_else(pc.match_substring_regex(self.text, _MISSING), None, self.text)
+
+    def refuse(self, is_bad: Bool, trouble: str) -> None:
+        """Raise for the first bad cell or, in a lenient sheet, mark the rows."""
+        page, sheet = self.page, self.page.sheet
+        if not (is_news := is_bad & ~page.is_bad).any():
+            return
+        index = int(is_news.argmax())
+        place = f"{sheet.file}: data row {sheet.rows[index]}, column {self.column!r}"
+        message = f"{place}: {self.text[index].as_py()[:60]!r} {trouble}"
+        if not sheet.is_lenient:
+            raise InputError(message)
+        page.troubles.note(BAD_LINE, int(is_news.sum()), message)
+        page.is_bad |= is_news
+
+
+class Page:
+    """A sheet's columns by name, whatever the letter case."""
+
+    def __init__(self, sheet: Sheet, troubles: Troubles) -> None:
+        self.sheet, self.troubles = sheet, troubles
+        self.is_bad = np.zeros(len(sheet.rows), bool)
+        self._cells = {
+            column_key(name): Cells(self, name, own) for name, own in sheet.columns.items()
+        }
+
+    def __iter__(self) -> Iterator[Cells]:
+        return iter(list(self._cells.values()))
+
+    def __contains__(self, name: str) -> bool:
+        return column_key(name) in self._cells
+
+    def __getitem__(self, name: str) -> Cells:
+        return self._cells[column_key(name)]
+
+    def require(self, names: Iterable[str]) -> None:
+        sheet, wanted = self.sheet, list(names)
+        if not (missing := [name for name in wanted if name not in self]):
+            return
+        if sheet.is_sparse and (sheet.is_lenient or sheet.rows[0] > 1 or len(sheet.rows) < 10):
+            self.troubles.note(NO_COLUMN, len(sheet.rows), f"{missing[0]!r} in {sheet.file}")
+            empty = pa.nulls(len(sheet.rows), pa.string())
+            self._cells |= {column_key(name): Cells(self, name, empty) for name in missing}
+            return
+        line = f"line {sheet.header_line}: " if sheet.header_line else ""
+        raise InputError(
+            f"{sheet.file}: {line}no column called {_some(missing)}; "
+            f"the header has {_some(list(sheet.columns))}"
+        )
+
+    def stream_names(self, column: str | None) -> Labels:
+        if column is None:
+            return Labels(np.zeros(len(self.is_bad), np.int32), [self.sheet.stem])
+        names = labels_of(pc.utf8_slice_codeunits(self[column].text, 0, _LONGEST_STREAM_NAME))
+        self[column].refuse(names.codes < 0, "names no stream; fill the cell or remove the row")
+        return names
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
+    return ", ".join(repr(name[:40]) for name in names[:8]) + more
 
 
 def to_labels(cells: Cells) -> Labels:
-    encoded = pc.dictionary_encode(pc.if_else(pc.equal(cells.text, ""), None, cells.text))
+    return labels_of(cells.text)
+
+
+def labels_of(text: Any) -> Labels:
+    encoded = pc.dictionary_encode(pc.if_else(pc.equal(text, ""), None, text))
     return Labels(encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist())
 
 
 def to_numbers(cells: Cells) -> F64:
-    try:
-        return _floats(cells.text)
-    except pa.ArrowInvalid:
-        text = pc.replace_substring(_without_missing(cells.text), "\N{MINUS SIGN}", "-")
-    has_comma = pc.match_substring(text, ",")
-    if pc.any(has_comma).as_py() and not pc.any(pc.match_substring(text, ".")).as_py():
-        could_be_thousands = pc.match_substring_regex(text.filter(has_comma), _THOUSANDS)
-        if cells.separator != ";" and pc.all(could_be_thousands).as_py():
-            trouble = "may have a decimal comma or a thousands mark; save it with neither"
-            raise cells.error(pc.index(has_comma, True).as_py(), trouble)
-        text = pc.replace_substring(text, ",", ".")
+    if not cells.page.sheet.has_decimal_commas:
+        try:
+            return floats(cells.values)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            pass
+    text = _with_decimal_points(cells)
+    is_number = pc.match_substring_regex(text, _NUMBER)
     trouble = "is not a plain number; mend the cell, or compile with --categorical or --ignore"
-    return _converted(cells, text, _floats, trouble)
+    cells.refuse(~bools(is_number, True), trouble)
+    return floats(pc.if_else(is_number, text, None))
 
 
-def to_seconds(cells: Cells) -> F64:
-    """Read ISO 8601, as UTC where it has no offset, or a count from 1970."""
-    if share_of_numbers(cells) > 0.5:
-        seconds = to_numbers(cells)
-        for _ in range(3):
-            seconds = np.where(seconds > _YEAR_5138, seconds / 1000, seconds)
-        return seconds
-    text = _without_missing(cells.text)
-    zoned = pc.any(pc.match_substring_regex(text, r":\d\d.*(Z|[-+]\d\d:?(\d\d)?)$")).as_py()
-    kind = pa.timestamp("ns", "UTC" if zoned else None)
+def _with_decimal_points(cells: Cells) -> Any:
+    """Take thousands marks off, where some cell shows which mark is which."""
+    text = pc.replace_substring(cells.filled, "\N{MINUS SIGN}", "-")
+    if not pc.any(pc.match_substring_regex(text, rf"\d(,|{_SPACES}\d|\.\d\d\d)")).as_py():
+        return text
+    text = _without(text, _GROUPED % (_SPACES, "[.,]"), _SPACES)
+    commas_group, points_group = _GROUPED % (",", r"\."), _GROUPED % (r"\.", ",")
+    is_number = matches(text, _LIKE_A_NUMBER)
+    has_comma, has_point = matches(text, ",") & is_number, matches(text, r"\.") & is_number
+    for_commas = (has_comma & ~matches(text, commas_group)).sum()
+    for_points = (has_point & ~matches(text, points_group)).sum()
+    if for_commas > for_points or (not for_points and cells.page.sheet.has_decimal_commas):
+        return pc.replace_substring(_without(text, points_group, r"\."), ",", ".")
+    if not for_points and not matches(text, ",.*,").any():
+        cells.refuse(
+            has_comma, "may have a decimal comma or a thousands mark; save it with neither"
+        )
+    return _without(text, commas_group, ",")
 
-    def seconds_of(some: Any) -> F64:
-        return _floats(some.cast(kind).cast(pa.int64()).cast(pa.float64(), safe=False)) / 1e9
 
-    return _converted(cells, text, seconds_of, "is not a time like 2027-01-31 23:59:00; mend it")
+def _without(text: Any, where: str, mark: str) -> Any:
+    is_marked = pc.match_substring_regex(text, where)
+    return pc.if_else(is_marked, pc.replace_substring_regex(text, mark, ""), text)
 
 
 def share_of_numbers(cells: Cells) -> float:
     """Say how many of the filled cells are, or are meant as, numbers; all, if none is filled."""
-    text = _without_missing(cells.text).drop_null()
+    text = cells.filled.drop_null()
     if not len(text):
         return 1.0
-    return _share(text, _LIKE_A_NUMBER) - _share(text, _SEVERAL_DOTS)
+    return float((matches(text, _LIKE_A_NUMBER) & ~matches(text, _ADDRESS_OR_VERSION)).mean())
 
 
-def looks_like_times(cells: Cells) -> bool:
-    text = _without_missing(cells.text).drop_null()
-    is_version = _share(text, r"^\d\d?\.\d\d?\.\d\d?$") > 0.5
-    return _share(text, _LIKE_A_TIME) > 0.9 and not is_version
+def matches(text: Any, pattern: str) -> Bool:
+    return bools(pc.match_substring_regex(text, pattern), False)
 
 
-def _share(text: Any, pattern: str) -> float:
-    return (pc.sum(pc.match_substring_regex(text, pattern)).as_py() or 0) / max(len(text), 1)
+def bools(values: Any, null: bool) -> Bool:
+    return np.asarray(values.fill_null(null).to_numpy(zero_copy_only=False))
 
 
-def _without_missing(text: Any) -> Any:
-    return pc.if_else(pc.match_substring_regex(text, _MISSING), None, text)
-
-
-def _floats(values: Any) -> F64:
-    return np.asarray(values.cast(pa.float64()).to_numpy(zero_copy_only=False))
-
-
-def _converted(cells: Cells, text: Any, convert: Callable[[Any], F64], trouble: str) -> F64:
-    """Convert a column, or find its first bad cell by halving: Arrow does not say where it is."""
-    try:
-        return convert(text)
-    except pa.ArrowInvalid:
-        good, bad = 0, len(text)
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        try:
-            convert(text[good:middle])
-            good = middle
-        except pa.ArrowInvalid:
-            bad = middle
-    raise cells.error(good, trouble)
+def floats(values: Any) -> F64:
+    return np.asarray(values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))

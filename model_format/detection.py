@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+ENVELOPE = "envelope"  # raises alerts in the combined verdict of a model that has envelopes
+
 
 class Detection(StrEnum):
     COMBINED = "combined"  # all that the model has

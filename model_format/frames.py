@@ -9,6 +9,8 @@ from anrad.model_format.arrays import F64, I32, I64, Bool
 from anrad.model_format.model import Feature
 
 CALL = "call"  # the one feature of a system-call feed
+PLACE = "latitude", "longitude", "x", "y"  # a vehicle has two of these features
+TIME_OF_DAY = Feature("time of day", True, unit="h UTC")
 MAX_STREAMS = 1 << 21  # open at once
 
 
@@ -17,6 +19,15 @@ class Labels(NamedTuple):
 
     codes: I32
     names: Sequence[str]
+
+    def take(self, indexes: I64 | slice) -> "Labels":
+        return Labels(self.codes[indexes], self.names)
+
+    def used(self) -> "Labels":
+        """Drop the names that no frame has. Every frame must have one."""
+        is_used = np.bincount(self.codes, minlength=len(self.names)) > 0
+        names = [name for name, used in zip(self.names, is_used.tolist(), strict=True) if used]
+        return Labels((is_used.cumsum(dtype=np.int32) - 1)[self.codes], names)
 
 
 Column = F64 | Labels  # an empty numeric cell is NaN
@@ -49,6 +60,13 @@ class Sighting(NamedTuple):
     is_exec: bool
 
 
+class Unscored(NamedTuple):
+    """Rows that gave no frame, because they were late, repeated or bad data."""
+
+    stream: I32
+    row: I64
+
+
 class Batch(NamedTuple):
     """Frames of interleaved streams, by column, in input order."""
 
@@ -62,6 +80,7 @@ class Batch(NamedTuple):
     streams: Sequence[Stream]  # valid until the next batch is asked for
     ended: Sequence[int]  # streams that end after this batch
     sightings: Sequence[Sighting] = ()  # in order
+    unscored: Unscored | None = None
 
 
 def make_batch(

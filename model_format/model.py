@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from anrad.model_format.arrays import F64, I16, U16, U32, U64
+from anrad.model_format.envelopes import Envelope, envelope_bytes
 from anrad.model_format.mixing import Mixing, mixing_bytes
 
 # A feature's symbols. Any symbol past the last known one is a value that training never saw.
 ABSENT = 0  # history that is not there yet
 EMPTY = 1  # an empty cell
 FIRST_VALUE = 2
+
+# What the frames of a model are about. System calls are a table with one column.
+TABLE, VEHICLES, CAN, PACKETS = SUBJECTS = "table", "vehicles", "can", "packets"
 
 SCORE_ONE = 65535  # scores are integers, so that every back end can agree exactly
 
@@ -34,6 +38,23 @@ class Feature(NamedTuple):
     name: str
     numeric: bool
     vocabulary: tuple[str, ...] = ()
+    unit: str = ""
+    is_optional: bool = False  # an empty cell is then absent, and not judged
+
+
+class Role(NamedTuple):
+    """What a column of a table of positions holds, such as the latitude."""
+
+    role: str
+    column: str
+
+
+class Fleet(NamedTuple):
+    """What training found out about reports of positions."""
+
+    interval: float  # seconds between a vehicle's reports
+    speed_unit: float  # metres a second in one unit of a table's speed column
+    latitude: float  # where the map is true to scale
 
 
 class Reading(NamedTuple):
@@ -43,6 +64,10 @@ class Reading(NamedTuple):
     stream: str | None = None
     time: str | None = None
     context: str | None = None
+    subject: str = TABLE
+    day_first: bool | None = None  # how 01/02/2027 is read; None if nothing has told
+    roles: tuple[Role, ...] = ()
+    fleet: Fleet | None = None
 
 
 class Cell(NamedTuple):
@@ -146,6 +171,14 @@ class Lineage(NamedTuple):
     binaries: tuple[Binary, ...]
 
 
+class Atlas(NamedTuple):
+    """A model's envelopes, over features of their own."""
+
+    features: tuple[Feature, ...]
+    envelopes: tuple[Envelope, ...]
+    weight: int | None = None  # the feature that says how much evidence a frame is, up to 1
+
+
 class Model(NamedTuple):
     """The scoring section. `networks[0]` learned from all frames and serves unknown contexts."""
 
@@ -156,6 +189,7 @@ class Model(NamedTuple):
     preset: str
     budget: Budget
     lineage: Lineage | None = None  # None if the input did not tell of programs
+    atlas: Atlas | None = None
 
 
 class ModelFile(NamedTuple):
@@ -187,6 +221,11 @@ def frames_to_alert(decision: Decision) -> int | None:
     everywhere = decision.buckets[:-1] if decision.guard else decision.buckets
     rising = [bucket for bucket in everywhere if bucket.leak < SCORE_ONE]
     return min((b.capacity // (SCORE_ONE - b.leak) + 1 for b in rising), default=None)
+
+
+def scoring_bytes(model: Model) -> int:
+    envelopes = model.atlas.envelopes if model.atlas else ()
+    return sum(map(table_bytes, model.networks)) + sum(map(envelope_bytes, envelopes))
 
 
 def table_bytes(network: Network) -> int:

@@ -106,6 +106,8 @@ def _reader(kind: Any, name: str) -> Callable[[Any, _ArrayArea], Any]:
     if origin is tuple:
         element = _reader(arguments[0], name)
         return lambda value, area: tuple([element(item, area) for item in checked(value, list)])
+    if kind is float:
+        return lambda value, _area: float(value) if type(value) is int else checked(value, float)
     if not hasattr(kind, "_fields"):
         return lambda value, _area: checked(value, kind)
     fields = {field: _reader(hint, field) for field, hint in kind.__annotations__.items()}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from anrad.model_format.detection import Detection
 from anrad.model_format.frames import Process, Stream
+from anrad.model_format.model import TABLE
 from anrad.runtime_c.reasons import Reason
 
 
@@ -36,7 +37,9 @@ class Alert(NamedTuple):
     reasons: list[Reason]
     process: Process | None = None
     kind: Kind = Kind.ANOMALY
-    detector: Detection = Detection.CONFABULATION
+    detector: str = Detection.CONFABULATION
+    subject: str = TABLE
+    place: tuple[tuple[str, float], ...] = ()  # a vehicle's latitude and longitude, or x and y
 
 
 def severity(score: float, typical: float) -> str:

@@ -37,6 +37,7 @@ typedef struct {
 typedef struct {
     const double *edges; /* NULL for a feature of names */
     uint32_t edge_count;
+    uint16_t empty; /* the symbol of an empty cell */
 } anrad_bins;
 
 typedef struct {
@@ -296,3 +297,80 @@ typedef struct {
 /* Scores mix `i` with judge `which[i]`, or as 0 if that is -1. Columns from `width` on are 0. */
 void anrad_judge_mixes(const anrad_judge *judges, const int32_t *which, const uint16_t *counts,
                        size_t count, uint32_t width, int instructions, float *scores);
+
+/* ---- Envelopes ---- */
+
+#define ANRAD_MAX_AXES 5
+#define ANRAD_SECTORS 24
+#define ANRAD_PRESENCE 0
+#define ANRAD_RANGE 1
+#define ANRAD_COMPASS 2
+
+typedef struct {
+    uint32_t feature;
+    double step;
+    int32_t period;
+    int32_t zooms;
+} anrad_axis;
+
+typedef struct {
+    int32_t kind;
+    uint32_t axis_count;
+    anrad_axis axes[ANRAD_MAX_AXES];
+    uint32_t target;
+    double slack;
+    double relative_slack;
+    uint32_t fewest_samples;
+    size_t zoom_count; /* 0 if no axis zooms */
+    const int16_t *zooms;
+    size_t cell_count;
+    const uint64_t *keys;
+    const uint32_t *counts;
+    const float *lows;
+    const float *highs;
+    const uint32_t *sectors;
+} anrad_envelope;
+
+/* What training met in a cell and its neighbours. */
+typedef struct {
+    uint64_t count;
+    float low;
+    float high;
+    uint32_t sectors;
+} anrad_usual;
+
+/* Each frame is a row of `features` values. A frame that has no cell gets key 0. */
+void anrad_cell_keys(const anrad_envelope *envelope, const double *values, size_t features,
+                     size_t count, uint64_t *keys);
+/* From 0 to 1; NaN where the envelope cannot tell. */
+void anrad_envelope_scores(const anrad_envelope *envelope, const double *values, size_t features,
+                           size_t count, float *scores);
+anrad_usual anrad_usual_at(const anrad_envelope *envelope, const double *row);
+
+typedef struct {
+    float level;
+    int32_t frames;
+    int64_t first_row;
+    double first_time;
+} anrad_level;
+
+typedef struct {
+    int32_t calm_needed; /* not 0 during an incident */
+    float worst;         /* the highest that a level has been, as a share of its capacity */
+} anrad_incident;
+
+/* A leaky bucket for each stream and envelope. A frame that scores 1 fills one unit. */
+typedef struct {
+    uint32_t envelopes;
+    int32_t calm_frames;
+    const double *leaks;
+    const double *capacities;
+    anrad_level *levels;       /* streams x envelopes */
+    anrad_incident *incidents; /* for each stream */
+    uint32_t overflowed;
+} anrad_buckets;
+
+/* `scores` is envelopes x frames. `raised` marks other alerts, and is cleared where they are part of
+ * an incident. Returns the first frame from `start` on that raises an alert, or frames->count. */
+size_t anrad_fill(anrad_buckets *buckets, const anrad_frames *frames, const float *scores,
+                  const float *weights, uint8_t *raised, size_t start);

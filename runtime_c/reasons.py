@@ -40,6 +40,10 @@ def lexicon_name(lexicon: Lexicon, features: Sequence[Feature]) -> str:
     return ", ".join(cell_name(part, features) for part in lexicon.parts)
 
 
+def with_unit(amount: str, feature: Feature) -> str:
+    return f"{amount} {feature.unit}" if feature.unit else amount
+
+
 class Explanation:
     """Words for one frame, given its window of symbols and its own values."""
 
@@ -100,7 +104,9 @@ class Explanation:
     def _observed(self, cell: Cell) -> str:
         value = self._values[cell.feature]
         if self._features[cell.feature].numeric and cell.lag == 0 and not math.isnan(value):
-            return f"{value:.10g}"
+            feature = self._features[cell.feature]
+            # A feature with a unit is derived, and its last digits are noise.
+            return with_unit(f"{value:.4g}" if feature.unit else f"{value:.10g}", feature)
         return self._words(cell._replace(coarseness=0), self._symbol(cell))
 
     def _expected(self, lexicon: Lexicon, reference: int) -> str:

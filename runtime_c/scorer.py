@@ -8,11 +8,12 @@ import numpy as np
 from anrad.model_format.arrays import F64, I32, U16
 from anrad.model_format.detection import Detection
 from anrad.model_format.errors import InputError
-from anrad.model_format.frames import MAX_STREAMS, Batch, Labels, context_at
-from anrad.model_format.model import SCORE_ONE, Model
+from anrad.model_format.frames import MAX_STREAMS, PLACE, Batch, Labels, context_at
+from anrad.model_format.model import SCORE_ONE, TABLE, Model
 from anrad.runtime_c.alert import Alert, Kind, severity
 from anrad.runtime_c.decision import Decider, Totals
 from anrad.runtime_c.encoder import Encoder
+from anrad.runtime_c.envelope_watch import EnvelopeWatch
 from anrad.runtime_c.lineage import LineageWatch, Surprise
 from anrad.runtime_c.mix_watch import MixWatch, squashed
 from anrad.runtime_c.native import Frames
@@ -62,6 +63,8 @@ class Scorer:
             self._mixes = MixWatch(model, self._encoder.names[0], scores_frames=glances)
         elif not self._heeds_order:
             raise InputError("only a model of system calls has the rsrng detector")
+        atlas = model.atlas if detection is Detection.COMBINED else None
+        self._envelopes = EnvelopeWatch(atlas) if atlas else None
 
     @property
     def may_alert_late(self) -> bool:
@@ -83,6 +86,11 @@ class Scorer:
         if self._mixes:
             alerts = list(self._mixes.watch(batch, frames, alerts))
             scores = scores if self._heeds_order else self._mixes.frame_scores
+        if self._envelopes:
+            highest, alerts = self._envelopes.watch(batch, frames, alerts)
+            scores = np.maximum(scores, highest)
+        if self.model.reading.subject != TABLE:
+            alerts = [self._placed(batch, alert) for alert in alerts]
         if has_lineage:
             alerts = self._with_lineage(batch, alerts)
         self._decider.count_alerts([alert.slot for alert in alerts])
@@ -121,11 +129,22 @@ class Scorer:
 
     def _close(self, streams: Sequence[int]) -> Totals:
         totals = self._decider.close(streams)
-        if self._mixes is None or not streams:
+        if not streams or not (self._mixes or self._envelopes):
             return totals
-        evidence = _MIX_WEIGHT * self._mixes.close(streams) + self._heeds_order * totals.scores
+        evidence = self._heeds_order * totals.scores
+        if self._mixes:
+            evidence += _MIX_WEIGHT * self._mixes.close(streams)
+        if self._envelopes:
+            evidence += self._envelopes.close(streams)
         # However long a stream is, an incident in it counts.
         return totals._replace(scores=squashed(evidence + (totals.alerts > 0)))
+
+    def _placed(self, batch: Batch, alert: Alert) -> Alert:
+        columns = ((name, batch.columns.get(name)) for name in PLACE)
+        place = [
+            (name, float(own[alert.frame])) for name, own in columns if isinstance(own, np.ndarray)
+        ]
+        return alert._replace(subject=self.model.reading.subject, place=tuple(place))
 
     def _frames(self, batch: Batch) -> Frames:
         size = len(batch.stream)
@@ -142,7 +161,8 @@ class Scorer:
 
     def _networks(self, context: Labels) -> I32:
         table = [self._network_of.get(name, 0) for name in context.names]
-        if len(self._network_of) > 1 or "" not in self._network_of:
+        # With envelopes, small contexts have no network, and the feed tells of new ones.
+        if not self.model.atlas and (len(self._network_of) > 1 or "" not in self._network_of):
             self._mention_strangers(context)
         if not any(table):
             return np.zeros(len(context.codes), np.int32)

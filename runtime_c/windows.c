@@ -9,9 +9,9 @@
 static inline uint16_t symbol_of(const anrad_bins *bins, double value)
 {
     if (!bins->edges)
-        return (uint16_t)value;
+        return (uint16_t)value == ANRAD_EMPTY ? bins->empty : (uint16_t)value;
     if (isnan(value))
-        return ANRAD_EMPTY;
+        return bins->empty;
     if (!bins->edge_count)
         return ANRAD_FIRST_VALUE;
     if (value < bins->edges[0])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anrad.model_format.arrays import F64, U16, U32, U64
-from anrad.model_format.model import Cell, Feature
+from anrad.model_format.model import ABSENT, EMPTY, Cell, Feature
 from anrad.runtime_c._native import ffi, lib
 from anrad.runtime_c.native import Frames, cell_offset, cell_structs, grown, pointer
 
@@ -58,7 +58,7 @@ class Windower:
         self._bins = ffi.new(
             "anrad_bins[]",
             [
-                (pointer(own) if feature.numeric else ffi.NULL, len(own))
+                (pointer(own) if feature.numeric else ffi.NULL, len(own), ABSENT if feature.is_optional else EMPTY)
                 for network in edges
                 for feature, own in zip(features, network, strict=True)
             ],

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from importlib import import_module
 
-from anrad.feeds.formats import READERS
+from anrad.feeds.formats import DATE_ORDERS, READERS
 from anrad.model_format.command import run_command
 from anrad.model_format.detection import Detection
 
@@ -25,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="confabulation judges the order of frames, rsrng a process's mix of calls",
     )
     score.add_argument("--format", choices=READERS, help="do not recognise the format")
+    score.add_argument("--dates", choices=DATE_ORDERS, help="how 01/02/2027 is read")
 
     inspect = commands.add_parser("inspect", help="show lexicons, links, thresholds and sizes")
     inspect.set_defaults(module="inspection")

@@ -14,12 +14,15 @@ from anrad.model_format.model import (
     Model,
     ModelFile,
     Network,
+    Reading,
     frames_to_alert,
     lexicon_bytes,
+    scoring_bytes,
     table_bytes,
 )
 from anrad.model_format.storage import VERSION, load
 from anrad.runtime_c.reasons import cell_name, lexicon_name
+from anrad.workbench.atlas_inspection import atlas_text, describe_atlas
 from anrad.workbench.mix_inspection import describe_mixing, mixing_text
 
 
@@ -36,9 +39,9 @@ def describe(stored: ModelFile, file_bytes: int) -> dict[str, Any]:
         "sha256": stored.digest,
         "preset": model.preset,
         "file_bytes": file_bytes,
-        "scoring_bytes": sum(map(table_bytes, model.networks)),
+        "scoring_bytes": scoring_bytes(model),
         "window": model.window,
-        "reading": model.reading._asdict(),
+        "reading": _describe_reading(model.reading),
         "budget": {
             "unit": f"alerts {model.budget.unit}",
             "wanted": model.budget.wanted,
@@ -46,8 +49,14 @@ def describe(stored: ModelFile, file_bytes: int) -> dict[str, Any]:
         },
         "launches": [own._asdict() for own in model.lineage.launches] if model.lineage else None,
         "features": [feature._asdict() for feature in model.features],
+        "envelopes": describe_atlas(model.atlas) if model.atlas else [],
         "networks": [_describe_network(model, network) for network in model.networks],
     }
+
+
+def _describe_reading(reading: Reading) -> dict[str, Any]:
+    fleet = reading.fleet and reading.fleet._asdict()
+    return reading._asdict() | {"roles": dict(reading.roles), "fleet": fleet}
 
 
 def _describe_network(model: Model, network: Network) -> dict[str, Any]:
@@ -110,13 +119,16 @@ def _text(facts: dict[str, Any]) -> Iterator[str]:
     yield f"budget    {budget['wanted']:g} {budget['unit']}; vouched for: {budget['vouched']:.3g}"
     yield f"window    {facts['window']} frames"
     for role, column in facts["reading"].items():
-        if column:
+        if isinstance(column, dict):
+            column = ", ".join(f"{name}={value}" for name, value in column.items())
+        if column not in (None, ""):
             yield f"{role:<9} {column}"
     for feature in facts["features"]:
         kind = "number" if feature["numeric"] else f"{len(feature['vocabulary'])} names"
         yield f"feature   {feature['name']} ({kind})"
     for launch in facts["launches"] or ():
         yield f"launch    {launch['parent']} starts {launch['program']}"
+    yield from atlas_text(facts["envelopes"])
     for network in facts["networks"]:
         yield ""
         yield from _network_text(network)

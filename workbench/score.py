@@ -7,6 +7,7 @@ from contextlib import closing
 
 import numpy as np
 
+from anrad.feeds.formats import DATE_ORDERS
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.detection import Detection
 from anrad.model_format.errors import printable, tell
@@ -23,6 +24,8 @@ _HARMLESS = re.compile(r"[-+]?[\d.]*")
 def run(options: argparse.Namespace) -> int:
     model = load(options.model, training=False).model
     feed = StoredFeed.for_model(options.paths, model, options.format, tell)
+    if options.dates:
+        feed.job.reading = feed.job.reading._replace(day_first=DATE_ORDERS[options.dates])
     detection, per_frame = Detection(options.detector), options.per == "frame"
     scorer = Scorer(model, detection=detection, scores_frames=per_frame, warn=tell)
     header = "file,stream,row,score,alert\n" if per_frame else "file,stream,frames,score,alerts\n"
@@ -61,18 +64,23 @@ class _FrameLines:
         for score in set(scores[~self._has_ending[scores]].tolist()):
             self._endings[score] = f",{score / SCORE_ONE:.6f},0\n"
             self._has_ending[score] = True
-        starts = np.empty(len(batch.streams), object)
-        for slot in np.flatnonzero(np.bincount(batch.stream)).tolist():
-            starts[slot] = _cells(batch.streams[slot])
-        pieces = np.empty((len(scores), 3), object)
-        pieces[:, 0] = starts[batch.stream]
-        pieces[:, 1] = self._small_rows.take(batch.row, mode="clip")
-        is_large = batch.row >= len(self._small_rows)
-        pieces[is_large, 1] = list(map(str, batch.row[is_large].tolist()))
-        pieces[:, 2] = self._endings[scores]
+        stream, row, endings = batch.stream, batch.row, self._endings[scores]
         for alert in scored.alerts:
             if alert.frame >= 0:
-                pieces[alert.frame, 2] = pieces[alert.frame, 2][:-2] + "1\n"
+                endings[alert.frame] = endings[alert.frame][:-2] + "1\n"
+        if batch.unscored:
+            row = np.append(row, batch.unscored.row)
+            order = row.argsort(kind="stable")
+            stream, row = np.append(stream, batch.unscored.stream)[order], row[order]
+            endings = np.append(endings, np.full(len(row) - len(scores), ",,0\n", object))[order]
+        starts = np.empty(len(batch.streams), object)
+        for slot in np.flatnonzero(np.bincount(stream)).tolist():
+            starts[slot] = _cells(batch.streams[slot])
+        pieces = np.empty((len(row), 3), object)
+        pieces[:, 0], pieces[:, 2] = starts[stream], endings
+        pieces[:, 1] = self._small_rows.take(row, mode="clip")
+        is_large = row >= len(self._small_rows)
+        pieces[is_large, 1] = list(map(str, row[is_large].tolist()))
         return "".join(pieces.ravel().tolist())
 
 

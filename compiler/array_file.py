@@ -1,0 +1,41 @@
+"""Arrays kept in a temporary file, so that memory does not follow the input."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+
+import numpy as np
+
+from anrad.model_format.arrays import Array
+from anrad.model_format.errors import AnradError
+
+
+class ArrayFile:
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._places: list[tuple[int, np.dtype[np.generic], tuple[int, ...], int]] = []
+        self._size = 0
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, index: int) -> Array:
+        offset, dtype, shape, size = self._places[index]
+        return np.frombuffer(os.pread(self._file.fileno(), size, offset), dtype).reshape(shape)
+
+    def arrays(self) -> Iterator[Array]:
+        return map(self.__getitem__, range(len(self)))
+
+    def append(self, array: Array) -> int:
+        """Give the array's index."""
+        self._places.append((self._size, array.dtype, array.shape, array.nbytes))
+        try:
+            self._size += self._file.write(array.tobytes())
+            self._file.flush()
+        except OSError as error:
+            folder = tempfile.gettempdir()
+            raise AnradError(f"{folder}: {error.strerror}; point TMPDIR at more room") from error
+        return len(self._places) - 1

@@ -1,0 +1,142 @@
+"""Learns the envelopes that a feed asks for. See docs/envelopes.md."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+
+import numpy as np
+
+from anrad.compiler.array_file import ArrayFile
+from anrad.compiler.counting import BLOCKS
+from anrad.compiler.envelope_calibration import calibrate_envelope
+from anrad.compiler.envelope_cells import count_cells, merge_cells
+from anrad.compiler.sample import picks, picks_among
+from anrad.compiler.spool import check_vocabularies, learned_features
+from anrad.model_format.arrays import F32, I16, I64, Array
+from anrad.model_format.envelopes import PRESENCE, Cells, Envelope
+from anrad.model_format.frames import Batch
+from anrad.model_format.model import FIRST_VALUE, Atlas
+from anrad.runtime_c.encoder import Encoder
+from anrad.runtime_c.envelope_watch import weights_of
+from anrad.runtime_c.envelopes import Lookup
+from anrad.runtime_c.native import Frames
+
+_PIECE_FRAMES = 1 << 18
+_SAMPLE_FRAMES = 200_000
+_ZOOMS = range(11)
+_MOST_MISSED = 0.05  # of a route's held-out positions
+_FEWEST_TO_ZOOM_BY = 20
+
+
+class AtlasLearner:
+    def __init__(self, blank: Atlas) -> None:
+        self._blank, self._encoder = blank, Encoder(blank.features)
+        fields = [("stream", np.int32), ("flags", np.uint8), ("time", np.float64)]
+        self._record = np.dtype([*fields, ("values", np.float64, (len(blank.features),))])
+        self._file = ArrayFile()
+        self._waiting: list[Array] = []
+        self._frames = self._written = 0
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, batch: Batch) -> None:
+        records = np.empty(len(batch.stream), self._record)
+        records["stream"], records["flags"], records["time"] = batch.stream, batch.gap, batch.time
+        records["values"] = self._encoder.encode(batch.columns, len(records))
+        check_vocabularies(self._blank.features, self._encoder, batch)
+        self._waiting.append(records)
+        self._frames += len(records)
+        if self._frames - self._written >= _PIECE_FRAMES:
+            self._write()
+
+    def learn(self, allowed: int) -> tuple[Atlas, int]:
+        """Give the envelopes, and how many of the `allowed` held-out alerts they raise."""
+        self._write()
+        sample = self._sample()
+        self._cuts = np.quantile(sample["time"], np.arange(1, BLOCKS) / BLOCKS)
+        envelopes, alerts = [], 0
+        zooms = np.zeros(0, np.int16)
+        for envelope in self._blank.envelopes:
+            is_zoomed = any(axis.zooms for axis in envelope.rule.axes)
+            if is_zoomed and envelope.rule.kind == PRESENCE:  # those after it share its zooms
+                zooms = self._zooms(envelope, sample)
+            zoomed = envelope._replace(zooms=zooms) if is_zoomed else envelope
+            learned, raised = self._learn(zoomed, allowed // len(self._blank.envelopes))
+            envelopes.append(learned)
+            alerts += raised
+        features = learned_features(self._blank.features, self._encoder)
+        return self._blank._replace(features=features, envelopes=tuple(envelopes)), alerts
+
+    def _write(self) -> None:
+        records = np.concatenate([np.zeros(0, self._record), *self._waiting])
+        for start in range(0, len(records), _PIECE_FRAMES):
+            self._file.append(records[start : start + _PIECE_FRAMES])
+        self._waiting, self._written = [], self._frames
+
+    def _sample(self) -> Array:
+        chosen, start, pieces = picks(self._frames, _SAMPLE_FRAMES), 0, []
+        for records in self._file.arrays():
+            pieces.append(records[picks_among(chosen, start, len(records))])
+            start += len(records)
+        return np.concatenate(pieces)
+
+    def _blocks(self, records: Array) -> list[tuple[I64, Array]]:
+        """Split by time, not by order: a file may be sorted by route or by vehicle."""
+        blocks = self._cuts.searchsorted(records["time"])
+        members = [np.flatnonzero(blocks == block) for block in range(BLOCKS)]
+        return [(own, records[own]) for own in members]
+
+    def _zooms(self, envelope: Envelope, sample: Array) -> I16:
+        """Give each route the finest cells in which its held-out positions are nearly all known."""
+        feature = envelope.rule.axes[0].feature
+        groups = sample["values"][:, feature].astype(np.int64)
+        symbols = FIRST_VALUE + len(self._encoder.names[feature])
+        chosen, blocks = np.full(symbols, -1, np.int16), self._blocks(sample)
+        sizes = np.bincount(groups, minlength=symbols)
+        is_open = (sizes >= _FEWEST_TO_ZOOM_BY) & (np.arange(symbols) >= FIRST_VALUE)
+        for zoom in _ZOOMS:
+            trial = envelope._replace(zooms=np.where(is_open, zoom, -1).astype(np.int16))
+            lookups = _held_out(trial, [count_cells(trial, own) for _, own in blocks])
+            missed = np.nan_to_num(_scores(lookups, blocks))
+            serves = is_open & (np.bincount(groups, missed, symbols) <= _MOST_MISSED * sizes)
+            chosen[serves], is_open = zoom, is_open & ~serves
+        return chosen
+
+    def _learn(self, envelope: Envelope, allowed: int) -> tuple[Envelope, int]:
+        rule, tallies = envelope.rule, [envelope.cells] * BLOCKS
+        for records in self._file.arrays():
+            counted = [count_cells(envelope, own) for _, own in self._blocks(records)]
+            tallies = [merge_cells(rule, pair) for pair in zip(tallies, counted, strict=True)]
+        lookups = _held_out(envelope, tallies)
+        with closing(ArrayFile()) as file:
+            for records in self._file.arrays():
+                scores = _scores(lookups, self._blocks(records))
+                weights = weights_of(self._blank, records["values"])
+                for array in records["stream"], records["flags"], scores, weights:
+                    file.append(array)
+            whole = envelope._replace(cells=merge_cells(rule, tallies))
+            return calibrate_envelope(whole, partial(_replayed, file), allowed)
+
+
+def _held_out(envelope: Envelope, tallies: list[Cells]) -> list[Lookup]:
+    others = (tallies[:block] + tallies[block + 1 :] for block in range(BLOCKS))
+    return [Lookup(envelope._replace(cells=merge_cells(envelope.rule, own))) for own in others]
+
+
+def _scores(lookups: list[Lookup], blocks: list[tuple[I64, Array]]) -> F32:
+    scores = np.empty(sum(len(own) for own, _ in blocks), np.float32)
+    for lookup, (own, records) in zip(lookups, blocks, strict=True):
+        scores[own] = lookup.scores(np.ascontiguousarray(records["values"]))
+    return scores
+
+
+def _replayed(file: ArrayFile) -> Iterator[tuple[Frames, F32, F32]]:
+    for first in range(0, len(file), 4):
+        stream, flags, scores, weights = (file[index] for index in range(first, first + 4))
+        unused = np.zeros(len(stream))
+        yield (
+            Frames(stream, stream, flags, unused, unused.astype(np.int64), unused),
+            scores,
+            weights,
+        )

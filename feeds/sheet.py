@@ -1,0 +1,75 @@
+"""Rows as a reader finds them, before their meaning is settled or their streams are followed."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from anrad.feeds.source import Source
+from anrad.model_format.arrays import I64
+
+_ROWS = 1 << 15
+
+
+class Sheet(NamedTuple):
+    """Unless the subject is a table, the columns are those of its `SCHEMA`."""
+
+    subject: str
+    file: str
+    stem: str  # names the stream of rows that name none
+    rows: I64
+    columns: Mapping[str, Any]  # Arrow arrays
+    is_lenient: bool = False  # a bad row is counted and passed over, not refused
+    is_sparse: bool = False  # a column with no value in these rows is not there
+    has_decimal_commas: bool = False
+    header_line: int = 0
+
+
+def sheet_of(source: Source, subject: str, table: Any, rows: Iterable[int] | I64) -> Sheet:
+    numbers = np.asarray(rows, np.int64)
+    return Sheet(subject, source.path, source.stem, numbers, plain_columns(table), source.is_live)
+
+
+def plain_columns(table: Any) -> dict[str, Any]:
+    """Make nested fields columns of their own, and leave out lists and bytes."""
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return {
+        name: column.combine_chunks()
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if not pa.types.is_nested(column.type) and "binary" not in str(column.type)
+    }
+
+
+def sheets_of_records(
+    source: Source, subject: str, schema: Any, records: Iterable[tuple[Any, ...] | None]
+) -> Iterator[Sheet]:
+    """Gather records of a row number and the schema's fields. None says that no more are ready."""
+
+    def sheet(gathered: list[tuple[Any, ...]]) -> Sheet:
+        rows, *fields = zip(*gathered, strict=True)
+        arrays = [pa.array(own, field.type) for own, field in zip(fields, schema, strict=True)]
+        table = pa.table(arrays, schema=schema)
+        return sheet_of(source, subject, table, rows)._replace(is_lenient=True)
+
+    gathered: list[tuple[Any, ...]] = []
+    for record in records:
+        if record is not None:
+            gathered.append(record)
+        if gathered and (record is None or len(gathered) == _ROWS):
+            yield sheet(gathered)
+            gathered = []
+    if gathered:
+        yield sheet(gathered)
+
+
+class Numbering:
+    """Makes the sheets of many sources one file."""
+
+    def __init__(self, file: str) -> None:
+        self._file, self.rows = file, 0
+
+    def of(self, sheet: Sheet) -> Sheet:
+        first, self.rows = self.rows + 1, self.rows + len(sheet.rows)
+        return sheet._replace(file=self._file, rows=np.arange(first, self.rows + 1))

@@ -1,0 +1,186 @@
+/* Looks up what is usual in a frame's cell, and keeps a leaky bucket for each envelope. */
+#include <math.h>
+#include <stdbool.h>
+
+#include "anrad.h"
+
+#define FARTHEST_CELL 1e15
+#define SECTOR_DEGREES (360.0 / ANRAD_SECTORS)
+
+static bool find_cell(const anrad_envelope *envelope, const double *row, int64_t *cell)
+{
+    double scale = 1;
+    if (envelope->zoom_count) {
+        const double group = row[envelope->axes[0].feature];
+        if (!(group >= 0 && group < (double)envelope->zoom_count) ||
+            envelope->zooms[(size_t)group] < 0)
+            return false;
+        scale = 1 << envelope->zooms[(size_t)group];
+    }
+    for (uint32_t a = 0; a < envelope->axis_count; a++) {
+        const anrad_axis *axis = &envelope->axes[a];
+        const double step = axis->step ? axis->step * (axis->zooms ? scale : 1) : 1;
+        const double place = floor(row[axis->feature] / step);
+        if (!(fabs(place) < FARTHEST_CELL))
+            return false;
+        cell[a] = (int64_t)place;
+    }
+    return true;
+}
+
+/* The finaliser of SplitMix64, over each coordinate in turn. It is part of the model format. */
+static uint64_t key_of(const anrad_envelope *envelope, const int64_t *cell)
+{
+    uint64_t key = 0;
+    for (uint32_t a = 0; a < envelope->axis_count; a++) {
+        const int64_t period = envelope->axes[a].period;
+        key += 0x9e3779b97f4a7c15 +
+               (uint64_t)(period ? (cell[a] % period + period) % period : cell[a]);
+        key = (key ^ key >> 30) * 0xbf58476d1ce4e5b9;
+        key = (key ^ key >> 27) * 0x94d049bb133111eb;
+        key ^= key >> 31;
+    }
+    return key | 1;
+}
+
+static void add_cell(const anrad_envelope *envelope, const int64_t *cell, anrad_usual *usual)
+{
+    const uint64_t key = key_of(envelope, cell);
+    size_t at = 0;
+    for (size_t span = envelope->cell_count; span > 1; span -= span / 2)
+        at += envelope->keys[at + span / 2] <= key ? span / 2 : 0;
+    if (!envelope->cell_count || envelope->keys[at] != key)
+        return;
+    usual->count += envelope->counts[at];
+    if (envelope->kind == ANRAD_RANGE) {
+        usual->low = envelope->lows[at] < usual->low ? envelope->lows[at] : usual->low;
+        usual->high = envelope->highs[at] > usual->high ? envelope->highs[at] : usual->high;
+    } else if (envelope->kind == ANRAD_COMPASS) {
+        usual->sectors |= envelope->sectors[at];
+    }
+}
+
+static void add_neighbourhood(const anrad_envelope *envelope, int64_t *cell, uint32_t axis,
+                              anrad_usual *usual)
+{
+    if (axis == envelope->axis_count) {
+        add_cell(envelope, cell, usual);
+        return;
+    }
+    const int64_t centre = cell[axis], reach = envelope->axes[axis].step != 0;
+    for (cell[axis] = centre - reach; cell[axis] <= centre + reach; cell[axis]++)
+        add_neighbourhood(envelope, cell, axis + 1, usual);
+    cell[axis] = centre;
+}
+
+static double degrees_off(uint32_t sectors, double degrees)
+{
+    double least = 180;
+    for (; sectors; sectors &= sectors - 1) {
+        const double off = fabs(degrees - (__builtin_ctz(sectors) + 0.5) * SECTOR_DEGREES);
+        const double around = off > 180 ? 360 - off : off;
+        least = around < least ? around : least;
+    }
+    return least;
+}
+
+static float score_against(const anrad_envelope *envelope, anrad_usual usual, double value)
+{
+    if (envelope->kind == ANRAD_PRESENCE)
+        return !usual.count;
+    if (!usual.count)
+        return 1;
+    double slacks;
+    if (envelope->kind == ANRAD_COMPASS) {
+        slacks = degrees_off(usual.sectors, value) / envelope->slack;
+    } else {
+        const double edge = value < usual.low ? usual.low : value > usual.high ? usual.high : value;
+        slacks = fabs(value - edge) / (envelope->slack + envelope->relative_slack * fabs(edge));
+    }
+    return slacks > 2 ? 1 : slacks > 1 ? (float)(slacks - 1) : 0;
+}
+
+static const anrad_usual nothing = {0, INFINITY, -INFINITY, 0};
+
+static float score_of(const anrad_envelope *envelope, const double *row)
+{
+    int64_t cell[ANRAD_MAX_AXES];
+    const double value = envelope->kind == ANRAD_PRESENCE ? 0 : row[envelope->target];
+    if (!isfinite(value) || !find_cell(envelope, row, cell))
+        return NAN;
+    /* Neighbours can only widen what is usual, so most frames need one cell. */
+    anrad_usual usual = nothing;
+    add_cell(envelope, cell, &usual);
+    if (!score_against(envelope, usual, value))
+        return 0;
+    usual = nothing;
+    add_neighbourhood(envelope, cell, 0, &usual);
+    if (envelope->kind != ANRAD_PRESENCE && usual.count < envelope->fewest_samples)
+        return NAN;
+    return score_against(envelope, usual, value);
+}
+
+void anrad_envelope_scores(const anrad_envelope *envelope, const double *values, size_t features,
+                           size_t count, float *scores)
+{
+    for (size_t i = 0; i < count; i++)
+        scores[i] = score_of(envelope, values + i * features);
+}
+
+void anrad_cell_keys(const anrad_envelope *envelope, const double *values, size_t features,
+                     size_t count, uint64_t *keys)
+{
+    int64_t cell[ANRAD_MAX_AXES];
+    for (size_t i = 0; i < count; i++)
+        keys[i] = find_cell(envelope, values + i * features, cell) ? key_of(envelope, cell) : 0;
+}
+
+anrad_usual anrad_usual_at(const anrad_envelope *envelope, const double *row)
+{
+    int64_t cell[ANRAD_MAX_AXES];
+    anrad_usual usual = nothing;
+    if (find_cell(envelope, row, cell))
+        add_neighbourhood(envelope, cell, 0, &usual);
+    return usual;
+}
+
+size_t anrad_fill(anrad_buckets *buckets, const anrad_frames *frames, const float *scores,
+                  const float *weights, uint8_t *raised, size_t start)
+{
+    for (size_t i = start; i < frames->count; i++) {
+        anrad_level *levels = buckets->levels + (size_t)frames->stream[i] * buckets->envelopes;
+        anrad_incident *incident = &buckets->incidents[frames->stream[i]];
+        const bool was_calm = frames->flags[i] || !incident->calm_needed;
+        bool overflowed = false, is_filled = false;
+        for (uint32_t e = 0; e < buckets->envelopes; e++) {
+            anrad_level *own = &levels[e];
+            const double score = scores[e * frames->count + i], leak = buckets->leaks[e];
+            const double capacity = buckets->capacities[e];
+            const double before = frames->flags[i] ? 0 : own->level < capacity ? own->level : capacity;
+            const double level = before + (isnan(score) ? 0 : weights[i] * (score - leak) / (1 - leak));
+            if (level > 0 && !(before > 0))
+                *own = (anrad_level){.first_row = frames->row[i], .first_time = frames->time[i]};
+            own->level = level > 0 ? (float)level : 0;
+            if (!(level > 0))
+                continue;
+            is_filled = true;
+            own->frames += own->frames < INT32_MAX;
+            if (level > incident->worst * capacity)
+                incident->worst = (float)(level / capacity);
+            if (level > capacity && !overflowed) {
+                overflowed = true;
+                buckets->overflowed = e;
+            }
+        }
+        if (overflowed || raised[i])
+            incident->calm_needed = buckets->calm_frames;
+        else if (was_calm)
+            incident->calm_needed = 0;
+        else if (incident->calm_needed > 1 || !is_filled)
+            incident->calm_needed--;
+        raised[i] &= was_calm && !overflowed;
+        if (was_calm && overflowed)
+            return i;
+    }
+    return frames->count;
+}
