@@ -4,7 +4,7 @@ from anrad.agent.folding import Folder
 from anrad.agent.journal import Journal
 from anrad.model_format.errors import tell
 from anrad.model_format.frames import Batch
-from anrad.model_format.model import ModelFile
+from anrad.model_format.model import Model, ModelFile
 from anrad.runtime_c.scorer import Scorer
 
 
@@ -15,6 +15,10 @@ class Alerting:
         self.frames = self.alerts = 0
         self._scorer = self.prepare(stored)
         self.folder = Folder(journal.write, stored.digest)
+
+    @property
+    def model(self) -> Model:
+        return self._scorer.model
 
     @staticmethod
     def prepare(stored: ModelFile) -> Scorer:

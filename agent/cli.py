@@ -45,7 +45,6 @@ def _parser() -> argparse.ArgumentParser:
     add("model", nargs="?", metavar="MODEL")
     _add_targets(add)
     add("--replay", action="extend", nargs="+", metavar="PATH", help="score stored input instead")
-    add("--format", choices=READERS, help="of the stored input")
     add("--alerts", metavar="FILE", help="the log, in JSON Lines (default: standard output)")
     add(
         "--syslog",
@@ -68,12 +67,12 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("install", "install", "install the systemd units, and a configuration")
     add("name", nargs="?", metavar="NAME", help="write /etc/anrad/NAME.toml for anrad-agent@NAME")
-    _add_targets(add, pids=False)
+    _add_targets(add, running=False)
     add("--root", default="/", metavar="FOLDER", help="install below this folder instead")
     return parser
 
 
-def _add_targets(add: Any, pids: bool = True) -> None:
+def _add_targets(add: Any, running: bool = True) -> None:
     add("--unit", dest="units", action="append", metavar="NAME", help="a systemd unit to watch")
     add(
         "--cgroup",
@@ -82,5 +81,18 @@ def _add_targets(add: Any, pids: bool = True) -> None:
         metavar="PATTERN",
         help="cgroups to watch, such as '/system.slice/docker-*.scope'",
     )
-    if pids:
+    add(
+        "--feed",
+        dest="feeds",
+        action="append",
+        metavar="ADDRESS",
+        help="rows to read: -, a growing file, unix:///PATH, tcp://:PORT, gpsd://, "
+        "can://socketcan/can0, or a URL to poll",
+    )
+    if running:
+        add("--format", choices=READERS, help="of a feed or of stored input")
+        add("--poll", metavar="TIME", help="between requests to a URL (default: 30s)")
+        add("--key-file", metavar="FILE", help="the key for {key} in a URL, or for --key-header")
+        add("--key-header", metavar="NAME", help="send the key in this header")
+        add("--silence", metavar="TIME", help="report a feed that is silent so long (default: 5m)")
         add("--pid", dest="pids", action="append", type=int, metavar="N", help="a running process")

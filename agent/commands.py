@@ -4,25 +4,34 @@ import argparse
 import math
 from contextlib import closing
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from anrad.agent.aliases import Aliases
 from anrad.agent.config import Config, configure
 from anrad.model_format.errors import AnradError, tell
 
-_NO_TARGET = "say what to watch: --unit, --cgroup, --pid, or a command after --"
+if TYPE_CHECKING:
+    from anrad.agent.loop import Consumer
+    from anrad.feeds.sheet_feed import SheetFeed
+    from anrad.feeds.targets import LiveFeed
+
+_NO_TARGET = "say what to watch: --unit, --cgroup, --pid, --feed, or a command after --"
 
 
 def record(options: argparse.Namespace) -> int:
     from anrad.agent.loop import drive
-    from anrad.agent.recorder import Recorder
 
     config = configure(options)
     if not config.recording:
         raise AnradError("give the file to record into, with -o")
-    if not (targets := config.targets(options.command)):
-        raise AnradError(_NO_TARGET)
-    prepare = partial(Recorder, config.recording, config.recording_size)
-    return drive(targets, config, prepare, config.duration or math.inf)
+    duration = config.duration or math.inf
+    if _wants_feed(config, options):
+        from anrad.agent.feed_recorder import FeedRecorder
+
+        return drive(partial(open_feed, config), partial(FeedRecorder, config), duration)
+    from anrad.agent.recorder import Recorder
+
+    return drive(partial(_open_tracer, config, options), lambda _: Recorder(config), duration)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -30,21 +39,46 @@ def run(options: argparse.Namespace) -> int:
     if not config.model:
         raise AnradError("give a model, made by anrad-compile")
     if options.replay:
-        if options.command or options.pids or options.units or options.cgroups:
+        if options.command or options.pids or options.units or options.cgroups or options.feeds:
             raise AnradError("give either --replay or something to watch, not both")
         return _replay(config, options)
-    if not (targets := config.targets(options.command)):
-        raise AnradError(f"{_NO_TARGET}; or give --replay")
+    from anrad.agent.loop import drive
 
-    from anrad.agent.loop import Consumer, drive
+    if _wants_feed(config, options):
+        from anrad.agent.feed_watcher import FeedWatcher
 
-    def prepare() -> Consumer:
+        return drive(partial(open_feed, config), partial(FeedWatcher, config))
+
+    def prepare(_feed: object) -> "Consumer[Any]":
         # Imported once the probe is loaded, which briefly takes memory of its own.
-        from anrad.agent.watcher import Watcher
+        from anrad.agent.call_watcher import CallWatcher
 
-        return Watcher(config)
+        return CallWatcher(config)
 
-    return drive(targets, config, prepare)
+    return drive(partial(_open_tracer, config, options), prepare)
+
+
+def _wants_feed(config: Config, options: argparse.Namespace) -> bool:
+    targets = config.targets(options.command)
+    if config.feeds and targets:
+        raise AnradError("an agent watches either processes or feeds; start one for each")
+    if not config.feeds and not targets:
+        raise AnradError(_NO_TARGET + ("; or give --replay" if "replay" in options else ""))
+    return bool(config.feeds)
+
+
+def open_feed(config: Config) -> "SheetFeed":
+    from anrad.feeds.inlet import FeedOptions
+    from anrad.feeds.sheet_feed import SheetFeed
+
+    options = FeedOptions(config.format or None, config.poll, config.key_file, config.key_header)
+    return SheetFeed(config.feeds, options)
+
+
+def _open_tracer(config: Config, options: argparse.Namespace) -> "LiveFeed[Any]":
+    from anrad.feeds.live import open_live
+
+    return open_live(config.targets(options.command), tell)
 
 
 def _replay(config: Config, options: argparse.Namespace) -> int:

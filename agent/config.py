@@ -12,7 +12,17 @@ from anrad.model_format.errors import AnradError
 
 CONFIG_FOLDER = "/etc/anrad"
 
-_PATHS = ("model", "alerts", "metrics", "recording", "syslog_ca", "syslog_cert", "syslog_key")
+_PATHS = (
+    "key_file",
+    "model",
+    "alerts",
+    "metrics",
+    "recording",
+    "syslog_ca",
+    "syslog_cert",
+    "syslog_key",
+)
+_RANGES = {"log_files": range(2, 1001), "max_streams": range(1, 1_000_001)}
 _SIZE_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 _TIME_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -23,6 +33,13 @@ class Config:
     units: list[str] = field(default_factory=list)
     cgroups: list[str] = field(default_factory=list)
     pids: list[int] = field(default_factory=list)
+    feeds: list[str] = field(default_factory=list)
+    format: str = ""
+    poll: float = 30.0
+    key_file: str = ""
+    key_header: str = ""
+    silence: float = 0.0
+    max_streams: int = 100_000
     aliases: dict[str, str] = field(default_factory=dict)
     alerts: str = ""
     log_size: int = 16 << 20
@@ -73,11 +90,17 @@ def read_config(path: str) -> Config:
             raise AnradError(f"{path}: unknown setting {name!r}; {hint}")
         value = _converted(name, value, f"{path}: {name}")
         if name in _PATHS and value:
-            value = os.path.join(os.path.dirname(path), value)
+            value = _beside(path, value)
+        elif name == "feeds":
+            value = [own if own == "-" or "://" in own else _beside(path, own) for own in value]
         setattr(config, name, value)
     if misplaced := [name for name in config.aliases if name in known]:
         raise AnradError(f"{path}: {misplaced[0]} stands under [aliases]; move it above that line")
     return config
+
+
+def _beside(config: str, path: str) -> str:
+    return path if path.startswith("$") else os.path.join(os.path.dirname(config), path)
 
 
 def _converted(name: str, value: Any, place: str) -> Any:
@@ -93,9 +116,10 @@ def _converted(name: str, value: Any, place: str) -> Any:
     elif isinstance(value, dict):
         if isinstance(default, dict) and all(isinstance(item, str) for item in value.values()):
             return value
-    elif type(value) is type(default) and (name != "log_files" or 2 <= value <= 1000):
+    elif type(value) is type(default) and value in _RANGES.get(name, [value]):
         return value
-    kinds = {"pids": "a list of numbers", "log_files": "a number from 2 to 1000"}
+    kinds = {own: f"a number from {span[0]} to {span[-1]}" for own, span in _RANGES.items()}
+    kinds["pids"] = "a list of numbers"
     shapes = {"list": "a list of quoted names", "dict": "a table of quoted paths", "str": "quoted"}
     raise AnradError(f"{place}: should be {kinds.get(name) or shapes[type(default).__name__]}")
 

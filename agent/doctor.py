@@ -8,10 +8,11 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
+from anrad.agent.commands import open_feed
 from anrad.agent.config import Config, read_config
 from anrad.agent.install import UNIT_FOLDER, check_python_is_reachable
 from anrad.agent.syslog import Connection
-from anrad.agent.watcher import load_for_tracing
+from anrad.agent.watcher import load_for
 from anrad.feeds.cgroups import unified_root
 from anrad.feeds.kernel_feed import KernelFeed
 from anrad.feeds.kernel_probe import Probe
@@ -37,7 +38,7 @@ def doctor(options: argparse.Namespace) -> int:
 
 
 def _checks(config: Config | None) -> Iterator[Check]:
-    yield Check("eBPF", _probe)
+    yield Check("eBPF", _probe, is_needed=not (config and config.feeds))
     yield Check("cgroups", lambda: f"version 2 at {unified_root()}", is_needed=False)
     yield Check("strace", _strace, is_needed=False)
     yield Check("systemd", _systemd, is_needed=False)
@@ -71,13 +72,15 @@ def _systemd() -> str:
 def _model(config: Config) -> str:
     if not config.model:
         raise AnradError('none is set; add model = "PATH" to the configuration')
-    stored = load_for_tracing(config.model)
+    stored = load_for(config)
     if not os.stat(config.model).st_mode & 0o004:
         raise AnradError(f"the unit's user cannot read it; run `chmod 644 {config.model}`")
     return f"{config.model} ({stored.digest[:12]})"
 
 
 def _targets(config: Config) -> str:
+    if config.feeds:
+        return f"{open_feed(config).label}; nothing was read from it"
     if not (targets := config.targets([])):
         raise AnradError('none is set; add units = ["NAME"] to the configuration')
     with closing(KernelFeed(targets)) as feed:

@@ -1,18 +1,21 @@
-"""Folds repeats of an alert about a process into counts. The first is always told at once."""
+"""Folds repeats of an alert into counts. The first is always told at once."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from anrad.agent.records import EXCUSES, Record, alert_record
 from anrad.model_format.detection import Detection
+from anrad.model_format.model import TABLE
 from anrad.runtime_c.alert import Alert
 
 _FIRST_SECONDS = 60.0
 _LONGEST_SECONDS = 3600.0
 _MOST_FOLDS = 1024
 _MOST_EXAMPLES = 10
+_WIDESPREAD_ALERTS, _WIDESPREAD_SECONDS = 50, 600.0
 
 Example = TypeVar("Example")
 
@@ -24,7 +27,7 @@ class _Fold:
     seconds: float
     count: int = 0
     latest: Alert | None = None
-    pids: dict[int, None] = field(default_factory=dict)
+    whose: dict[int | str, None] = field(default_factory=dict)
     reasons: dict[str, None] = field(default_factory=dict)
 
 
@@ -35,29 +38,44 @@ class Folder:
         self._write, self._digest = write, model_digest
         self._folds: dict[Hashable, _Fold] = {}
         self._next_end = math.inf
+        self._latest: dict[str, deque[float]] = {}  # the times of alerts, by their first reason
 
     def add(self, alert: Alert) -> None:
-        if alert.process is None or math.isnan(alert.last_time):
+        key = None if math.isnan(alert.last_time) else self._key(alert)
+        if key is None:
             self._write(alert_record(alert, self._digest))
             return
         self.advance(alert.last_time)
-        process = alert.process
-        reasons = "; ".join(reason.text for reason in alert.reasons)
-        # Another program, place, user or reason is another incident. Only a new binary explains
-        # many reasons at once; its launches stay apart.
-        what = process.binary if alert.kind in EXCUSES else (process.user, _gist(alert))
-        key = process.program, process.unit, process.container, what
-        if fold := self._folds.get(key):
+        fold = self._folds.get(key)
+        if fold and alert.last_time >= fold.ends - 2 * _LONGEST_SECONDS:
             fold.count, fold.latest = fold.count + 1, alert
-            _add_example(fold.pids, process.pid)
-            _add_example(fold.reasons, reasons)
+            _add_example(fold.whose, alert.process.pid if alert.process else alert.stream.name)
+            _add_example(fold.reasons, "; ".join(reason.text for reason in alert.reasons))
             return
+        if fold:  # the clock went back
+            self._report(self._folds.pop(key))
         if len(self._folds) == _MOST_FOLDS:
             self._report(self._folds.pop(next(iter(self._folds))))
         sequence = self._write(alert_record(alert, self._digest))
         seconds = _LONGEST_SECONDS if alert.kind in EXCUSES else _FIRST_SECONDS
         self._folds[key] = _Fold(sequence, alert.last_time + seconds, seconds)
         self._next_end = min(self._next_end, self._folds[key].ends)
+
+    def _key(self, alert: Alert) -> Hashable:
+        if process := alert.process:
+            # Another program, place, user or reason is another incident. Only a new binary
+            # explains many reasons at once; its launches stay apart.
+            what = process.binary if alert.kind in EXCUSES else (process.user, _gist(alert))
+            return process.program, process.unit, process.container, what
+        if alert.subject == TABLE:
+            return None
+        # When very many streams do the same, as at a closed road, that is one incident.
+        lexicon = alert.reasons[0].lexicon if alert.reasons else ""
+        times = self._latest.setdefault(lexicon, deque(maxlen=_WIDESPREAD_ALERTS))
+        times.append(alert.last_time)
+        if len(times) == _WIDESPREAD_ALERTS and max(times) - min(times) < _WIDESPREAD_SECONDS:
+            return lexicon
+        return alert.stream, lexicon
 
     def advance(self, now: float) -> None:
         """Report the folds whose time is up. One that still repeats goes on, for twice as long."""
@@ -86,7 +104,7 @@ class Folder:
         record["anrad"] |= {
             "count": fold.count,
             "repeat_of": fold.sequence,
-            "pids": list(fold.pids),
+            "pids" if fold.latest.process else "streams": list(fold.whose),
             "examples": list(fold.reasons),
         }
         self._write(record)

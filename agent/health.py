@@ -27,6 +27,7 @@ class Health(NamedTuple):
     log_is_writable: bool
     unlogged: int
     sinks: dict[str, Sink]
+    troubles: dict[str, int]  # of a feed of rows, by cause
 
     def plain(self) -> dict[str, Any]:
         return self._asdict() | {"sinks": {url: own._asdict() for url, own in self.sinks.items()}}
@@ -60,7 +61,13 @@ def write_metrics(path: str, name: str, health: Health) -> None:
     add("frames_total", "Frames scored.", health.frames)
     add("lost_frames_total", "Frames lost before scoring.", health.lost_frames)
     add("alerts_total", "Alerts raised, repeats included.", health.alerts)
-    add("target_up", "Whether a process matches.", dict(health.targets), "target")
+    add(
+        "target_up",
+        "Whether a process matches, or a feed is heard.",
+        dict(health.targets),
+        "target",
+    )
+    add("feed_troubles_total", "Bad rows and failures.", dict(health.troubles), "cause")
     add("log_up", "Whether the alert log can be written.", health.log_is_writable)
     add("unlogged_total", "Records that never reached the log.", health.unlogged)
     add("sink_up", "Whether the collector takes records.", {u: s.is_up for u, s in sinks}, "sink")

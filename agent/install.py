@@ -24,7 +24,10 @@ def install(options: argparse.Namespace) -> int:
     if name and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
         raise AnradError(f"{name}: a name has letters, digits, dots, dashes and underscores")
     watched = Config(units=options.units or [], cgroups=options.cgroups or [])
-    if watched.targets([]) and not name:
+    watched.feeds = [own if "://" in own else os.path.abspath(own) for own in options.feeds or []]
+    if watched.feeds and watched.targets([]):
+        raise AnradError("an agent watches either processes or feeds; install one for each")
+    if (watched.feeds or watched.targets([])) and not name:
         raise AnradError("give a name for the configuration: anrad-agent install NAME --unit UNIT")
     if root == Path("/"):
         check_python_is_reachable()
@@ -35,6 +38,9 @@ def install(options: argparse.Namespace) -> int:
         _write(
             root, f"{UNIT_FOLDER}/{unit}", _shipped(unit).replace("ExecStart=anrad-agent", start)
         )
+        drop_in = f"{UNIT_FOLDER}/{unit.replace('@', f'@{name}')}.d/feed.conf"
+        if watched.feeds and not (root / drop_in[1:]).exists():
+            _write(root, drop_in, _shipped("feed.conf"))
     if name:
         _configure(root, name, watched)
     if root == Path("/") and os.path.isdir("/run/systemd/system"):
@@ -63,10 +69,10 @@ def _configure(root: Path, name: str, watched: Config) -> None:
         text = re.sub(
             r"(?m)^# cgroups = .*", lambda _: f"cgroups = {json.dumps(watched.cgroups)}", text
         )
+    if watched.feeds:
+        text = _shipped("feed.toml").replace('["ADDRESS"]', json.dumps(watched.feeds))
     _write(root, path, re.sub(r"(?<=/)NAME\b", name, text))
-    tell(
-        f"next: systemctl start anrad-record@{name}, and stop it once new patterns are rare",
-    )
+    tell(f"next: systemctl start anrad-record@{name}, and stop it once it has seen all usual work")
     tell(f"then: anrad-compile /var/lib/anrad/{name}/normal.rec -o {CONFIG_FOLDER}/{name}.anrad")
     tell(f"then: systemctl enable --now anrad-agent@{name}")
 

@@ -5,27 +5,26 @@ import os
 import select
 import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
-from anrad.agent.aliases import Aliases
-from anrad.agent.config import Config
 from anrad.agent.notify import Notifier
-from anrad.feeds.live import open_live
-from anrad.feeds.targets import LiveFeed, Target
-from anrad.model_format.errors import tell
-from anrad.model_format.frames import Batch
+from anrad.feeds.targets import LiveFeed
 
 _TICK_SECONDS = 0.25  # the longest that a call waits to be scored
 _TICKS_A_NOTICE = 8
 _STOPS = (signal.SIGTERM, signal.SIGINT)
 
 
-class Consumer(Protocol):
-    def start(self, feed: LiveFeed) -> None: ...
+Piece_contra = TypeVar("Piece_contra", contravariant=True)
+Feed = TypeVar("Feed", bound=LiveFeed[Any])
 
-    def take(self, batch: Batch) -> None: ...
+
+class Consumer(Protocol[Piece_contra]):
+    def start(self, feed: LiveFeed[Any], /) -> None: ...
+
+    def take(self, piece: Piece_contra, /) -> None: ...
 
     def tick(self) -> bool:
         """Do what time asks for. Say whether to go on."""
@@ -53,16 +52,15 @@ class _Signals:
 
 
 def drive(
-    targets: Sequence[Target],
-    config: Config,
-    prepare: Callable[[], Consumer],
+    open_feed: Callable[[], Feed],
+    prepare: Callable[[Feed], Consumer[Any]],
     duration: float = math.inf,
 ) -> int:
     """Return the command's exit status, or 0. Nothing is started if `prepare` fails."""
-    notifier, signals, aliases = Notifier(), _Signals(), Aliases(config.aliases)
-    feed = open_live(targets, tell)
+    notifier, signals = Notifier(), _Signals()
+    feed = open_feed()
     try:
-        consumer = prepare()
+        consumer = prepare(feed)
         feed.start()
     except BaseException:
         feed.close()
@@ -70,10 +68,10 @@ def drive(
     try:
         consumer.start(feed)
         notifier.send(READY=1, STATUS=consumer.status())
-        _loop(feed, consumer, signals, notifier, aliases, duration)
+        _loop(feed, consumer, signals, notifier, duration)
         notifier.send(STOPPING=1)
-        for batch in feed.finish():
-            consumer.take(aliases.apply(batch))
+        for piece in feed.finish():
+            consumer.take(piece)
     finally:
         feed.close()
         consumer.stop()
@@ -81,11 +79,10 @@ def drive(
 
 
 def _loop(
-    feed: LiveFeed,
-    consumer: Consumer,
+    feed: LiveFeed[Any],
+    consumer: Consumer[Any],
     signals: _Signals,
     notifier: Notifier,
-    aliases: Aliases,
     duration: float,
 ) -> None:
     poller = select.poll()
@@ -100,8 +97,8 @@ def _loop(
         if signal.SIGHUP in received:
             consumer.reload()
         is_tick = time.monotonic() >= next_tick
-        for batch in feed.read(sweep=is_tick):
-            consumer.take(aliases.apply(batch))
+        for piece in feed.read(sweep=is_tick):
+            consumer.take(piece)
         if is_tick:
             next_tick, ticks = time.monotonic() + _TICK_SECONDS, ticks + 1
             if not consumer.tick() or time.monotonic() >= deadline:
@@ -113,14 +110,14 @@ def _loop(
             return
 
 
-def _pass_on_stops(feed: LiveFeed, received: bytes) -> bool:
+def _pass_on_stops(feed: LiveFeed[Any], received: bytes) -> bool:
     stops = [number for number in _STOPS if number in received]
     if feed.child and stops:
         feed.child.send_signal(stops[0])
     return bool(stops)
 
 
-def _wait_for_command(feed: LiveFeed, signals: _Signals) -> int:
+def _wait_for_command(feed: LiveFeed[Any], signals: _Signals) -> int:
     """A command goes on, untraced, after a recording has ended."""
     if feed.child is None:
         return 0

@@ -2,6 +2,8 @@
 
 import time
 
+from anrad.agent.aliases import Aliases
+from anrad.agent.config import Config
 from anrad.agent.novelty import Novelty
 from anrad.agent.thinning import Thinner
 from anrad.feeds.recording_writer import RecordingWriter
@@ -9,14 +11,15 @@ from anrad.feeds.targets import LiveFeed
 from anrad.model_format.errors import AnradError, tell
 from anrad.model_format.frames import Batch
 
-_FLUSH_SECONDS = 2.0  # the most that a crash can lose
+FLUSH_SECONDS = 2.0  # the most that a crash can lose
 _FIRST_REPORT_SECONDS = 5.0
 _LONGEST_REPORT_SECONDS = 3600.0
 
 
 class Recorder:
-    def __init__(self, path: str, limit: int) -> None:
-        self._path = path
+    def __init__(self, config: Config) -> None:
+        path, limit = config.recording, config.recording_size
+        self._path, self._aliases = path, Aliases(config.aliases)
         self._writer = RecordingWriter(path, limit)
         self._novelty = Novelty()
         self._thinner = Thinner(self._novelty, limit, self._writer.size)
@@ -24,12 +27,13 @@ class Recorder:
         self._started = self._flushed = self._reported = self._last_new = time.monotonic()
         self._report_after = _FIRST_REPORT_SECONDS
 
-    def start(self, feed: LiveFeed) -> None:
+    def start(self, feed: LiveFeed[Batch]) -> None:
         self._feed = feed
         tell(f"recording {', '.join(feed.matching())} into {self._path}, with {feed.name}")
         self._mention_missing_targets()
 
     def take(self, batch: Batch) -> None:
+        batch = self._aliases.apply(batch)
         self._calls += len(batch.stream)
         known = self._novelty.patterns
         batch = self._thinner.thin(batch, self._novelty.judge(batch))
@@ -40,7 +44,7 @@ class Recorder:
 
     def tick(self) -> bool:
         now = time.monotonic()
-        if now - self._flushed >= _FLUSH_SECONDS:
+        if now - self._flushed >= FLUSH_SECONDS:
             self._flushed = now
             self._writer.flush()
             self._feed.matching()  # which also looks for cgroups again

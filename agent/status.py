@@ -64,8 +64,10 @@ def _state(facts: dict[str, Any]) -> str:
 def _describe(facts: dict[str, Any]) -> Iterator[str]:
     yield f"model    {facts['model_path']} ({facts['model'][:12]})"
     for label, matches in facts["targets"].items():
-        yield f"watches  {label} with {facts['tracer']}" + ("" if matches else ": NO PROCESS")
-    yield f"calls    {facts['frames']:,} scored, {facts['lost_frames']:,} lost"
+        yield f"watches  {label} with {facts['tracer']}" + ("" if matches else ": NOTHING HEARD")
+    yield f"frames   {facts['frames']:,} scored, {facts['lost_frames']:,} lost"
+    for cause, count in facts["troubles"].items():
+        yield f"trouble  {cause}: {count:,}"
     for url, sink in facts["sinks"].items():
         state = "up" if sink["is_up"] else f"DOWN, {sink['waiting']:,} records waiting"
         yield f"syslog   {url}: {state}"

@@ -3,8 +3,10 @@
 import os
 import threading
 import time
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from queue import Empty, SimpleQueue
+from typing import Any, Generic, TypeVar
 
 from anrad.agent.alerting import Alerting
 from anrad.agent.config import Config
@@ -15,7 +17,7 @@ from anrad.feeds.kernel_probe import release_free_memory
 from anrad.feeds.targets import LiveFeed, Losses
 from anrad.model_format.atomic import check_writable
 from anrad.model_format.errors import AnradError, ModelError, tell
-from anrad.model_format.frames import Batch, is_calls, is_calls_by_name
+from anrad.model_format.frames import is_calls, is_calls_by_name
 from anrad.model_format.model import ModelFile
 from anrad.model_format.storage import load
 from anrad.runtime_c.scorer import Scorer
@@ -23,20 +25,29 @@ from anrad.runtime_c.scorer import Scorer
 _CHECK_SECONDS = 5.0
 _LONGEST_LOSS_SECONDS = 600.0
 
+Piece = TypeVar("Piece")
 
-def load_for_tracing(path: str) -> ModelFile:
+
+def load_for(config: Config) -> ModelFile:
+    path = config.model
     stored = load(path, training=False)
+    if config.feeds:
+        if is_calls(stored.model.features):
+            raise ModelError(f"{path}: this model is of system calls; give processes to watch")
+        return stored
     if not is_calls(stored.model.features):
-        raise ModelError(f"{path}: this model is of a table; compile one from a recording")
+        raise ModelError(f"{path}: this model is not of system calls; give it a --feed")
     if not is_calls_by_name(stored.model.features):
         raise ModelError(f"{path}: this model knows calls by number; compile one from a recording")
     return stored
 
 
-class Watcher:
+class Watcher(ABC, Generic[Piece]):
+    frames_are: str
+
     def __init__(self, config: Config) -> None:
         self._config = config
-        stored = load_for_tracing(config.model)
+        stored = load_for(config)
         if config.metrics:
             check_writable(config.metrics)
         self._journal = Journal(config)
@@ -44,24 +55,21 @@ class Watcher:
         self._loaded: SimpleQueue[tuple[Scorer, str] | Exception] = SimpleQueue()
         self._is_loading = self._wants_reload = self._metrics_fail = False
         self._targets: dict[str, bool] = {}
-        self._misses: dict[str, int] = {}
         self._losses = Losses()
         self._alerts_published = 0
         self._loss_due, self._loss_pause = 0.0, 1.0
         self._check_due = self._heartbeat_due = 0.0
 
-    def start(self, feed: LiveFeed) -> None:
+    def start(self, feed: LiveFeed[Any]) -> None:
         self._feed = feed
         self._targets = feed.matching()
         self._say_health("started", f"watching {', '.join(self._targets)} with {feed.name}")
-        # At the start there is no restart to wait for.
-        self._misses = dict.fromkeys(self._targets, 1)
         self._heartbeat_due = time.monotonic() + self._config.heartbeat
         self._check()
         release_free_memory()
 
-    def take(self, batch: Batch) -> None:
-        self._alerting.take(batch)
+    @abstractmethod
+    def take(self, piece: Piece, /) -> None: ...
 
     def tick(self) -> bool:
         now = time.monotonic()
@@ -95,11 +103,11 @@ class Watcher:
     def status(self) -> str:
         blind = [label for label, matches in self._targets.items() if not matches]
         counts = self._alerting.frames, self._feed.losses().calls, self._alerting.alerts
-        text = "calls scored: {:,}; lost: {:,}; alerts: {:,}".format(*counts)
-        return f"{text}; no process for {', '.join(blind)}" if blind else text
+        text = "{} scored: {:,}; lost: {:,}; alerts: {:,}".format(self.frames_are, *counts)
+        return f"{text}; nothing from {', '.join(blind)}" if blind else text
 
     def _follow_reload(self) -> None:
-        """Load on another thread, so that calls go on being scored meanwhile."""
+        """Load on another thread, so that frames go on being scored meanwhile."""
         if self._is_loading:
             with suppress(Empty):
                 self._finish_reload(self._loaded.get_nowait())
@@ -110,7 +118,7 @@ class Watcher:
 
     def _load(self) -> None:
         try:
-            stored = load_for_tracing(self._config.model)
+            stored = load_for(self._config)
             self._loaded.put((Alerting.prepare(stored), stored.digest))
         except (AnradError, MemoryError) as error:
             self._loaded.put(error)
@@ -121,9 +129,16 @@ class Watcher:
             self._say_health("reload-failed", f"{outcome}; the old model stays in use", "error")
             return
         if outcome[1] != self._alerting.digest:
-            self._alerting.swap(*outcome)
+            self._swap(*outcome)
         self._say_health("reloaded", f"reloaded {self._config.model}")
         self._publish()
+
+    def _swap(self, scorer: Scorer, digest: str) -> None:
+        self._alerting.swap(scorer, digest)
+
+    @abstractmethod
+    def _look_at_targets(self) -> None:
+        """Bring `_targets` up to date."""
 
     def _report_losses(self, now: float) -> None:
         """Tell of the first loss at once, and of lasting ones less and less often."""
@@ -134,20 +149,14 @@ class Watcher:
         self._losses, self._loss_due = losses, now + self._loss_pause
         self._loss_pause = min(2 * self._loss_pause, _LONGEST_LOSS_SECONDS)
         lost = losses.calls - before.calls
-        message = f"{lost:,} calls were lost and not scored, because the agent fell behind"
+        message = (
+            f"{lost:,} {self.frames_are} were lost and not scored, because the agent fell behind"
+        )
         self._journal.say(notice("events-lost", message, "warning", lost=lost))
 
     def _check(self) -> None:
         self._check_due = time.monotonic() + _CHECK_SECONDS
-        self._targets = self._feed.matching()
-        for label, matches in self._targets.items():
-            before = self._misses[label]
-            self._misses[label] = 0 if matches else before + 1
-            if self._misses[label] == 2:  # one miss may be a restart
-                message = f"{label} matches no process, so nothing of it is watched"
-                self._journal.say(notice("target-missing", message, "warning", target=label))
-            elif matches and before >= 2:
-                self._journal.say(notice("target-found", f"{label} is watched again", target=label))
+        self._look_at_targets()
         self._publish()
 
     def _publish(self) -> None:
@@ -184,4 +193,5 @@ class Watcher:
                 own.url: Sink(own.is_up, journal.sequence - own.delivered, own.undelivered)
                 for own in journal.couriers
             },
+            {},
         )

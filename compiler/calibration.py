@@ -44,7 +44,9 @@ def calibrate(
     return decision, Calibration(alerts, tuple(levels))
 
 
-def _graded_decision(held_out: HeldOut, allowed: int, fewest_frames: int, clearance: float) -> Decision:
+def _graded_decision(
+    held_out: HeldOut, allowed: int, fewest_frames: int, clearance: float
+) -> Decision:
     typical = held_out.typical
     leaks = [typical + round(share * (SCORE_ONE - typical)) for share in _LEAK_SHARES]
     bottomless = tuple(Bucket(leak, MAX_CAPACITY) for leak in leaks)

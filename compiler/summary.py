@@ -2,7 +2,15 @@
 
 from collections.abc import Sequence
 
-from anrad.model_format.model import FIRST_VALUE, SCORE_ONE, Atlas, Model, Network, frames_to_alert, scoring_bytes
+from anrad.model_format.model import (
+    FIRST_VALUE,
+    SCORE_ONE,
+    Atlas,
+    Model,
+    Network,
+    frames_to_alert,
+    scoring_bytes,
+)
 
 _FEW_FRAMES = 1000
 _UNFAMILIAR_SCORE = 0.5

@@ -22,7 +22,9 @@ READERS = {
     "pcap": "pcap",
     "recording": "recording",
 }
-CALL_FORMATS = "trace", "pid-call", "strace"
+SHEET_FORMATS = [
+    name for name in READERS if name not in ("trace", "pid-call", "strace", "recording")
+]
 DATE_ORDERS = {"day-first": True, "month-first": False}
 RECORDING_MAGIC = b"\x89ANREC\r\n"
 

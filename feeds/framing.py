@@ -51,6 +51,6 @@ class Framer:
         wanted = job.reading.subject
         if sheet.subject != wanted and (sheet.subject, wanted) != (TABLE, VEHICLES):
             raise InputError(
-                f"{sheet.file}: holds {_WORDS[sheet.subject]}, but {_WORDS[wanted]} "
-                "was expected; use one kind of input for a model"
+                f"{sheet.file}: holds {_WORDS[sheet.subject]}, not {_WORDS[wanted]}; "
+                "use one kind of input for a model"
             )

@@ -1,7 +1,7 @@
 """What the readers of one feed share."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from anrad.feeds.troubles import BAD_LINE, Troubles
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import CALL, Batch, Column, Labels, is_calls, make_batch
 from anrad.model_format.model import TABLE, Atlas, Feature, Model, Reading, Role
+
+if TYPE_CHECKING:
+    from anrad.feeds.table_layout import Layout
 
 CALL_FEATURES = (Feature(CALL, numeric=False),)
 
@@ -45,6 +48,7 @@ class Job:
         self.troubles = Troubles()
         self.atlas: Atlas | None = None  # the model's envelopes, or those to learn
         self.most_streams = 0  # set for a live feed
+        self.last_layout: Layout | None = None  # of a live table
         known = features[0].vocabulary if features else ()
         self._calls_are_numbers = known[0].isdigit() if known else None
 

@@ -7,9 +7,10 @@ from anrad.feeds.kernel_feed import KernelFeed
 from anrad.feeds.kernel_probe import ProbeError
 from anrad.feeds.targets import LiveFeed, Target
 from anrad.model_format.errors import AnradError
+from anrad.model_format.frames import Batch
 
 
-def open_live(targets: Sequence[Target], warn: Callable[[str], None]) -> LiveFeed:
+def open_live(targets: Sequence[Target], warn: Callable[[str], None]) -> LiveFeed[Batch]:
     for target in targets:
         if target.command and not shutil.which(target.command[0]):
             raise AnradError(f"{target.command[0]}: no such command")

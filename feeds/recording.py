@@ -1,6 +1,7 @@
 """Reads recordings back into the batches that were recorded."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,22 +12,33 @@ from anrad.feeds.source import Source
 from anrad.model_format.errors import InputError, MalformedError
 from anrad.model_format.frames import Batch, Labels
 
+if TYPE_CHECKING:
+    from anrad.feeds.sheet import Sheet
 
-def read(sources: Iterable[Source], job: Job) -> Iterator[Batch]:
+
+def read(sources: Iterable[Source], job: Job) -> "Iterator[Batch | Sheet]":
     for source in sources:
-        job.expect_calls(source.path, "execve")
+        rows = 0
         slots: dict[int, int] = {}  # by the recorder's numbers
         try:
             for chunk in map(unpack_chunk, packed_chunks(source.path, source.read)):
-                if chunk.starts_over:
+                if chunk.starts_over and slots:
                     yield _end_all(slots, job)
                 for part in chunk.parts:
+                    job.expect_calls(source.path, "execve")
                     yield _batch(part, source.path, slots, job)
+                for own in chunk.sheets:
+                    from anrad.feeds.recorded_sheets import restored  # late, since Arrow is large
+
+                    sheet = restored(own)
+                    yield sheet._replace(file=source.path, rows=sheet.rows + rows)
+                    rows += len(sheet.rows)
         except CutShortError as error:
             job.warn(str(error))
         except MalformedError as error:
             raise InputError(f"{source.path}: damaged recording: {error}") from error
-        yield _end_all(slots, job)
+        if slots:
+            yield _end_all(slots, job)
 
 
 def _end_all(slots: dict[int, int], job: Job) -> Batch:

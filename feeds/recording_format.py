@@ -1,4 +1,4 @@
-"""The file of a recording: names of calls and who made them, never arguments.
+"""The file of a recording: names of calls and who made them, or the rows of a feed.
 
 See docs/recordings.md. The records here are its schema.
 """
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from anrad.feeds.formats import RECORDING_MAGIC
 from anrad.model_format import section
-from anrad.model_format.arrays import F64, I64, U16
+from anrad.model_format.arrays import F64, I64, U8, U16
 from anrad.model_format.errors import InputError, MalformedError
 from anrad.model_format.frames import Sighting
 
@@ -43,9 +43,18 @@ class Part(NamedTuple):
     gap: I64
 
 
+class RecordedSheet(NamedTuple):
+    subject: str
+    stem: str
+    is_sparse: bool
+    has_decimal_commas: bool
+    columns: U8  # an Arrow IPC stream
+
+
 class Chunk(NamedTuple):
     starts_over: bool  # the recorder has just started, so every earlier stream has ended
     parts: tuple[Part, ...]
+    sheets: tuple[RecordedSheet, ...] = ()
 
 
 def pack_chunk(chunk: Chunk) -> bytes:

@@ -1,4 +1,4 @@
-"""Appends batches of system calls to a recording."""
+"""Appends batches of system calls, or sheets of rows, to a recording."""
 
 import fcntl
 import os
@@ -13,6 +13,7 @@ from anrad.feeds.recording_format import (
     CutShortError,
     Opening,
     Part,
+    RecordedSheet,
     pack_chunk,
     packed_chunks,
 )
@@ -38,6 +39,7 @@ class RecordingWriter:
             raise
         self._open: set[int] = set()
         self._parts: list[Part] = []
+        self._sheets: list[RecordedSheet] = []
         self._weight = 0
         self._starts_over = True
 
@@ -88,16 +90,24 @@ class RecordingWriter:
             gap,
         )
         self._parts.append(part)
-        self._weight += len(calls.codes) + _WEIGHT_OF_A_RECORD * (len(mentioned) + 1)
+        self._weigh(len(calls.codes) + _WEIGHT_OF_A_RECORD * (len(mentioned) + 1))
+
+    def add_sheet(self, sheet: RecordedSheet) -> None:
+        self._sheets.append(sheet)
+        self._weigh(len(sheet.columns) // 2)
+
+    def _weigh(self, weight: int) -> None:
+        self._weight += weight
         if self._weight >= min(_CHUNK_WEIGHT, self._limit // 8):
             self.flush()
 
     def flush(self) -> None:
         """Write what has been added, unless that would pass the size limit."""
-        parts, self._parts, self._weight = tuple(self._parts), [], 0
-        if not parts or self.is_full:
+        chunk = Chunk(self._starts_over, tuple(self._parts), tuple(self._sheets))
+        self._parts, self._sheets, self._weight = [], [], 0
+        if not (chunk.parts or chunk.sheets) or self.is_full:
             return
-        data, self._starts_over = pack_chunk(Chunk(self._starts_over, parts)), False
+        data, self._starts_over = pack_chunk(chunk), False
         self.is_full = self.size + len(data) > self._limit
         if self.is_full:
             return

@@ -65,6 +65,7 @@ class _Peekable(BufferedIOBase):
         self._read_some = read_some
         self._pending = b""
         self._ended = False
+        self._taken = 0
 
     def readable(self) -> bool:
         return True
@@ -88,6 +89,7 @@ class _Peekable(BufferedIOBase):
     def read(self, size: int | None = -1) -> bytes:
         data = self.peek(BLOCK_BYTES if size is None or size < 0 else size)
         self._pending = self._pending[len(data) :]
+        self._taken += len(data)
         return data
 
 
@@ -100,10 +102,10 @@ class Source(_Peekable):
         self,
         path: str,
         arriving: Callable[[int], bytes] | None = None,
-        skip_backlog: Callable[[], bool] = bool,
+        skip_backlog: Callable[[int], bool] = lambda _taken: False,
     ) -> None:
-        """Open a file, or take a live feed's bytes from `arriving`. Then `skip_backlog` is called
-        before the first block, and says whether what has been read so far is to be dropped."""
+        """Open a file, or take a live feed's bytes from `arriving`. Then `skip_backlog` is told,
+        before the first block, how many were a header. It says whether it has skipped ahead."""
         self.is_live, self._skip_backlog = arriving is not None, skip_backlog
         if arriving is None:
             # A bare descriptor: a file object doubles the cost of a folder of small traces.
@@ -160,7 +162,7 @@ class Source(_Peekable):
     def blocks(self, ends: bytes = b"\n") -> Iterator[Block]:
         """Cut the text after any of the bytes in `ends`. The last block ends in a line feed."""
         rest, lines = b"", 0
-        if self._skip_backlog():
+        if self._skip_backlog(self._taken):
             self._pending = b""
         while data := self.some():
             if not self.is_live and len(data) < BLOCK_BYTES:

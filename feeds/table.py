@@ -26,10 +26,11 @@ _DECIMAL_COMMA = re.compile(rb"(?:^|[;\n])[-+ ]*[\d.]+,\d+ *[;\r\n]")
 
 def read(sources: Iterable[Source], job: Job) -> Iterator[Sheet]:
     for source in sources:
-        head = (
-            source.head.rpartition(b"\n")[0] + b"\n" if source.is_live else source.peek(_HEAD_BYTES)
+        layout = (
+            _live_layout(source, job)
+            if source.is_live
+            else _layout(source, source.peek(_HEAD_BYTES), job)
         )
-        layout = find_layout(source.path, head, set(map(column_key, job.needed_columns())))
         source.read(layout.header_bytes)
         rows, lines, has_commas = 0, layout.header_lines, False
         for block in _whole_lines(source, job) if source.is_live else _whole_rows(source):
@@ -44,6 +45,23 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[Sheet]:
             yield sheet._replace(has_decimal_commas=has_commas, header_line=layout.header_lines)
         if not rows and not source.is_live:
             job.warn(f"{source.path} has a header and no rows")
+
+
+def _layout(source: Source, head: bytes, job: Job) -> Layout:
+    return find_layout(source.path, head, set(map(column_key, job.needed_columns())))
+
+
+def _live_layout(source: Source, job: Job) -> Layout:
+    """After a rotation or a reconnection, a writer may not repeat its header."""
+    head, last = source.head[: source.head.rfind(b"\n") + 1 or None], job.last_layout
+    if last:
+        words = {
+            column_key(own) for own in re.split(r'[,;|\t\r\n"]', head.decode(errors="replace"))
+        }
+        if words.isdisjoint(map(column_key, last.names)):
+            return last._replace(header_bytes=0, header_lines=0)
+    job.last_layout = _layout(source, head, job)
+    return job.last_layout
 
 
 def _without_empty_rows(table: Any, layout: Layout) -> list[Any]:

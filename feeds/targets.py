@@ -1,14 +1,12 @@
 """What a live feed is asked to watch, and what any live feed offers."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from anrad.model_format.errors import AnradError
 
 if TYPE_CHECKING:
     from subprocess import Popen
-
-    from anrad.model_format.frames import Batch
 
 _UNIT_KINDS = (".service", ".scope", ".slice", ".socket", ".mount", ".swap")
 _LONGEST_NAME = 126  # the probe reads 127 bytes of a name, so a longer one never matches
@@ -75,9 +73,14 @@ class Losses(NamedTuple):
     records: int = 0
 
 
-class LiveFeed(Protocol):
+Piece_co = TypeVar("Piece_co", covariant=True)  # a batch of calls, or a sheet of rows
+
+
+class LiveFeed(Protocol[Piece_co]):
     name: str
-    child: "Popen[bytes] | None"
+
+    @property
+    def child(self) -> "Popen[bytes] | None": ...
 
     def start(self) -> None:
         """Start the command, if there is one, and tracing."""
@@ -87,10 +90,10 @@ class LiveFeed(Protocol):
     def fileno(self) -> int:
         """Give a descriptor that is readable when `read` should not wait for its turn."""
 
-    def read(self, *, sweep: bool) -> "Iterator[Batch]":
+    def read(self, *, sweep: bool) -> Iterator[Piece_co]:
         """Yield a bounded amount of what is waiting; with `sweep`, the very latest calls too."""
 
-    def finish(self) -> "Iterator[Batch]":
+    def finish(self) -> Iterator[Piece_co]:
         """Yield what is left, and end every stream."""
 
     def is_over(self) -> bool: ...

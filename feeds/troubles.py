@@ -26,6 +26,7 @@ TIMETABLE = Cause(
     "so compile again",
 )
 REPORT_RATE = Cause("feed-changed", "report-rate", "reports at another rate than in training")
+FEED_FAILED = Cause("feed-failed", "feed-failed", "failures of the feed, which is tried again")
 STREAMS_DROPPED = Cause(
     "streams-dropped", "too-many-streams", "active streams forgotten for lack of room"
 )

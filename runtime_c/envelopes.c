@@ -63,7 +63,7 @@ static void add_cell(const anrad_envelope *envelope, const int64_t *cell, anrad_
 static void add_neighbourhood(const anrad_envelope *envelope, int64_t *cell, uint32_t axis,
                               anrad_usual *usual)
 {
-    if (axis == envelope->axis_count) {
+    if (axis == envelope->axis_count || axis == ANRAD_MAX_AXES) {
         add_cell(envelope, cell, usual);
         return;
     }

@@ -58,7 +58,11 @@ class Windower:
         self._bins = ffi.new(
             "anrad_bins[]",
             [
-                (pointer(own) if feature.numeric else ffi.NULL, len(own), ABSENT if feature.is_optional else EMPTY)
+                (
+                    pointer(own) if feature.numeric else ffi.NULL,
+                    len(own),
+                    ABSENT if feature.is_optional else EMPTY,
+                )
                 for network in edges
                 for feature, own in zip(features, network, strict=True)
             ],

@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from anrad.compiler.api import compile_arrays
 from anrad.model_format.storage import save
+from support import fleet, wires
 from support.commands import BIN, ROOT, require, run
 from support.data import machine_rows, service_calls
 from support.live import Puppet, cgroup
@@ -29,6 +30,30 @@ def machine_model():
 @pytest.fixture(scope="session")
 def lookup_model():
     return compile_arrays({"call": work_with_lookups(30_000)})
+
+
+def compiled(path):
+    run("anrad-compile", path, "-o", path.with_name("model"))
+    return path.with_name("model")
+
+
+@pytest.fixture(scope="session")
+def fleet_model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("fleet") / "normal.csv"
+    return compiled(fleet.write_reports(path, fleet.traffic(200)))
+
+
+@pytest.fixture(scope="session")
+def can_model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("can") / "normal.log"
+    path.write_text(wires.candump_text(wires.can_frames(60)))
+    return compiled(path)
+
+
+@pytest.fixture(scope="session")
+def packet_model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("packets") / "normal.pcap"
+    return compiled(wires.write_capture(path, wires.browsing(1500)))
 
 
 @pytest.fixture

@@ -26,7 +26,9 @@ def _cell_sizes(atlas: Atlas, envelope: Envelope) -> dict[str, float | None]:
     """Give each route's; None for one with too few reports to be judged."""
     axes = envelope.rule.axes
     step = next((axis.step for axis in axes if axis.zooms), 0.0)
-    zooms = zip(atlas.features[axes[0].feature].vocabulary, envelope.zooms[FIRST_VALUE:], strict=False)
+    zooms = zip(
+        atlas.features[axes[0].feature].vocabulary, envelope.zooms[FIRST_VALUE:], strict=False
+    )
     return {name: step * 2 ** int(zoom) if zoom >= 0 else None for name, zoom in zooms}
 
 

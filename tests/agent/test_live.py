@@ -78,7 +78,7 @@ def test_a_command_gets_the_environment_that_the_agent_got(puppet_model, log):
 def test_a_command_is_not_started_if_the_agent_cannot_watch_it(as_root, tmp_path, machine_model):
     save(machine_model, tmp_path / "model")
     message = refusal("anrad-agent", "run", tmp_path / "model", "--", "touch", tmp_path / "ran")
-    assert "of a table" in message
+    assert "not of system calls" in message
     assert not (tmp_path / "ran").exists()
 
 
@@ -145,7 +145,7 @@ def test_a_target_that_matches_nothing_is_reported_and_then_found(
     watch = "--cgroup", f"/{own_cgroup.name}/later/w*", "--heartbeat", "0.2s"
     with agent("run", puppet_model, *watch, "--alerts", log):
         wait_for_action(log, "target-missing")
-        assert "no process for cgroup" in wait_for_action(log, "heartbeat")["message"]
+        assert "nothing from cgroup" in wait_for_action(log, "heartbeat")["message"]
         place.mkdir(parents=True)
         with Puppet(inside(place, puppet_path)) as own:
             wait_for_action(log, "target-found")

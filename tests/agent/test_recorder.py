@@ -2,6 +2,7 @@ import re
 import signal
 from types import SimpleNamespace
 
+from anrad.agent.config import Config
 from anrad.agent.novelty import Novelty
 from anrad.agent.recorder import Recorder
 from anrad.agent.thinning import Thinner
@@ -16,7 +17,7 @@ NIGHTLY = ["flock", "rename", "unlink", "fsync", "kill", "rename", "fsync", "flo
 
 
 def record(path, limit, batches):
-    recorder = Recorder(str(path), limit)
+    recorder = Recorder(Config(recording=str(path), recording_size=limit))
     recorder.start(FEED)
     for batch in batches:
         recorder.take(batch)

@@ -68,7 +68,7 @@ def test_folders_are_read_in_order_without_hidden_files_or_loops(tmp_path):
         (b" \n", "is empty"),
         (b"1 4\n1 5\n1 6 7\n", "line 3: expected a pid and a call, found '1 6 7'"),
         (b"a b c d e f g h\ni j?\n", "line 2: expected a call's name or number, found 'j\\?'"),
-        (b"Notes on this folder.", "not a trace, an strace log or a table"),
+        (b"Notes on this folder.", "not in a format that anrad knows"),
         ("read write".encode("utf-16"), "UTF-16; save it as UTF-8"),
         (b"\x7fELF\2\1\1\0\0", "not UTF-8 text"),
         (gzip.compress(b"read " * 100)[:-9], "cannot be read"),

@@ -1,6 +1,7 @@
 """Runs the installed commands as a user would."""
 
 import csv
+import json
 import os
 import shutil
 import subprocess
@@ -35,6 +36,13 @@ def refusal(command, *arguments, **options):
 
 def score(*arguments, **options):
     return list(csv.DictReader(run("anrad", "score", *arguments, **options).stdout.splitlines()))
+
+
+def replay(model, path):
+    """Return the agent's alerts, and its other records."""
+    printed = run("anrad-agent", "run", model, "--replay", path).stdout
+    records = list(map(json.loads, printed.splitlines()))
+    return tuple([own for own in records if own["event"]["kind"] == k] for k in ("alert", "state"))
 
 
 def require(holds, what):

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -44,6 +45,21 @@ def alerts_in(log):
 def wait_for_action(log, action, count=1):
     wait_for(lambda: len(with_action(log, action)) >= count, action)
     return with_action(log, action)[count - 1]
+
+
+def wait_for_frames(log, count, at_least=False):
+    """Wait for a heartbeat that has counted so many."""
+
+    def counted():
+        return max((own["anrad"]["frames"] for own in with_action(log, "heartbeat")), default=0)
+
+    wait_for(lambda: counted() >= count, f"{count} frames")
+    assert at_least or counted() == count
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 class Puppet(subprocess.Popen):

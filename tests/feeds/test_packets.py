@@ -1,0 +1,80 @@
+"""Captures to traffic statistics, and a scan to an alert."""
+
+import dpkt
+import pytest
+
+from anrad.model_format.errors import InputError
+from support.commands import refusal, replay
+from support.data import read_frames
+from support.wires import browsing, scan, tcp, write_capture
+
+IPV6 = {"client": "2001:db8::2", "server": "2001:db8::1"}
+
+
+def test_a_frame_holds_one_pairs_packets_of_300_ms(tmp_path):
+    a, b, c = "10.0.0.2", "10.0.0.1", "10.0.0.3"
+    packets = [
+        (0.01, tcp(a, b, (5000, 80), 2)),
+        (0.02, tcp(c, b, (5000, 22), 2)),
+        (0.03, tcp(b, a, (80, 5000), 18)),
+        (0.29, tcp(a, b, (5001, 81), 2, size=60)),
+        (0.31, tcp(b, a, (81, 5001), 4)),
+    ]
+    frames = read_frames(write_capture(tmp_path / "c", packets))
+    pairs = [(f"{b} <> {c}", 2), (f"{b} <> {a}", 4), (f"{b} <> {a}", 5)]
+    assert [(own["stream"], own["row"]) for own in frames] == pairs
+    expected = {
+        "service": "80",
+        "packets to server": 2,
+        "bytes to server": 140,
+        "bytes to client": 40,
+        "connections opened": 2,
+        "connections accepted": 1,
+        "ports tried": 2,
+        "server's clients": 2,
+        "client's servers": 1,
+    }
+    assert {name: frames[1][name] for name in expected} == expected
+    assert (frames[2]["resets"], frames[2]["packets to client"]) == (1, 1)
+
+
+@pytest.mark.parametrize("link", [1, 113, 276, 101, 0])
+@pytest.mark.parametrize("writer", [dpkt.pcap.Writer, dpkt.pcapng.Writer], ids=["pcap", "pcapng"])
+def test_each_container_and_link_type_gives_the_same_frames(tmp_path, writer, link):
+    packets = browsing(9) + browsing(9, 1, **IPV6)
+    plain = read_frames(write_capture(tmp_path / "a", packets))
+    other = read_frames(write_capture(tmp_path / "b", packets, writer, link))
+    assert len({own["stream"] for own in plain}) == 2
+    for frame, same in zip(plain, other, strict=True):
+        assert same == pytest.approx(frame, abs=1e-5)
+
+
+def test_the_size_of_sheets_changes_nothing(tmp_path, monkeypatch):
+    path = write_capture(tmp_path / "a", browsing(30) + scan(1003))
+    whole = read_frames(path)
+    monkeypatch.setattr("anrad.feeds.sheet._ROWS", 7)
+    assert read_frames(path) == whole
+
+
+def test_a_cut_capture_is_read_to_the_cut_and_a_damaged_one_is_refused(tmp_path):
+    whole, said = write_capture(tmp_path / "a", browsing(9)).read_bytes(), []
+    (tmp_path / "a").write_bytes(whole[:-9])
+    assert read_frames(tmp_path, warn=said.append)[-1]["row"] == 44
+    assert "cut short" in said[0]
+    (tmp_path / "a").write_bytes(whole[:32] + b"\xff" * 4 + whole[36:])
+    with pytest.raises(InputError, match="damaged after packet 0"):
+        read_frames(tmp_path)
+
+
+@pytest.mark.parametrize("ends", [{}, IPV6], ids=["IPv4", "IPv6"])
+def test_a_scan_raises_one_alert(packet_model, tmp_path, ends):
+    normal = browsing(200, seed=1)
+    assert not replay(packet_model, write_capture(tmp_path / "a", normal))[0]
+    (alert,), _ = replay(packet_model, write_capture(tmp_path / "b", normal + scan(1050, **ends)))
+    assert "ports tried" in alert["message"]
+    assert ends.get("client", "10.0.0.2") in alert["related"]["ip"]
+
+
+def test_a_model_refuses_another_subject(can_model, tmp_path):
+    message = refusal("anrad", "score", can_model, write_capture(tmp_path / "a", browsing(3)))
+    assert "holds packets, not CAN frames" in message

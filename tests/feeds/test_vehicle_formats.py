@@ -1,0 +1,119 @@
+"""Positions in each format, and which tables are positions at all."""
+
+import json
+
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from anrad.feeds.job import Hints
+from anrad.model_format.errors import InputError
+from anrad.model_format.model import Role
+from support import fleet
+from support.data import read_frames, write_csv
+
+REPORTS = fleet.drive("bus", "inner", 0, seconds=40)
+
+
+def gpsd_line(own):
+    place = {"lat": own["latitude"], "lon": own["longitude"], "speed": own["speed"]}
+    fix = {"class": "TPV", "device": "bus", "mode": 3, "time": fleet.iso(own["timestamp"])}
+    return json.dumps(fix | place) + '\n{"class":"SKY"}\n'
+
+
+WRITERS = {
+    "csv": lambda path: fleet.write_reports(path, REPORTS),
+    "jsonl": lambda path: path.write_text("".join(map(fleet.json_line, REPORTS))),
+    "parquet": lambda path: parquet.write_table(pa.Table.from_pylist(REPORTS), path),
+    "sumo": lambda path: path.write_text(fleet.sumo_text(REPORTS)),
+    "nmea": lambda path: path.write_text("# a note\n" + "".join(map(fleet.nmea_lines, REPORTS))),
+    "gpsd": lambda path: path.write_text("".join(map(gpsd_line, REPORTS))),
+    "gtfs-rt": lambda path: path.write_bytes(fleet.gtfs_message(REPORTS)),
+}
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_each_format_is_recognised_and_gives_the_same_frames(tmp_path, form):
+    WRITERS[form](tmp_path / "bus")
+    frames = read_frames(tmp_path / "bus")
+    assert {own["stream"] for own in frames} == {"bus"}
+    assert [own["time"] for own in frames] == [own["timestamp"] for own in REPORTS]
+    for name, error in ("latitude", 1e-5), ("longitude", 1e-5), ("speed", 0.01):
+        expected = [own[name] for own in REPORTS]
+        assert [own[name] for own in frames] == pytest.approx(expected, abs=error)
+
+
+def test_snapshots_of_gtfs_realtime_are_one_feed(tmp_path):
+    for number, report in enumerate(REPORTS):
+        (tmp_path / f"{number:02}.pb").write_bytes(fleet.gtfs_message([report]))
+    frames = read_frames(tmp_path)
+    assert [own["row"] for own in frames] == list(range(1, 41))
+    assert all(own["heading"] is not None for own in frames[1:])
+
+
+def test_a_receiver_without_rmc_and_its_broken_sentences(tmp_path):
+    lines = [fleet.nmea_lines(own).split("\n")[0] + "\n" for own in REPORTS]
+    lines[5] = lines[5].replace(",N,", ",S,")  # so that its checksum fails
+    lines[9] = fleet.sentence("GPGGA,,,,,,0,00,99.99,,,,,,")
+    (tmp_path / "log").write_text("".join(lines))
+    said = []
+    assert len(read_frames(tmp_path / "log", warn=said.append)) == 38
+    assert "line 6: a broken sentence" in said[0]
+    assert "no time or position" in said[1]
+
+
+@pytest.mark.parametrize(
+    ("column", "factor"), [("speed", 3.6), ("speed", 1 / 0.44704), ("Speed (knots)", 3600 / 1852)]
+)
+def test_the_unit_of_speed_is_found(tmp_path, column, factor):
+    others = [{k: v for k, v in own.items() if k != "speed"} for own in REPORTS]
+    reports = [
+        rest | {column: own["speed"] * factor} for rest, own in zip(others, REPORTS, strict=True)
+    ]
+    frames = read_frames(fleet.write_reports(tmp_path / "t.csv", reports))
+    assert [own["speed"] for own in frames] == pytest.approx([own["speed"] for own in REPORTS])
+
+
+def test_unusual_names_take_roles_and_a_date_may_stand_apart(tmp_path):
+    moments = [fleet.iso(own["timestamp"])[:-1].split("T") for own in REPORTS]
+    columns = {"Date": [own[0] for own in moments], "Time": [own[1] for own in moments]}
+    columns |= {"Breite": [own["latitude"] for own in REPORTS]}
+    columns |= {"Laenge": [own["longitude"] for own in REPORTS]}
+    hints = Hints(roles=[Role("latitude", "breite"), Role("longitude", "laenge")])
+    frames = read_frames(write_csv(tmp_path / "t.csv", columns), hints=hints)
+    assert [own["time"] for own in frames] == [own["timestamp"] for own in REPORTS]
+    assert frames[9]["speed"] == pytest.approx(REPORTS[9]["speed"], abs=0.1)
+
+
+def test_a_weather_station_and_an_accelerometer_are_tables(tmp_path):
+    times, noise = [fleet.iso(fleet.NOON + own) for own in range(30)], [1, 5, 2] * 10
+    station = {"time": times, "lat": [52] * 30, "lon": [13] * 30, "speed": noise, "heat": noise}
+    assert read_frames(write_csv(tmp_path / "a.csv", station))[1]["heat"] == 5
+    sensor = {"time": times, "device": ["a"] * 30, "x": noise, "y": noise, "z": noise}
+    assert read_frames(write_csv(tmp_path / "b.csv", sensor))[1]["z"] == 5
+
+
+@pytest.mark.parametrize(
+    ("form", "message"),
+    [("parquet", "not a whole Parquet"), ("sumo", "not whole floating-car"), ("gtfs-rt", "GTFS")],
+)
+def test_a_file_that_is_cut_is_refused(tmp_path, form, message):
+    WRITERS[form](tmp_path / "bus")
+    (tmp_path / "bus").write_bytes((tmp_path / "bus").read_bytes()[:-21])
+    with pytest.raises(InputError, match=message):
+        read_frames(tmp_path / "bus")
+
+
+def test_json_lines_may_mix_types_and_lack_fields_but_not_be_broken(tmp_path):
+    lines = ['{"a": 1, "b": {"c": "x"}}', "", '{"a": "n/a"}', '{"b": {"c": "y"}, "a": 2.5}']
+    (tmp_path / "t").write_text("\n".join(lines))
+    frames = read_frames(tmp_path)
+    assert [(own["row"], own["a"], own["b.c"]) for own in frames] == [
+        (1, 1, "x"),
+        (3, None, None),
+        (4, 2.5, "y"),
+    ]
+    for bad in '{"a": 1', "[1]", '{"a":' + "[" * 100_000:
+        (tmp_path / "t").write_text("\n".join([*lines, bad]))
+        with pytest.raises(InputError, match="line 5: not one JSON object"):
+            read_frames(tmp_path)

@@ -1,0 +1,86 @@
+"""Envelopes in C against a plain search, and their buckets."""
+
+import numpy as np
+import pytest
+
+from anrad.compiler.envelope_cells import count_cells, merge_cells
+from anrad.model_format.envelopes import COMPASS, PRESENCE, RANGE, Axis, Envelope, Rule
+from anrad.runtime_c.envelopes import Buckets, Lookup
+from anrad.runtime_c.native import Frames
+
+AXES = Axis(0), Axis(1, 2.0, zooms=True), Axis(2, 3.0)
+ZOOMS = np.array([-1, 0, 2], np.int16)
+
+
+def rows(count, seed):
+    random = np.random.default_rng(seed)
+    records = np.zeros(count, [("stream", int), ("time", float), ("values", float, 4)])
+    place = random.normal(0, 12, (2, count))
+    target = (20 * place[0] + random.normal(0, 30 + 40 * seed, count)) % 360
+    records["values"] = np.column_stack([random.integers(4, size=count), *place, target])
+    records["values"][random.random((count, 4)) < 0.02] = np.nan
+    return records
+
+
+def plain_score(rule, training, row):
+    if np.isnan(row[: 3 + (rule.kind != PRESENCE)]).any() or row[0] not in (1, 2):
+        return np.nan
+    steps = np.array([2.0 * 2 ** ZOOMS[int(row[0])], 3.0])
+    apart = np.abs(training[:, 1:3] // steps - row[1:3] // steps)
+    near = training[(training[:, 0] == row[0]) & (apart <= 1).all(axis=1), 3]
+    if rule.kind == PRESENCE:
+        return float(not len(near))
+    if not len(near := near[~np.isnan(near)]):
+        return np.nan
+    if rule.kind == COMPASS:
+        slacks = (180 - abs(180 - abs(near // 15 * 15 + 7.5 - row[3]))).min() / rule.slack
+    else:
+        edge = np.clip(row[3], near.min(), near.max())
+        slacks = abs(row[3] - edge) / (rule.slack + rule.relative_slack * edge)
+    return np.clip(slacks - 1, 0, 1)
+
+
+@pytest.mark.parametrize("kind", [PRESENCE, RANGE, COMPASS])
+def test_scores_match_a_plain_search_of_the_training_frames(kind):
+    rule = Rule("", kind, AXES, 3, slack=20, relative_slack=0.1)
+    blank, training, later = (
+        Envelope(rule, zooms=ZOOMS),
+        rows(900, 0),
+        rows(900, 1)["values"].copy(),
+    )
+    cells = merge_cells(rule, [count_cells(blank, own) for own in np.array_split(training, 4)])
+    expected = [plain_score(rule, training["values"], row) for row in later]
+    assert 0 < np.nanmean(expected) < 0.5
+    np.testing.assert_allclose(
+        Lookup(blank._replace(cells=cells)).scores(later), expected, atol=1e-5
+    )
+
+
+def test_a_trimmed_range_leaves_out_its_extremes_and_samples_count_visits():
+    records = np.zeros(1000, rows(0, 0).dtype)
+    records["values"][:, 3], records["time"] = [-99, *range(1, 999), 9999], np.arange(1000) / 10
+    rule = Rule("", RANGE, (Axis(0),), 3, trim=0.01, sample_seconds=5)
+    cells = count_cells(Envelope(rule), records)
+    assert (cells.lows[0], cells.highs[0], cells.counts[0]) == (10, 989, 20)
+
+
+def alerts(scores, weight=1.0, gaps=(), others=()):
+    count, buckets = len(scores), Buckets([Envelope(None, leak=0.5, capacity=2.5)])
+    flags, raised = (np.isin(np.arange(count), own).astype(np.uint8) for own in (gaps, others))
+    zeros = np.zeros(count, np.int32)
+    frames = Frames(zeros, zeros, flags, np.zeros(count), np.arange(count), np.zeros(count))
+    arrays = np.array(scores, np.float32), np.full(count, weight, np.float32), raised
+    return [frame for frame, _ in buckets.fill(frames, *arrays)], raised.nonzero()[0].tolist()
+
+
+def test_a_bucket_holds_through_unknown_frames_and_weighs_the_rest():
+    assert alerts([1, 1, np.nan, np.nan, 1])[0] == [4]
+    assert alerts([1, 1, 0, 1, 0, 1, 0])[0] == []
+    assert alerts([1] * 9, weight=0.5)[0] == [5]
+    assert alerts([1] * 4, gaps=[2])[0] == []
+
+
+def test_an_incident_alerts_once_whoever_sees_it_first():
+    incident, calm = [1] * 50, [0] * 30
+    assert alerts(incident + calm + incident, others=[9]) == ([2, 82], [])
+    assert alerts(incident + calm, others=[1, 79]) == ([], [1, 79])

@@ -1,0 +1,101 @@
+"""A generated fleet on two ring roads, and its reports in each format."""
+
+import json
+import math
+from datetime import UTC, datetime
+from functools import reduce
+from operator import xor
+
+import numpy as np
+from google.transit.gtfs_realtime_pb2 import FeedMessage
+
+from support.data import write_csv
+
+NOON = 1_800_000_000
+CENTRE = 52.0, 13.0
+METRES_A_DEGREE = 111_195
+RADII = {"inner": 600, "outer": 900}
+
+
+def drive(vehicle, route, start, seconds=200, speed=12.0, offset=0.0, step=1):
+    """Reports of one vehicle that circles clockwise, or the other way with a negative speed."""
+    random = np.random.default_rng(list(str(vehicle).encode()))
+    angle, reports = random.uniform(0, math.tau), []
+    for second in range(0, seconds, step):
+        now = speed + math.copysign(math.sin(second / 9 + angle), speed)
+        angle += step * now / RADII[route]
+        radius = RADII[route] + offset + random.normal(0, 0.2)
+        north, east = (radius * part(angle) / METRES_A_DEGREE for part in (math.cos, math.sin))
+        reports.append(
+            {
+                "vehicle_id": str(vehicle),
+                "timestamp": NOON + start + second,
+                "latitude": round(CENTRE[0] + north, 7),
+                "longitude": round(CENTRE[1] + east / math.cos(math.radians(CENTRE[0])), 7),
+                "speed": round(abs(now), 2),
+                "route_id": route,
+            }
+        )
+    return reports
+
+
+def traffic(vehicles, first=0, **options):
+    drives = (
+        drive(own, ["inner", "outer"][own % 2], 30 * own, **options)
+        for own in range(first, first + vehicles)
+    )
+    return by_time([report for own in drives for report in own])
+
+
+def by_time(reports):
+    return sorted(reports, key=lambda report: report["timestamp"])
+
+
+def write_reports(path, reports):
+    return write_csv(path, {name: [own[name] for own in reports] for name in reports[0]})
+
+
+def iso(seconds):
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def json_line(report):
+    position = {"lat": report["latitude"], "lon": report["longitude"], "speed": report["speed"]}
+    own = {"vehicle": {"id": report["vehicle_id"]}, "time": iso(report["timestamp"])}
+    return json.dumps(own | {"position": position, "route": report["route_id"]}) + "\n"
+
+
+def sentence(body):
+    return f"${body}*{reduce(xor, body.encode()):02X}\r\n"
+
+
+def nmea_lines(report):
+    moment = datetime.fromtimestamp(report["timestamp"], UTC)
+    north, east = (
+        f"{int(report[name]):0{digits}}{report[name] % 1 * 60:09.6f}"
+        for name, digits in (("latitude", 2), ("longitude", 3))
+    )
+    place, knots = f"{north},N,{east},E", report["speed"] * 3600 / 1852
+    gga = sentence(f"GPGGA,{moment:%H%M%S}.00,{place},1,08,0.9,40.0,M,40.0,M,,")
+    return gga + sentence(f"GPRMC,{moment:%H%M%S}.00,A,{place},{knots:.3f},,{moment:%d%m%y},,,A")
+
+
+def gtfs_message(reports):
+    feed = FeedMessage()
+    feed.header.gtfs_realtime_version, feed.header.timestamp = "2.0", reports[0]["timestamp"]
+    for report in reports:
+        own = feed.entity.add(id=f"e{len(feed.entity)}").vehicle
+        own.vehicle.id, own.trip.route_id = report["vehicle_id"], report["route_id"]
+        own.timestamp, own.position.speed = report["timestamp"], report["speed"]
+        own.position.latitude, own.position.longitude = report["latitude"], report["longitude"]
+    return feed.SerializeToString()
+
+
+def sumo_text(reports):
+    steps = "".join(
+        f'<timestep time="{own["timestamp"]}"><vehicle id="{own["vehicle_id"]}" type="bus" '
+        f'x="{own["longitude"]}" y="{own["latitude"]}" speed="{own["speed"]}"/></timestep>\n'
+        for own in reports
+    )
+    options = '<!-- <configuration><fcd-output.geo value="true"/></configuration> -->'
+    return f'<?xml version="1.0"?>\n{options}\n<fcd-export>\n{steps}</fcd-export>\n'
