@@ -74,6 +74,10 @@ def _unit(column: str, ratio: float) -> float:
     return min(SPEED_UNITS.values(), key=lambda unit: abs(math.log(max(ratio, 1e-3) / unit)))
 
 
+def is_offbeat(seconds: F64, interval: float) -> Bool:
+    return (seconds * _ANOTHER_RATE <= interval) | (seconds >= interval * _ANOTHER_RATE)
+
+
 class FleetChanges:
     """Holds each stretch of reports against training."""
 
@@ -98,7 +102,7 @@ class FleetChanges:
     def judge(self) -> None:
         seconds = np.concatenate([np.zeros(0), *self._seconds])
         usual = float(np.median(seconds)) if len(seconds) >= 20 else self._interval
-        if not 1 / _ANOTHER_RATE < usual / self._interval < _ANOTHER_RATE:
+        if is_offbeat(np.array(usual), self._interval):
             example = f"one every {usual:.3g} s, where training had {self._interval:.3g} s"
             self._troubles.note(REPORT_RATE, len(seconds), example)
         if self._strangers:

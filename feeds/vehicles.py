@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from anrad.feeds import neighbours
-from anrad.feeds.fleet import SPEED_UNITS, FleetChanges, has_position, on_map, survey
+from anrad.feeds.fleet import SPEED_UNITS, FleetChanges, has_position, is_offbeat, on_map, survey
 from anrad.feeds.job import Job
 from anrad.feeds.sheet import Sheet
 from anrad.feeds.subject import Subject
@@ -23,6 +23,7 @@ from anrad.model_format.model import MAX_VALUES, TABLE, Fleet
 
 # A stored file may be sorted by vehicle or by trip, so neighbours are sought among so many rows.
 _STORED_ROWS = 1 << 20
+_CAR_METRES, _SAFE_SECONDS = 5.0, 1.0  # any longer gap is as good, however rare in training
 _NEARLY_ON_TIME = 0.75  # of the usual interval
 
 
@@ -114,7 +115,10 @@ class Frames(Subject):
             context=labels_of(reports.route).take(kept),
             time=reports.time[kept],
             gap=motion.is_start,
-        )._replace(unscored=Unscored(slots[is_left], reports.rows[is_left]))
+        )._replace(
+            unscored=Unscored(slots[is_left], reports.rows[is_left]),
+            is_offbeat=is_offbeat(motion.seconds, fleet.interval),
+        )
 
     def _columns(
         self, reports: Reports, slots: I32, fixes: F64, motion: Motion
@@ -132,7 +136,7 @@ class Frames(Subject):
             "heading": motion.heading,
             "direction": compass_names(motion.heading),
             "type": types,
-            "gap ahead": near.gap_ahead,
+            "gap ahead": np.minimum(near.gap_ahead, _CAR_METRES + _SAFE_SECONDS * motion.speed),
             "neighbour's distance": near.distance,
             "neighbour's speed": near.speed,
             "neighbour's position": names_around(near.bearing),

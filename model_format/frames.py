@@ -81,6 +81,7 @@ class Batch(NamedTuple):
     ended: Sequence[int]  # streams that end after this batch
     sightings: Sequence[Sighting] = ()  # in order
     unscored: Unscored | None = None
+    is_offbeat: Bool | None = None  # it came at another rate than the network has learned
 
 
 def make_batch(

@@ -13,6 +13,7 @@ from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.envelope_reasons import envelope_reason
 from anrad.runtime_c.envelopes import Buckets, Lookup
 from anrad.runtime_c.native import Frames
+from anrad.runtime_c.reasons import MOST_REASONS, Reason
 
 
 def weights_of(atlas: Atlas, values: F64) -> F32:
@@ -36,7 +37,10 @@ class EnvelopeWatch:
         raised[[other.frame for other in others]] = 1
         overflows = self._buckets.fill(frames, scores, weights_of(self._atlas, values), raised)
         alerts = [self._alert(batch, at, own, values[at], scores[:, at]) for at, own in overflows]
-        alerts += (other for other in others if raised[other.frame])
+        for other in (own for own in others if raised[own.frame]):
+            # Where an envelope agrees, its words are the plainer.
+            plain = self._reasons(values[other.frame], scores[:, other.frame], [])
+            alerts.append(other._replace(reasons=[*plain, *other.reasons][:MOST_REASONS]))
         highest = np.fmax.reduce(scores, initial=0) * SCORE_ONE
         return highest.astype(np.uint16), sorted(alerts, key=lambda alert: alert.frame)
 
@@ -50,8 +54,6 @@ class EnvelopeWatch:
         def mean_at(level: float) -> float:
             return min(envelope.leak + level * (1 - envelope.leak) / int(stretch["frames"]), 1.0)
 
-        also = [own for own in np.flatnonzero(scores >= 1).tolist() if own != overflowed]
-        words = self._atlas.features, self._encoder.names, row
         score, last_row = mean_at(float(stretch["level"])), int(batch.row[frame])
         return Alert(
             frame=frame,
@@ -68,9 +70,17 @@ class EnvelopeWatch:
             threshold=mean_at(envelope.capacity),
             typical=0.0,
             severity=severity(float(scores[overflowed]), 0),
-            reasons=[
-                envelope_reason(envelopes[own], self._lookups[own], float(scores[own]), *words)
-                for own in [overflowed, *also[:2]]
-            ],
+            reasons=self._reasons(row, scores, [overflowed]),
             detector=ENVELOPE,
         )
+
+    def _reasons(self, row: F64, scores: F32, first: list[int]) -> list[Reason]:
+        """Tell of each target once."""
+        envelopes, words = self._atlas.envelopes, (self._atlas.features, self._encoder.names, row)
+        chosen: dict[int, int] = {}
+        for own in [*first, *np.flatnonzero(scores >= 1).tolist()]:
+            chosen.setdefault(envelopes[own].rule.target, own)
+        return [
+            envelope_reason(envelopes[own], self._lookups[own], float(scores[own]), *words)
+            for own in list(chosen.values())[:MOST_REASONS]
+        ]

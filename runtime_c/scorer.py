@@ -119,6 +119,8 @@ class Scorer:
         for start, frames in self._pieces(whole):
             windows = self._windower.lay(frames)
             piece = self._recall.score(windows, frames.network)
+            if batch.is_offbeat is not None:
+                piece[batch.is_offbeat[start : start + len(piece)]] = 0
             scores[start : start + len(piece)] = piece
             alerts += [
                 self._alert(batch, start + index, int(frames.network[index]))

@@ -58,12 +58,12 @@ def test_neighbours_match_a_search_of_all_pairs_however_the_input_is_cut(seed):
 
 def test_the_gap_is_to_the_vehicle_in_front_not_beside_behind_or_oncoming(tmp_path):
     # Each is a lane, a start and a speed.
-    cars = {"me": (0, 0, 9), "front": (0, 30, 9), "beside": (3.2, 4, 9), "behind": (0, -8, 9)}
-    cars["oncoming"] = 1, 75, -9
+    cars = {"me": (0, 0, 9), "front": (0, 12, 9), "beside": (3.2, 4, 9), "behind": (0, -8, 9)}
+    cars["oncoming"] = 1, 62, -9
     rows = [(name, t, x, y + v * t) for name, (x, y, v) in cars.items() for t in range(4)]
     columns = dict(zip(["vehicle", "time", "x", "y"], zip(*rows, strict=True), strict=True))
     me = read_frames(write_csv(tmp_path / "t.csv", columns))[3]
-    assert me["gap ahead"] == pytest.approx(30)
+    assert me["gap ahead"] == pytest.approx(12)
     assert me["neighbour's distance"] == pytest.approx(math.hypot(3.2, 4))
     assert me["neighbour's position"] == "ahead right"
 

@@ -20,9 +20,11 @@ RADII = {"inner": 600, "outer": 900}
 def drive(vehicle, route, start, seconds=200, speed=12.0, offset=0.0, step=1):
     """Reports of one vehicle that circles clockwise, or the other way with a negative speed."""
     random = np.random.default_rng(list(str(vehicle).encode()))
-    angle, reports = random.uniform(0, math.tau), []
+    # Each keeps to one of eight places that go round with the traffic, so that none collide.
+    place = vehicle // 2 % 8 if isinstance(vehicle, int) else 0.5
+    angle, reports = place * math.tau / 8 + 12 * start / RADII[route], []
     for second in range(0, seconds, step):
-        now = speed + math.copysign(math.sin(second / 9 + angle), speed)
+        now = speed + math.copysign(1, speed) * math.sin(second / 2)
         angle += step * now / RADII[route]
         radius = RADII[route] + offset + random.normal(0, 0.2)
         north, east = (radius * part(angle) / METRES_A_DEGREE for part in (math.cos, math.sin))

@@ -1,0 +1,115 @@
+"""Live vehicles and CAN frames, and recall on SMD, on one core. Usage: feed_speed.py DATA
+
+The agent reads standard input. Its time is the whole command's, with start-up.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from common import BIN, best_seconds, compile_bytecode, run
+from pyarrow import csv
+from speed import fastest_forest, forests, report, scorer_seconds
+
+from anrad.feeds.stored import StoredFeed
+from anrad.model_format.storage import load
+from anrad.runtime_c.api import Detector
+
+VEHICLES, LANES, LANE_METRES = 50_000, 250, 10_000
+
+
+def motorways(seconds, seed):
+    """Lanes 30 m apart, with a vehicle every 50 m, each reporting once a second."""
+    random, own = np.random.default_rng(seed), np.arange(VEHICLES)
+    lane, speed = own % LANES, 20 + own % LANES % 7
+    start = own // LANES * LANE_METRES * LANES / VEHICLES + random.uniform(0, 20, VEHICLES)
+    time = np.arange(seconds)[:, None]
+    north = (start + speed * time) % LANE_METRES
+    east = 30 * lane + random.normal(0, 0.3, north.shape)
+    columns = {
+        "vehicle_id": np.tile([f"v{number}" for number in own], seconds),
+        "timestamp": np.repeat(1_800_000_000 + time, VEHICLES),
+        "latitude": (52 + north.ravel() / 111_195).round(7),
+        "longitude": (13 + east.ravel() / 68_460).round(7),
+        "speed": (speed + random.normal(0, 0.3, north.shape)).ravel().round(2),
+    }
+    return pa.table(columns)
+
+
+def write_plain(table, path):
+    csv.write_csv(table, path, csv.WriteOptions(quoting_style="none"))
+    return path
+
+
+def time_agent(title, model, path, frames):
+    metrics = path.with_name("metrics")
+    command = [BIN / "anrad-agent", "run", model, "--feed", "-", "--metrics", metrics]
+    with open(path) as file:
+        start = time.perf_counter()
+        said = subprocess.run(
+            command, stdin=file, capture_output=True, text=True, check=True
+        ).stderr
+        seconds = time.perf_counter() - start
+    resident = int(metrics.read_text().split("anrad_resident_bytes")[-1].split()[1])
+    print(
+        f"{title}: {frames / seconds:,.0f} a second; {resident / 1e6:.0f} MB; {said.splitlines()[-1]}"
+    )
+
+
+def vehicles(scratch):
+    run("anrad-compile", write_plain(motorways(30, 0), scratch / "normal"), "-o", scratch / "m")
+    later = motorways(60, 1)
+    time_agent("vehicles, CSV", scratch / "m", write_plain(later, scratch / "later"), len(later))
+    with open(scratch / "later", "w") as file:
+        form = "{{" + ", ".join(f'"{name}": {{!r}}' for name in later.column_names) + "}}\n"
+        for rows in later.slice(0, len(later) // 3).to_batches(VEHICLES):
+            lines = map(form.format, *(column.to_pylist() for column in rows.columns))
+            file.write("".join(lines).replace("'", '"'))
+    time_agent("vehicles, JSON Lines", scratch / "m", scratch / "later", len(later) // 3)
+
+
+def can(folder, scratch):
+    run("anrad-compile", folder / "train.log", "-o", scratch / "m")
+    text = (folder / "test/clean.log").read_bytes() * 20
+    (scratch / "later").write_bytes(text)
+    time_agent("CAN, candump", scratch / "m", scratch / "later", text.count(b"\n"))
+
+
+def smd(folder, scratch):
+    for training in sorted(folder.glob("*/train.csv")):
+        run("anrad-compile", training, "-o", scratch / "m")
+        stored = load(scratch / "m")
+        names = [feature.name for feature in stored.model.features]
+        test = training.with_name("test.csv")
+        rows = [
+            np.column_stack([np.array(table[name], float) for name in names])
+            for table in map(csv.read_csv, (training, test))
+        ]
+        forest = fastest_forest(forests(rows[0], scratch), rows[1], training.parent.name)
+        batches = list(StoredFeed.for_model([str(test)], stored.model, None, print))
+        report(
+            f"anrad scorer, {len(names)} columns",
+            scorer_seconds(stored.model, batches),
+            len(rows[1]),
+            forest,
+        )
+        columns = dict(zip(names, rows[1].T, strict=True))
+        seconds = best_seconds(
+            lambda d, own=columns: d.score(own), lambda own=stored: Detector(own)
+        )
+        report("Detector.score", seconds, len(rows[1]), forest)
+
+
+if __name__ == "__main__":
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    compile_bytecode()
+    with tempfile.TemporaryDirectory() as temporary:
+        data, scratch = Path(sys.argv[1]), Path(temporary)
+        can(data / "can", scratch)
+        vehicles(scratch)
+        smd(data / "smd", scratch)
