@@ -25,6 +25,10 @@ benchmark: $(VENV)/installed-benchmark
 	$(BIN)/python benchmarks/speed.py $(DATA)
 	$(BIN)/python benchmarks/supervised.py $(DATA)
 	$(BIN)/python benchmarks/unm.py $(DATA)
+	$(BIN)/python benchmarks/vehicles.py $(DATA)
+	$(BIN)/python benchmarks/buses.py $(DATA)
+	$(BIN)/python benchmarks/can_and_packets.py $(DATA)
+	$(BIN)/python benchmarks/feed_speed.py $(DATA)
 
 clean:
 	rm -rf $(VENV) build *.egg-info */*.so

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from cffi import FFI
 
-# Fused multiplications would round differently on each instruction set; errno would keep square
-# roots from being vectorised.
+# Fused multiplications would round differently on each instruction set; errno and traps would keep
+# square roots and divisions from being vectorised.
 FLAGS = ["-std=gnu11", "-O3", "-fvisibility=hidden", "-ffp-contract=off", "-fno-math-errno"]
+FLAGS += ["-fno-trapping-math"]
 
 
 def sources_in(folder: str) -> list[str]:

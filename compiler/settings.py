@@ -35,6 +35,7 @@ class Settings(NamedTuple):
     # Structure. All similarities are normalised mutual information, less chance.
     feature_order: int
     temporal_order: int
+    most_parts: int  # of a pattern across both; more cost much time and detect no better
     pool_above: float
     link_from: float
     redundant_above: float
@@ -62,6 +63,7 @@ DEFAULT = Settings(
     fewest_coarse_bins=4,
     feature_order=3,
     temporal_order=4,
+    most_parts=4,
     pool_above=0.1,
     link_from=0.02,
     redundant_above=0.95,
@@ -96,6 +98,7 @@ PAPER = Settings(
     fewest_coarse_bins=2,
     feature_order=5,
     temporal_order=5,
+    most_parts=25,
     pool_above=1 - _D_PROX,
     link_from=_D_PROX,
     redundant_above=1 - _D_PROX,

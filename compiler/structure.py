@@ -87,7 +87,8 @@ def _across_time(keys: list[Parts], sample: Sample, settings: Settings, most: in
         )
         best = ([cell for lag in level[0] for cell in shifted(key, lag)] for level in levels)
         composites = (_composite(cells, sample, settings) for cells in best)
-        return [parts for parts in composites if _generalises(parts, sample, settings)]
+        short = (parts for parts in composites if len(parts) <= settings.most_parts)
+        return [parts for parts in short if _generalises(parts, sample, settings)]
 
     if sample.window < 2:
         return []

@@ -37,10 +37,10 @@ _BINARY_FORMATS = {
 }
 _TEXT_FORMATS = {
     "gpsd": rb'(#[^\n]*\n|\s)*+\{ ?"class": ?"(VERSION|DEVICES?|WATCH|TPV|SKY|GST|ATT|PPS|TOFF)"',
-    "jsonl": rb'\s*\{\s*"',
+    "jsonl": rb'((#|//|```)[^\n]*\n|[\s\[])*+\{\s*"',
     "sumo": rb"\s*<(.*?<)?fcd-export",
     "candump": rb"([^\n]*+\n){0,9}?\s*\(\d+\.\d+\)\s+\S+\s+\w+#",
-    "nmea": rb"([^\n]*+\n){0,60}?[^\n$,]{0,40}\$[A-Z]{5},[^\n]*\*\w\w\r?\n|\$G[A-Z]{4},",
+    "nmea": rb"([^\n]*+\n){0,60}?[^\n$,]{0,40}\$[A-Z]{5},[^\n]*\*\w\w\s*\n|\$G[A-Z]{4},",
     "can-log": rb"timestamp,arbitration_id,|date [^\n]*\nbase (hex|dec)|;\$FILEVERSION|;#{40}",
 }
 _TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")

@@ -1,5 +1,6 @@
 """One JSON object a line. Nested fields are columns such as `position.latitude`."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -19,7 +20,8 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[Sheet]:
     for source in sources:
         for block in source.blocks():
             lines = block.text.split(b"\n")
-            places = np.flatnonzero([bool(line.strip()) for line in lines])
+            # Not blank, and no comment.
+            places = np.flatnonzero([line.lstrip()[:1] not in b"#/" for line in lines])
             lines, rows = (
                 [lines[place] for place in places.tolist()],
                 places + block.lines_before + 1,
@@ -27,7 +29,9 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[Sheet]:
             tables, good = [], np.ones(len(lines), bool)
             for first, table in _parsed(lines, 0) if lines else ():
                 if table is None:
-                    job.refuse(source, f"line {rows[first]}: not one JSON object")
+                    job.refuse(
+                        source, f"line {rows[first]}: not one JSON object; write one on each line"
+                    )
                     good[first] = False
                 else:
                     tables.append(table)
@@ -49,6 +53,8 @@ def _table(lines: list[bytes]) -> Any:
     text = b"\n".join(lines)
     if max(map(len, lines)) > 4 * _DEEPEST and _depth(text) > _DEEPEST:
         return None
+    if b"NaN" in text or b"Infinity" in text:  # no JSON, but what Python writes
+        text = re.sub(rb'(": ?)-?(?:NaN|Infinity)\b', rb"\1null", text)
     try:
         table = json.read_json(pa.BufferReader(text), json.ReadOptions(False, len(text) + 1))
         table.validate(full=True)

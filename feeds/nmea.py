@@ -40,7 +40,12 @@ def _records(source: Source, job: Job) -> Iterator[tuple[Any, ...] | None]:
 
 
 def _fix(fix: Any) -> tuple[float, ...]:
-    if not fix.is_valid or not fix.lat or not fix.lon:
+    # Not `is_valid` for RMC: it heeds a navigation status that most receivers leave at "V".
+    if (
+        not (fix.is_valid if fix.sentence_type == "GGA" else fix.status == "A")
+        or not fix.lat
+        or not fix.lon
+    ):
         return (math.nan,) * 5
     if fix.sentence_type == "GGA":
         clock = fix.timestamp

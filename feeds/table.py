@@ -21,6 +21,7 @@ from anrad.model_format.model import TABLE
 _BLOCK_BYTES = 2 << 20
 _HEAD_BYTES = 1 << 20
 _MAX_ROW_BYTES = 16 << 20
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|average|mean):?")
 _DECIMAL_COMMA = re.compile(rb"(?:^|[;\n])[-+ ]*[\d.]+,\d+ *[;\r\n]")
 
 
@@ -38,6 +39,9 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[Sheet]:
             has_commas |= (
                 layout.separator == ";" and b"," in block and bool(_DECIMAL_COMMA.search(block))
             )
+            if not source.is_live and _ends_in_total(columns[0]):
+                job.warn(f"{source.path}: the row that starts {columns[0][-1]} is left out")
+                columns = [column[:-1] for column in columns]
             numbers = np.arange(rows, rows + len(columns[0])) + 1
             rows, lines = rows + len(numbers), lines + block.count(b"\n")
             named = dict(zip(layout.names, columns, strict=True))
@@ -73,6 +77,11 @@ def _without_empty_rows(table: Any, layout: Layout) -> list[Any]:
             differs = reduce(pc.or_, map(pc.not_equal, columns, unwanted))
             columns = [column.filter(differs) for column in columns]
     return columns
+
+
+def _ends_in_total(first: Any) -> bool:
+    is_total = len(first) > 1 and _TOTAL.fullmatch(first[-1].as_py())
+    return bool(is_total and not pc.any(pc.equal(first[:-1], first[-1])).as_py())
 
 
 def _whole_lines(source: Source, job: Job) -> Iterator[bytes]:

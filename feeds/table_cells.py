@@ -38,6 +38,13 @@ class Cells:
         return self.values.cast(pa.string()).fill_null("")
 
     @cached_property
+    def names(self) -> Any:
+        """The text, with 7.0 as 7: a column of codes turns into floats once it has a hole."""
+        if not pc.any(pc.ends_with(self.text, ".0")).as_py():
+            return self.text
+        return pc.replace_substring_regex(self.text, r"^(-?\d+)\.0$", r"\1")
+
+    @cached_property
     def filled(self) -> Any:
         """The text, with null for each spelling of a missing value."""
         return pc.if_else(pc.match_substring_regex(self.text, _MISSING), None, self.text)
@@ -93,7 +100,7 @@ class Page:
     def stream_names(self, column: str | None) -> Labels:
         if column is None:
             return Labels(np.zeros(len(self.is_bad), np.int32), [self.sheet.stem])
-        names = labels_of(pc.utf8_slice_codeunits(self[column].text, 0, _LONGEST_STREAM_NAME))
+        names = labels_of(pc.utf8_slice_codeunits(self[column].names, 0, _LONGEST_STREAM_NAME))
         self[column].refuse(names.codes < 0, "names no stream; fill the cell or remove the row")
         return names
 
@@ -104,7 +111,7 @@ def _some(names: list[str]) -> str:
 
 
 def to_labels(cells: Cells) -> Labels:
-    return labels_of(cells.text)
+    return labels_of(cells.names)
 
 
 def labels_of(text: Any) -> Labels:

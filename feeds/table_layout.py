@@ -44,8 +44,21 @@ def find_layout(file: str, head: bytes, expected: Collection[str]) -> Layout:
     names = [cell.strip() for cell in header.cells]
     _check_names(f"{file}: line {header.line}", names)
     names = [name or f"{NAMELESS}{place}" for place, name in enumerate(names, 1)]
-    size = len(text[: header.end].encode(errors="surrogateescape"))
-    return Layout(separator, names, size, header.line)
+    below = rows[rows.index(header) + 1 :]
+    last = below[0] if _gives_units(below) else header
+    size = len(text[: last.end].encode(errors="surrogateescape"))
+    return Layout(separator, names, size, last.line)
+
+
+def _gives_units(rows: list[_Row]) -> bool:
+    """Say whether the first row has words over every column of numbers, as "m/s" over speeds."""
+    if len(rows) < 3:
+        return False
+    columns = zip(*(row.cells for row in rows[:3]), strict=False)
+    tops = [top.strip() for top, *rest in columns if all(map(_NUMBER.fullmatch, rest))]
+    words = {top.casefold() for top in tops} - {"", "-", "na", "n/a", "nan", "null", "none"}
+    has_dashes = {cell.strip() for cell in rows[0].cells} <= {"", "-"}
+    return len(tops) > 1 and (bool(words) or has_dashes) and not any(map(_NUMBER.fullmatch, tops))
 
 
 def _rows(text: str, separator: str) -> list[_Row]:

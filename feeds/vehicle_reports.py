@@ -50,7 +50,7 @@ def read_reports(sheet: Sheet, job: Job, calendar: Calendar) -> Reports:
         return to_numbers(page[roles[role]]) if role in roles else np.full(size, np.nan)
 
     def text(role: str, otherwise: str = "") -> Any:
-        return page[roles[role]].text if role in roles else pa.repeat(otherwise, size)
+        return page[roles[role]].names if role in roles else pa.repeat(otherwise, size)
 
     east, north = ("longitude", "latitude") if "latitude" in roles else ("x", "y")
     names = page.stream_names(roles.get("vehicle"))

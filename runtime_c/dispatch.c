@@ -7,6 +7,8 @@
 #include "kernels.h"
 
 #ifdef __x86_64__
+#include <immintrin.h>
+
 #define KERNEL(name) name##_avx2
 #define TARGET __attribute__((target("avx2")))
 #define VECTOR_LANES 16
@@ -35,11 +37,11 @@ row_kernels anrad_kernels_for(int instructions)
     switch (instructions < best ? instructions : best) {
 #ifdef __x86_64__
     case ANRAD_AVX512:
-        return (row_kernels){sum_avx512, search_avx512};
+        return (row_kernels){sum_avx512, search_avx512, narrow_avx512};
     case ANRAD_AVX2:
-        return (row_kernels){sum_avx2, search_avx2};
+        return (row_kernels){sum_avx2, search_avx2, narrow_avx2};
 #endif
     default:
-        return (row_kernels){sum_baseline, search_baseline};
+        return (row_kernels){sum_baseline, search_baseline, narrow_baseline};
     }
 }

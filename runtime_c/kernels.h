@@ -62,6 +62,8 @@ TARGET static int16_t KERNEL(search)(const int16_t *const *rows, uint32_t count,
     return best;
 }
 
+#include "narrow_kernel.h"
+
 #undef vector
 #undef KERNEL
 #undef TARGET

@@ -4,6 +4,10 @@
 
 #define LANES 32                           /* int16s in the widest vector */
 #define NARROW 256                         /* too few symbols to be worth a search or a cache */
+#define GROUP 512                          /* frames that each step of recall runs over */
+#define DIGITS 32                          /* a part with fewer symbols has them tabulated */
+#define DIGIT_UNSEEN (1ull << 48)          /* a sum of digits keeps these apart from its key */
+#define DIGIT_ABSENT (1ull << 56)
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ull /* Knuth's multiplicative hash */
 
 typedef struct {
@@ -12,7 +16,9 @@ typedef struct {
     uint32_t stride; /* of a dense row: `width` weights, then each tile's largest if it is wide */
     uint32_t first_row[ANRAD_MAX_SUPPORTS];
     int16_t *dense;      /* the priors, then the links' fuller rows */
-    uint32_t *dense_row; /* for each row, its place in `dense`; 0 if it is sparse */
+    uint32_t *dense_row; /* for each row, its place in `dense`; 0 if it is sparse, or empty */
+    uint32_t *offsets;   /* of a narrow lexicon's rows in `dense`; an empty one's is of zeros */
+    uint64_t *digits;    /* for each part, each symbol's share of the key; NULL if too many */
     uint16_t *slots;     /* symbol + 1, by key or by the key's hash; 0 if free */
     uint32_t hash_bits;  /* 0 if the slots go by key */
     int has_prior;       /* some symbol is excited whatever the supports are */

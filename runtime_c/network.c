@@ -26,7 +26,7 @@ static bool index_keys(lexicon *lex)
         slot_count *= tables->parts[p].radix;
 
     uint32_t bits = 1;
-    while (1u << bits < SLOTS_PER_SYMBOL * tables->symbol_count)
+    while (1u << bits < SMALL_KEY_SPACE + SLOTS_PER_SYMBOL * tables->symbol_count)
         bits++;
     if (slot_count > SMALL_KEY_SPACE + (2u << bits)) {
         lex->hash_bits = bits;
@@ -36,6 +36,42 @@ static bool index_keys(lexicon *lex)
         return false;
     for (uint32_t t = 0; t < tables->symbol_count; t++)
         *slot_of(lex, tables->keys[t]) = (uint16_t)(t + 1);
+    return true;
+}
+
+static bool tabulate_digits(lexicon *lex)
+{
+    const anrad_tables *tables = &lex->tables;
+    uint64_t place = 1;
+    for (uint32_t p = 0; p < tables->part_count; p++) {
+        place *= tables->parts[p].radix;
+        if (tables->parts[p].known >= DIGITS || place >= DIGIT_UNSEEN)
+            return true;
+    }
+    if (!(lex->digits = zeroed(tables->part_count * DIGITS, sizeof *lex->digits)))
+        return false;
+    for (uint32_t p = 0; p < tables->part_count; p++) {
+        anrad_cell alone = tables->parts[p];
+        alone.offset = 0;
+        place /= alone.radix;
+        for (uint16_t symbol = 0; symbol < DIGITS; symbol++) {
+            const uint64_t digit = key_of(&alone, 1, &symbol);
+            lex->digits[p * DIGITS + symbol] = digit == ANRAD_KEY_ABSENT   ? DIGIT_ABSENT
+                                               : digit == ANRAD_KEY_UNSEEN ? DIGIT_UNSEEN
+                                                                           : digit * place;
+        }
+    }
+    return true;
+}
+
+static bool find_offsets(lexicon *lex, uint32_t rows, uint32_t row_of_zeros)
+{
+    if (!(lex->offsets = zeroed(rows, sizeof *lex->offsets)))
+        return false;
+    for (uint32_t row = 0; row < rows; row++)
+        lex->offsets[row] = (lex->dense_row[row] ? lex->dense_row[row] : row_of_zeros) * lex->stride;
+    for (uint32_t k = 0; k < lex->tables.support_count; k++)
+        lex->offsets[lex->first_row[k] + ANRAD_ABSENT] = row_of_zeros * lex->stride;
     return true;
 }
 
@@ -62,7 +98,7 @@ static bool spread_rows(lexicon *lex)
         if (links && (lex->width <= NARROW || links * SYMBOLS_PER_LINK_IF_DENSE >= lex->width))
             lex->dense_row[row] = dense_rows++;
     }
-    if (!(lex->dense = zeroed((size_t)dense_rows * lex->stride, sizeof *lex->dense)))
+    if (!(lex->dense = zeroed((size_t)(dense_rows + 1) * lex->stride, sizeof *lex->dense)))
         return false;
     for (uint32_t t = 0; t < tables->symbol_count; t++) {
         set_weight(lex, 0, t, tables->priors[t]);
@@ -73,7 +109,7 @@ static bool spread_rows(lexicon *lex)
         for (uint32_t link = tables->row_starts[row]; link < end; link++)
             set_weight(lex, lex->dense_row[row], tables->targets[link], tables->weights[link]);
     }
-    return true;
+    return lex->width > NARROW || find_offsets(lex, rows, dense_rows);
 }
 
 static uint32_t whole_tiles(uint32_t count)
@@ -92,7 +128,7 @@ anrad_network *anrad_network_new(const anrad_tables *lexicons, uint32_t count)
         lex->tables = lexicons[l];
         lex->width = whole_tiles(lexicons[l].symbol_count);
         lex->stride = lex->width + (lex->width > NARROW ? whole_tiles(lex->width / LANES) : 0);
-        if (!index_keys(lex) || !spread_rows(lex)) {
+        if (!index_keys(lex) || !tabulate_digits(lex) || !spread_rows(lex)) {
             anrad_network_free(network);
             return NULL;
         }
@@ -106,6 +142,8 @@ void anrad_network_free(anrad_network *network)
         free(network->lexicons[l].slots);
         free(network->lexicons[l].dense_row);
         free(network->lexicons[l].dense);
+        free(network->lexicons[l].offsets);
+        free(network->lexicons[l].digits);
     }
     free(network);
 }

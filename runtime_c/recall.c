@@ -9,7 +9,6 @@
 #include "cache.h"
 #include "excitation.h"
 
-#define GROUP 512
 #define LONGEST_RUN 8192
 #define OPEN 0x10000u /* above any score */
 #define LEXICON_BITS 13 /* a network has at most 8192 lexicons */
@@ -57,7 +56,7 @@ void anrad_worker_free(anrad_worker *worker)
 
 static inline int32_t symbol_for(const lexicon *lex, uint64_t key)
 {
-    return key >= ANRAD_KEY_UNSEEN ? -1 : *slot_of(lex, key) - 1;
+    return key >= ANRAD_KEY_UNSEEN ? UNSEEN : *slot_of(lex, key) - 1;
 }
 
 static inline uint32_t shortfall(int32_t highest, int32_t observed)
@@ -94,8 +93,6 @@ static inline int32_t known_highest(anrad_worker *worker, const lexicon *lex, ui
         const int32_t highest = *tabulated(lex, row);
         return highest > observed ? highest : observed; /* loading cannot check the table */
     }
-    if (lex->width <= NARROW)
-        return highest_excitation(&worker->search, lex, fired, observed);
     const cache_key key = supports_key(lex, row);
     cache_entry *entry = cache_entry_for(worker->references, key, owner);
     if (!cache_holds(entry, key, owner))
@@ -109,40 +106,89 @@ typedef struct {
     const uint16_t *row;
     cache_entry *entry;
     int32_t network;
-    uint32_t score_sum;
-    uint32_t tested;
 } open_frame;
 
-/* Each step runs over all the frames before the next, so that their cache misses overlap. */
-static void test_lexicon(anrad_worker *worker, const lexicon *lex, uint32_t owner,
-                         open_frame *frames, uint32_t count)
+/* Inlined for a constant number of `parts`, so that its loop is unrolled. */
+static inline __attribute__((always_inline)) void add_digits(const lexicon *lex, uint32_t first,
+                                                             const uint32_t parts,
+                                                             const uint16_t *const *rows,
+                                                             uint32_t count, uint64_t *restrict keys)
 {
-    uint64_t keys[GROUP];
-    int32_t symbols[GROUP];
-    for (uint32_t i = 0; i < count; i++)
-        keys[i] = key_of(lex->tables.parts, lex->tables.part_count, frames[i].row);
-    for (uint32_t i = 0; i < count; i++)
-        symbols[i] = symbol_for(lex, keys[i]);
-
+    const anrad_cell *cells = lex->tables.parts + first;
+    const uint64_t *digits = lex->digits + (size_t)first * DIGITS;
     for (uint32_t i = 0; i < count; i++) {
-        if (keys[i] == ANRAD_KEY_ABSENT)
+        uint64_t key = first ? keys[i] : 0;
+        for (size_t p = 0; p < parts; p++) {
+            const size_t symbol = rows[i][cells[p].offset];
+            key += digits[p * DIGITS + (symbol < DIGITS ? symbol : DIGITS - 1)];
+        }
+        keys[i] = key;
+    }
+}
+
+/* Each step runs over all the frames before the next, so that their cache misses overlap. */
+static void find_symbols(const lexicon *lex, const uint16_t *const *rows, uint32_t count,
+                         int32_t *restrict symbols)
+{
+    const uint32_t parts = lex->tables.part_count;
+    uint64_t keys[GROUP];
+    if (!lex->digits) {
+        for (uint32_t i = 0; i < count; i++)
+            keys[i] = key_of(lex->tables.parts, parts, rows[i]);
+        for (uint32_t i = 0; i < count; i++)
+            symbols[i] = keys[i] == ANRAD_KEY_ABSENT ? UNTESTED : symbol_for(lex, keys[i]);
+        return;
+    }
+    uint32_t done = (parts - 1) % 3 + 1;
+    if (done == 1)
+        add_digits(lex, 0, 1, rows, count, keys);
+    else if (done == 2)
+        add_digits(lex, 0, 2, rows, count, keys);
+    else
+        add_digits(lex, 0, 3, rows, count, keys);
+    for (; done < parts; done += 3)
+        add_digits(lex, done, 3, rows, count, keys);
+    for (uint32_t i = 0; i < count; i++)
+        symbols[i] = keys[i] < DIGIT_UNSEEN   ? *slot_of(lex, keys[i]) - 1
+                     : keys[i] < DIGIT_ABSENT ? UNSEEN
+                                              : UNTESTED;
+}
+
+static void test_lexicon(anrad_worker *worker, const lexicon *lex, uint32_t owner,
+                         const uint16_t *const *rows, uint32_t count, uint32_t *totals,
+                         uint32_t *restrict tested)
+{
+    int32_t symbols[GROUP];
+    find_symbols(lex, rows, count, symbols);
+    for (size_t i = 0; i < count; i++)
+        tested[i] += symbols[i] != UNTESTED;
+    if (lex->width <= NARROW && !lex->tables.references) {
+        worker->search.kernels.narrow(lex, rows, symbols, count, totals);
+        return;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        if (symbols[i] == UNTESTED)
             continue;
-        frames[i].tested++;
-        if (symbols[i] < 0 && lex->has_prior) {
-            frames[i].score_sum += ANRAD_SCORE_ONE;
+        if (symbols[i] == UNSEEN && lex->has_prior) {
+            totals[i] += ANRAD_SCORE_ONE;
             continue;
         }
         fired_rows fired;
-        fire(lex, frames[i].row, &fired);
+        fire(lex, rows[i], &fired);
         const int32_t observed = excitation(lex, &fired, symbols[i]);
-        const int32_t highest = known_highest(worker, lex, owner, frames[i].row, &fired, observed);
-        frames[i].score_sum += shortfall(highest, observed);
+        totals[i] += shortfall(known_highest(worker, lex, owner, rows[i], &fired, observed), observed);
     }
 }
 
 /* A frame's score is the mean over the lexicons whose parts are all there. */
 static void test_frames(anrad_worker *worker, open_frame *frames, uint32_t count, uint16_t *scores)
 {
+    const uint16_t *rows[GROUP];
+    uint32_t totals[GROUP], tested[GROUP];
+    for (uint32_t i = 0; i < count; i++) {
+        rows[i] = frames[i].row;
+        totals[i] = tested[i] = 0;
+    }
     for (uint32_t start = 0, end = 0; start < count; start = end) {
         const int32_t index = frames[start].network;
         while (end < count && frames[end].network == index)
@@ -150,11 +196,11 @@ static void test_frames(anrad_worker *worker, open_frame *frames, uint32_t count
         const anrad_network *network = worker->networks[index];
         const uint32_t first_owner = (uint32_t)(index + 1) << LEXICON_BITS;
         for (uint32_t l = 0; l < network->count; l++)
-            test_lexicon(worker, &network->lexicons[l], first_owner + l, frames + start,
-                         end - start);
+            test_lexicon(worker, &network->lexicons[l], first_owner + l, rows + start, end - start,
+                         totals + start, tested + start);
     }
     for (uint32_t i = 0; i < count; i++)
-        scores[i] = (uint16_t)(frames[i].tested ? frames[i].score_sum / frames[i].tested : 0);
+        scores[i] = (uint16_t)(tested[i] ? totals[i] / tested[i] : 0);
 }
 
 /* Scores frames until GROUP of them are open, and returns how many that was. Meanwhile an open
@@ -179,7 +225,7 @@ static size_t recall_through_cache(anrad_worker *worker, const uint16_t *tape,
         cache_entry *entry = cache_entry_for(known, key, owner);
         if (!cache_holds(entry, key, owner)) {
             *entry = (cache_entry){key, owner, OPEN + open_count};
-            open[open_count++] = (open_frame){tape + positions[done], entry, network[done], 0, 0};
+            open[open_count++] = (open_frame){tape + positions[done], entry, network[done]};
         }
         answers[done] = entry->value;
     }
@@ -195,7 +241,8 @@ static size_t recall_directly(anrad_worker *worker, const uint16_t *tape, const 
                               const int32_t *network, size_t count, uint16_t *scores)
 {
     open_frame open[GROUP];
-    const uint32_t open_count = count < GROUP ? (uint32_t)count : GROUP;
+    const uint32_t most = worker->features > 16 ? GROUP / 4 : GROUP; /* their rows fit the cache */
+    const uint32_t open_count = count < most ? (uint32_t)count : most;
     for (uint32_t i = 0; i < open_count; i++)
         open[i] = (open_frame){.row = tape + positions[i], .network = network[i]};
     test_frames(worker, open, open_count, scores);

@@ -5,9 +5,19 @@
 
 #include "anrad.h"
 
+#define USUAL_EDGES 17
+
 /* The two symbols past the last bin stand for "above" and "below" the training range. */
 static inline uint16_t symbol_of(const anrad_bins *bins, double value)
 {
+    /* The search below, unrolled for what is usual. */
+    if (bins->edge_count == USUAL_EDGES && value >= bins->edges[0] &&
+        value < bins->edges[USUAL_EDGES - 1]) {
+        size_t bin = 0;
+        for (size_t step = USUAL_EDGES / 2; step; step /= 2)
+            bin += (size_t)(bins->edges[bin + step] <= value) * step;
+        return (uint16_t)(ANRAD_FIRST_VALUE + bin);
+    }
     if (!bins->edges)
         return (uint16_t)value == ANRAD_EMPTY ? bins->empty : (uint16_t)value;
     if (isnan(value))

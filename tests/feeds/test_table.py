@@ -28,6 +28,7 @@ SAVED_AS = {
     "spaces": CLEAN.replace(",", " , "),
     "quoted": '"speed","state","load"\n"1.5","idle","10"\n"","run","20"\n"-3.25","","30"',
     "missing": CLEAN.replace("\n,run", "\nN/A,run"),
+    "total": CLEAN + "Total,,60\n",
     "separator at the end": CLEAN.replace("\n", ",\n"),
 }
 

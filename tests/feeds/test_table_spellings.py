@@ -90,3 +90,9 @@ def test_what_would_alarm_for_ever_is_left_out_aloud_and_can_be_kept(tmp_path):
     assert [own.split("'")[1] for own in said] == list(columns)[1:-2]
     assert {"response_time", "humid"} <= set(first)
     assert read_frames(path, hints=Hints(keep=["Countdown"]))[0]["countdown"] == 400
+
+
+def test_a_row_of_units_is_no_frame_and_a_code_may_gain_a_point(tmp_path):
+    (tmp_path / "t.csv").write_text("code,a,b\n,m/s,kg\n7.0,1,2\n7,3,1\n")
+    frames = read_frames(tmp_path, hints=Hints(categorical=["code"]))
+    assert [(own["row"], own["code"], own["a"]) for own in frames] == [(1, "7", 1), (2, "7", 3)]

@@ -105,7 +105,12 @@ def test_a_file_that_is_cut_is_refused(tmp_path, form, message):
 
 
 def test_json_lines_may_mix_types_and_lack_fields_but_not_be_broken(tmp_path):
-    lines = ['{"a": 1, "b": {"c": "x"}}', "", '{"a": "n/a"}', '{"b": {"c": "y"}, "a": 2.5}']
+    lines = [
+        '{"a": 1, "b": {"c": "x"}}',
+        "# a note",
+        '{"a": "n/a", "d": NaN}',
+        '{"b": {"c": "y"}, "a": 2.5}',
+    ]
     (tmp_path / "t").write_text("\n".join(lines))
     frames = read_frames(tmp_path)
     assert [(own["row"], own["a"], own["b.c"]) for own in frames] == [

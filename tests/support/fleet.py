@@ -79,7 +79,7 @@ def nmea_lines(report):
     )
     place, knots = f"{north},N,{east},E", report["speed"] * 3600 / 1852
     gga = sentence(f"GPGGA,{moment:%H%M%S}.00,{place},1,08,0.9,40.0,M,40.0,M,,")
-    return gga + sentence(f"GPRMC,{moment:%H%M%S}.00,A,{place},{knots:.3f},,{moment:%d%m%y},,,A")
+    return gga + sentence(f"GPRMC,{moment:%H%M%S}.00,A,{place},{knots:.3f},,{moment:%d%m%y},,,A,V")
 
 
 def gtfs_message(reports):

@@ -44,3 +44,18 @@ systemctl show -P Result anrad-agent@web >/out/result
 cp /var/log/anrad/web/alerts.jsonl /out
 journalctl --sync
 journalctl -t anrad -o cat >/out/journal
+
+# The same units for a feed of rows, which needs a socket and no capability.
+rows() { for n in $(seq "$1"); do echo "$((n % 7 + $2)),$((n % 5 + $2))"; done; }
+send() { { echo speed,heat; rows "$@"; } >/dev/tcp/127.0.0.1/7400; }
+anrad anrad-agent install pumps --feed tcp://:7400
+systemctl start anrad-record@pumps
+send 2000 0
+systemctl stop anrad-record@pumps
+anrad anrad-compile /var/lib/anrad/pumps/normal.rec -o /etc/anrad/pumps.anrad
+systemctl start anrad-agent@pumps
+grep CapEff "/proc/$(systemctl show -P MainPID anrad-agent@pumps)/status" >/out/pumps.identity
+send 20 500
+anrad anrad-agent doctor --config /etc/anrad/pumps.toml >>/out/doctor
+systemctl stop anrad-agent@pumps
+cp /var/log/anrad/pumps/alerts.jsonl /out/pumps.jsonl

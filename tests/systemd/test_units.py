@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from anrad.agent.config import read_config
+from anrad.feeds.inlet import FeedOptions
+from anrad.feeds.inlets import inlet_for
 from support.commands import ROOT, program, refusal, run
 from support.live import alerts_in, records_in, remove_cgroup
 
@@ -109,3 +112,17 @@ def test_an_admin_gets_from_a_wheel_to_a_watched_unit(puppet_path, tmp_path):
     assert "unit web.service with eBPF\n" in (out / "status").read_text()
     assert "MISSING" not in (out / "doctor").read_text()
     assert 'target_up{agent="web",target="unit web.service"} 1' in (out / "web.prom").read_text()
+    assert len(alerts_in(out / "pumps.jsonl")) == 1
+    assert (out / "pumps.identity").read_text().split()[1] == "0" * 16
+
+
+def test_each_commented_setting_of_the_samples_is_valid(tmp_path):
+    for name in "agent.toml", "feed.toml":
+        settings = re.findall(r"(?m)^#? ?(\w+ = .*)", (ROOT / "systemd" / name).read_text())
+        assert len(settings) > 10
+        for setting in settings:
+            (tmp_path / "one.toml").write_text(setting)
+            config = read_config(str(tmp_path / "one.toml"))
+            for address in config.feeds:
+                key = "key" * ("{key}" in address)
+                assert inlet_for(address, FeedOptions(key_file=key)).label
