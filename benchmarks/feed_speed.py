@@ -56,9 +56,8 @@ def time_agent(title, model, path, frames):
         ).stderr
         seconds = time.perf_counter() - start
     resident = int(metrics.read_text().split("anrad_resident_bytes")[-1].split()[1])
-    print(
-        f"{title}: {frames / seconds:,.0f} a second; {resident / 1e6:.0f} MB; {said.splitlines()[-1]}"
-    )
+    last = said.splitlines()[-1]
+    print(f"{title}: {frames / seconds:,.0f} a second; {resident / 1e6:.0f} MB; {last}")
 
 
 def vehicles(scratch):

@@ -112,6 +112,7 @@ def write(tracks, path):
 def with_anomalies(tracks, normal, each, seed=0):
     """Give all tracks, and the start of each anomaly by its vehicle's name."""
     random, tracks, starts = np.random.default_rng(seed), list(tracks), {}
+    leaders = set()  # that must stay as they are
     top = {
         kind: np.quantile(np.concatenate([t.speed for t in normal if t.type == kind]), 0.999)
         for kind in ("car", "truck")
@@ -122,7 +123,8 @@ def with_anomalies(tracks, normal, each, seed=0):
             track = tracks[index]
             if sum(name.startswith(kind) for name in starts) == each:
                 break
-            if track.name in starts or (start := _start(track, kind, top, random)) is None:
+            is_taken = track.name in starts or track.name in leaders
+            if is_taken or (start := _start(track, kind, top, random)) is None:
                 continue
             if kind == "speeding truck" and sum(t.type == "truck" for t in tracks) < 3 * each:
                 track = track._replace(type="truck")
@@ -132,6 +134,7 @@ def with_anomalies(tracks, normal, each, seed=0):
             starts[changed.name] = track.time[start]
             if kind == "tailgating":
                 tracks.append(changed)
+                leaders.add(track.name)
             else:
                 tracks[index] = changed
     return tracks, starts

@@ -84,10 +84,10 @@ class Neighbours:
         seconds = seconds.clip(-_LONGEST_RECKONING, _LONGEST_RECKONING)
         angle = np.radians(reports[:, HEADING])
         travel = reports[:, SPEED] * seconds / reports[:, SCALE]
+        # A hair apart, since the tree cannot split vehicles that are parked on one point.
+        depth = layers * 100 * _RADIUS + reports[:, SLOT] * 1e-9
         east, north = (np.nan_to_num(travel * part(angle)) for part in (np.sin, np.cos))
-        return np.column_stack(
-            [reports[:, X] + east, reports[:, Y] + north, layers * 100 * _RADIUS]
-        )
+        return np.column_stack([reports[:, X] + east, reports[:, Y] + north, depth])
 
 
 def _look_around(tree: KDTree, others: F64, points: F64, reports: F64) -> Near:

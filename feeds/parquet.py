@@ -25,5 +25,5 @@ def read(sources: Iterable[Source], _job: Job) -> Iterator[Sheet]:
             for batch in file.iter_batches(size, use_threads=False):
                 numbers, rows = np.arange(rows, rows + len(batch)) + 1, rows + len(batch)
                 yield sheet_of(source, TABLE, pa.table(batch), numbers)
-        except (pa.ArrowException, OSError) as error:
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             raise InputError(f"{source.path}: not a whole Parquet file: {error}") from error

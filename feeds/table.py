@@ -135,9 +135,15 @@ def _last_row_end(text: bytes) -> int:
 
 def _parse(block: bytes, source: Source, job: Job, layout: Layout, lines_before: int) -> Any:
     file = source.path
-    if _last_row_end(block) < len(block):
-        line = lines_before + block.count(b"\n", 0, _last_row_end(block)) + 1
-        raise InputError(f"{file}: line {line}: a quote is never closed; mend the row")
+
+    def refusal(offset: int, trouble: str) -> InputError:
+        line = lines_before + block.count(b"\n", 0, offset) + 1
+        return InputError(f"{file}: line {line}: {trouble}")
+
+    if (end := _last_row_end(block)) < len(block):
+        raise refusal(end, "a quote is never closed; mend the row")
+    if not block.isascii() and (bad := _first_bad_byte(block)) is not None:
+        raise refusal(bad, "not UTF-8; save the file as UTF-8")
     ragged = []
 
     def on_ragged(row: Any) -> str:
@@ -161,14 +167,12 @@ def _parse(block: bytes, source: Source, job: Job, layout: Layout, lines_before:
             csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string())),
         )
     except pa.ArrowInvalid as error:
-        if ragged:
-            at = (b"\n" + block).replace(b"\r", b"\n").find(f"\n{ragged[0].text}\n".encode())
-            trouble = f"{ragged[0].actual_columns} cells under {len(layout.names)} columns"
-            mend = "mend or remove the row"
-        else:
-            at, trouble, mend = _first_bad_byte(block) or 0, "not UTF-8", "save the file as UTF-8"
-        line = lines_before + block.count(b"\n", 0, max(at, 0)) + 1
-        raise InputError(f"{file}: line {line}: {trouble}; {mend}") from error
+        row = ragged[0] if ragged else None
+        if row is None:
+            raise InputError(f"{file}: cannot be read as a table: {error}") from error
+        at = (b"\n" + block).replace(b"\r", b"\n").find(f"\n{row.text}\n".encode())
+        cells = f"{row.actual_columns} cells under {len(layout.names)} columns"
+        raise refusal(max(at, 0), f"{cells}; mend or remove the row") from error
 
 
 def _first_bad_byte(block: bytes) -> int | None:

@@ -27,7 +27,6 @@ def _validate_rule(rule: Rule, features: int) -> None:
     within("fewest_samples", rule.fewest_samples, 1, 2**31)
     for axis in rule.axes:
         within("an axis's feature", axis.feature, 0, features - 1)
-        within("an axis's period", axis.period, 0, 2**30)
         require(not axis.step or _SMALLEST <= axis.step <= _LARGEST, "a step is out of range")
     is_sane = _SMALLEST <= rule.slack <= _LARGEST and 0 <= rule.relative_slack <= _LARGEST
     require(is_sane, "a slack is out of range")

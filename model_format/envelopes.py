@@ -22,7 +22,6 @@ class Axis(NamedTuple):
 
     feature: int
     step: float = 0.0  # 0 for names, whose cells have no neighbours
-    period: int = 0  # cells after which it wraps around
     zooms: bool = False
 
 

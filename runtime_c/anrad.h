@@ -309,7 +309,6 @@ void anrad_judge_mixes(const anrad_judge *judges, const int32_t *which, const ui
 typedef struct {
     uint32_t feature;
     double step;
-    int32_t period;
     int32_t zooms;
 } anrad_axis;
 

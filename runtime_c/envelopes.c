@@ -33,9 +33,7 @@ static uint64_t key_of(const anrad_envelope *envelope, const int64_t *cell)
 {
     uint64_t key = 0;
     for (uint32_t a = 0; a < envelope->axis_count; a++) {
-        const int64_t period = envelope->axes[a].period;
-        key += 0x9e3779b97f4a7c15 +
-               (uint64_t)(period ? (cell[a] % period + period) % period : cell[a]);
+        key += 0x9e3779b97f4a7c15 + (uint64_t)cell[a];
         key = (key ^ key >> 30) * 0xbf58476d1ce4e5b9;
         key = (key ^ key >> 27) * 0x94d049bb133111eb;
         key ^= key >> 31;

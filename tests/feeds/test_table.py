@@ -93,6 +93,7 @@ def test_blocks_are_not_cut_inside_quotes(tmp_path, monkeypatch):
         (CLEAN + "1,run\n", "line 5: 2 cells under 3 columns"),
         (CLEAN + '1,"run,4\n', "line 5: a quote is never closed"),
         (CLEAN.replace("run", "r\xfcn"), "line 3: not UTF-8"),
+        (CLEAN + "r\xfcn\n", "line 5: not UTF-8"),
         (CLEAN.replace("load", "Speed"), "two columns are called 'speed'"),
         ("1.5,2.5\n3.5,4.5\n", "add a header"),
         ("speed,load\n", "no frames"),
