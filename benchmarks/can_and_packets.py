@@ -1,6 +1,5 @@
 """Attacks on a CAN bus, and the DARPA 1998 sample. Usage: can_and_packets.py DATA"""
 
-import socket
 import sys
 import tempfile
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import dpkt
 import numpy as np
 from common import replayed, run
+from labelled_sets import darpa_kinds
 
 
 def can(folder, model):
@@ -30,25 +30,11 @@ def can(folder, model):
 def darpa(folder, model, scratch):
     """Train on the capture less its attacks, up to the scan. Then score all of it."""
     capture = folder / "sample_data01.tcpdump"
-    listed = [line.split() for line in (folder / "tcpdump.list").read_text().splitlines()[1:]]
-    attacks = {
-        frozenset([(own[7], int(own[5])), (own[8], int(own[6]))]): own[10]
-        for own in listed
-        if own[9] == "1"
-    }
-    kinds, has_scanned = [], False
-    with open(capture, "rb") as file, open(scratch / "normal.pcap", "wb") as normal:
-        writer = dpkt.pcap.Writer(normal)
-        for time, data in dpkt.pcap.Reader(file):
-            packet, kind = dpkt.ethernet.Ethernet(data).data, None
-            if isinstance(packet, dpkt.ip.IP) and isinstance(packet.data, dpkt.tcp.TCP):
-                addresses = map(socket.inet_ntoa, (packet.src, packet.dst))
-                ports = packet.data.sport, packet.data.dport
-                kind = attacks.get(frozenset(zip(addresses, ports, strict=True)))
-            kinds.append(kind)
-            has_scanned |= kind == "port-scan"
-            if kind is None and not has_scanned:
-                writer.writepkt(data, time)
+    packets = list(darpa_kinds(folder))
+    kinds = [kind for _, _, kind in packets]
+    before = packets[: kinds.index("port-scan")]
+    with open(scratch / "normal.pcap", "wb") as file:
+        dpkt.pcap.Writer(file).writepkts([(time, data) for time, data, kind in before if not kind])
     run("anrad-compile", scratch / "normal.pcap", "-o", model)
     alerts, _ = replayed(model, capture)
     print(f"darpa-1998: {len(alerts)} alerts")

@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from sklearn.metrics import roc_auc_score
@@ -29,6 +30,14 @@ def files_in(folder):
 
 def read_traces(folder):
     return [path.read_text().split() for path in files_in(folder)]
+
+
+def pid_traces(folder):
+    traces = defaultdict(list)
+    for path in files_in(folder):
+        for pid, call in filter(None, map(str.split, path.read_text().splitlines())):
+            traces[path, pid].append(int(call))
+    return list(traces.values())
 
 
 def run(command, *arguments, output=subprocess.DEVNULL):

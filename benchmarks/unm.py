@@ -10,7 +10,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from common import auc, files_in
+from common import auc
+from labelled_sets import distinct_unm
 
 from anrad.compiler.discriminant import dissimilarities, fisher
 from anrad.compiler.gas import Gas, train_gas
@@ -32,14 +33,6 @@ PAPER_TABLE_3 = {
     "RSRNG-DA": (100, 4),
     "DA": (85.7, 4.6),
 }
-
-
-def distinct_traces(folder):
-    traces = defaultdict(list)
-    for path in files_in(folder):
-        for pid, call in filter(None, map(str.split, path.read_text().splitlines())):
-            traces[path, pid].append(int(call))
-    return sorted(set(map(tuple, traces.values())))
 
 
 def trained(samples, classes, robust, seed, size=MIXES.attack_sizes[0]):
@@ -125,7 +118,7 @@ def print_tables(results):
 
 
 def main(folder):
-    normal, abnormal = (distinct_traces(folder / own) for own in ("normal", "intrusion"))
+    normal, abnormal = (distinct_unm(folder / own) for own in ("normal", "intrusion"))
     abnormal = sorted(set(abnormal) - set(normal))
     print(f"{len(normal)} normal and {len(abnormal)} abnormal traces; the paper has 2,398 and 83")
     names = (folder / "sunos-call-names.txt").read_text().split()

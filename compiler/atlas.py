@@ -1,14 +1,13 @@
 """Learns the envelopes that a feed asks for. See docs/envelopes.md."""
 
-from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 
 import numpy as np
 
 from anrad.compiler.array_file import ArrayFile
+from anrad.compiler.bucket_calibration import calibrate_bucket, leak_for, replayed
 from anrad.compiler.counting import BLOCKS
-from anrad.compiler.envelope_calibration import calibrate_envelope
 from anrad.compiler.envelope_cells import count_cells, merge_cells
 from anrad.compiler.sample import picks, picks_among
 from anrad.compiler.spool import check_vocabularies, learned_features
@@ -19,7 +18,6 @@ from anrad.model_format.model import FIRST_VALUE, Atlas
 from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.envelope_watch import weights_of
 from anrad.runtime_c.envelopes import Lookup
-from anrad.runtime_c.native import Frames
 
 _PIECE_FRAMES = 1 << 18
 _SAMPLE_FRAMES = 200_000
@@ -115,8 +113,11 @@ class AtlasLearner:
                 weights = weights_of(self._blank, records["values"])
                 for array in records["stream"], records["flags"], scores, weights:
                     file.append(array)
-            whole = envelope._replace(cells=merge_cells(rule, tallies))
-            return calibrate_envelope(whole, partial(_replayed, file), allowed)
+            held_out = partial(replayed, file)
+            leak = leak_for(held_out, rule.leak)
+            capacity, alerts = calibrate_bucket(held_out, leak, rule.fewest_frames, allowed)
+        cells = merge_cells(rule, tallies)
+        return envelope._replace(cells=cells, leak=leak, capacity=capacity), alerts
 
 
 def _held_out(envelope: Envelope, tallies: list[Cells]) -> list[Lookup]:
@@ -129,14 +130,3 @@ def _scores(lookups: list[Lookup], blocks: list[tuple[I64, Array]]) -> F32:
     for lookup, (own, records) in zip(lookups, blocks, strict=True):
         scores[own] = lookup.scores(np.ascontiguousarray(records["values"]))
     return scores
-
-
-def _replayed(file: ArrayFile) -> Iterator[tuple[Frames, F32, F32]]:
-    for first in range(0, len(file), 4):
-        stream, flags, scores, weights = (file[index] for index in range(first, first + 4))
-        unused = np.zeros(len(stream))
-        yield (
-            Frames(stream, stream, flags, unused, unused.astype(np.int64), unused),
-            scores,
-            weights,
-        )

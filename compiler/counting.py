@@ -18,6 +18,11 @@ from anrad.runtime_c.windows import Windower
 BLOCKS = 5
 
 
+def block_starts(frames: int) -> list[int]:
+    blocks = min(BLOCKS, frames)
+    return [frames * block // blocks for block in range(blocks)]
+
+
 class Counts:
     def __init__(
         self,
@@ -29,10 +34,9 @@ class Counts:
     ) -> None:
         self._edges, self._nodes, self._settings = edges, nodes, settings
         self._symbols = symbol_counts(features, edges)
-        blocks = min(BLOCKS, shelf.frames)
-        self.starts = [shelf.frames * block // blocks for block in range(blocks)]
+        self.starts = block_starts(shelf.frames)
         self._tallies: list[list[Tally]] = [[] for _ in self.starts]
-        self._lows = np.full((blocks, len(features)), np.nan)
+        self._lows = np.full((len(self.starts), len(features)), np.nan)
         self._highs = self._lows.copy()
 
         ends = [*self.starts[1:], shelf.frames]

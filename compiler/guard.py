@@ -12,6 +12,7 @@ from anrad.compiler.calibration import CLEARANCE
 from anrad.compiler.held_out import HeldOut
 from anrad.model_format.frames import is_calls_by_name
 from anrad.model_format.model import (
+    EMPTY,
     FIRST_VALUE,
     MAX_CAPACITY,
     MAX_VALUES,
@@ -41,6 +42,8 @@ _FRAMES_TO_ALERT = 8  # one unfamiliar turn spoils the five windows after it, so
 _SETTLING_FRAMES = 16
 _OUT_OF_PLACE = 0.25  # of the way from the leak to 1: most of the frame's lexicons are unseen
 _CALM_SECONDS = 10.0
+_ROUTINE_RUNS = 50  # for each kind of call that was ever out of place, and for at least four
+_ROUTINE_FRAMES = 4000  # of a run, at most
 
 
 def with_powerful_calls(features: tuple[Feature, ...]) -> tuple[Feature, ...]:
@@ -50,6 +53,12 @@ def with_powerful_calls(features: tuple[Feature, ...]) -> tuple[Feature, ...]:
     known = features[0].vocabulary
     missing = [name for name in POWERFUL_CALLS if name not in known]
     return (features[0]._replace(vocabulary=(*known, *missing)[:MAX_VALUES]),)
+
+
+def _is_routine(held_out: HeldOut, kinds_out_of_place: int) -> bool:
+    """Hundreds of short runs that hardly ever stray show that any other stray call is news."""
+    is_short = held_out.frames <= _ROUTINE_FRAMES * held_out.runs
+    return is_short and held_out.runs >= _ROUTINE_RUNS * max(kinds_out_of_place, 4)
 
 
 def add_guard(decision: Decision, held_out: HeldOut, calls: Feature) -> Decision:
@@ -69,6 +78,11 @@ def add_guard(decision: Decision, held_out: HeldOut, calls: Feature) -> Decision
         calm_seconds=_CALM_SECONDS,
     )
     met = held_out.places_met(decision._replace(buckets=(bucket,), guard=guard))
+
+    if _is_routine(held_out, len(set().union(*(own for _, own in met)))):
+        powerful = {EMPTY, *symbols.values()}
+    elif not powerful:
+        return decision
 
     def place(alike: list[tuple[int, set[int]]]) -> Place:
         highest = max(level for level, _ in alike)

@@ -9,6 +9,7 @@ from anrad.model_format.arrays import U16
 from anrad.model_format.model import FIRST_VALUE, MAX_VALUES, Decision
 from anrad.runtime_c.decision import Decider
 from anrad.runtime_c.native import Frames
+from anrad.runtime_c.windows import START
 
 _RECORD = np.dtype(
     [("stream", np.int32), ("score", np.uint16), ("symbol", np.uint16), ("flags", np.uint8)]
@@ -18,7 +19,7 @@ _RECORD = np.dtype(
 class HeldOut:
     def __init__(self) -> None:
         self._file = ArrayFile()
-        self._sum = self._frames = 0
+        self._sum = self.frames = self.runs = 0
         self.symbol_counts = np.zeros(FIRST_VALUE + MAX_VALUES, np.int64)  # of the first feature
 
     def close(self) -> None:
@@ -33,11 +34,12 @@ class HeldOut:
         ]
         self._file.append(records)
         self._sum += int(scores.sum(dtype=np.int64))
-        self._frames += len(scores)
+        self.frames += len(scores)
+        self.runs += int(np.count_nonzero(frames.flags & START))
 
     @property
     def typical(self) -> int:
-        return self._sum // self._frames
+        return self._sum // self.frames
 
     def replay(self, decision: Decision, most_alerts: int = 0) -> tuple[int, list[int]]:
         """Count alerts, giving up past `most_alerts`, and find each bucket's highest level."""

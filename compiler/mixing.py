@@ -12,7 +12,7 @@ from anrad.compiler.mix_sample import MixSample, blocks_in_order, sample_mixes
 from anrad.compiler.mix_spool import MixShelf
 from anrad.compiler.settings import MixSettings
 from anrad.model_format.arrays import F32, Array
-from anrad.model_format.mixing import EXCESS, MIX_WIDTH, NEAREST, Alarm, Judge, Mixing
+from anrad.model_format.mixing import EXCESS, MIX_WIDTH, SHORTFALL, Alarm, Judge, Mixing
 from anrad.model_format.model import FIRST_VALUE
 from anrad.runtime_c.mixes import FEWEST_CALLS, SETTLED, WHOLE
 
@@ -22,7 +22,7 @@ _WAITING_CALLS = {
     *("futex", "futex_waitv", "nanosleep", "clock_nanosleep", "sched_yield", "restart_syscall"),
     *("clock_gettime", "gettimeofday", "time"),
 }
-_KINDS = View(NEAREST, roots=4, doubt=1, rarity=0.015, ignored=np.zeros(0, np.uint16))
+_KINDS = View(SHORTFALL, roots=4, doubt=1, rarity=0.02, ignored=np.zeros(0, np.uint16))
 _SHARES = _KINDS._replace(readout=EXCESS, roots=1, doubt=24, rarity=0)
 _SAMPLE_MIXES = 2048
 _RECENT_MIXES_AGAINST_ATTACKS = 256

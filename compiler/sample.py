@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain, product
 
 import numpy as np
 
@@ -18,6 +19,8 @@ Parts = tuple[Cell, ...]
 _MOST_FRAMES = 100_000
 _FEWEST_FRAMES = 1_000
 _PAIR_CELLS = 16_000_000  # frames times pairs of features: it bounds the time spent comparing
+_TELLING = 0.01  # a similarity
+_NARROW_TABLE = 24
 _CACHED_CELLS = 8_000_000
 
 
@@ -83,6 +86,22 @@ class Sample:
         self._shuffle = np.random.RandomState(0).permutation(self.frames)
         self.variable = lru_cache(max(_CACHED_CELLS // self.frames, 64))(self._variable)
         self._similarities: dict[tuple[Parts, Parts], float] = {}
+        if self.window > 1 and not self._history_tells():
+            self.window = 1
+
+    def persists(self, feature: int) -> bool:
+        return self.window > 1 and self._tells(feature, feature, 1)
+
+    def _history_tells(self) -> bool:
+        """Rows in no order are unrelated to those before them."""
+        features, lags = range(len(self.features)), range(1, self.window)
+        # Between features, a wide table is tried only one frame back.
+        across = product(features, features, lags if len(features) <= _NARROW_TABLE else lags[:1])
+        own = ((feature, feature, lag) for feature in features for lag in lags)
+        return any(self._tells(*pair) for pair in chain(own, across))
+
+    def _tells(self, feature: int, earlier: int, lag: int) -> bool:
+        return self.similarity((Cell(feature),), (Cell(earlier, lag),)) > _TELLING
 
     def similarity(self, first: Parts, second: Parts) -> float:
         """Pairs that differ only by a shift in time are measured once."""

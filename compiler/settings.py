@@ -35,7 +35,6 @@ class Settings(NamedTuple):
     # Structure. All similarities are normalised mutual information, less chance.
     feature_order: int
     temporal_order: int
-    most_parts: int  # of a pattern across both; more cost much time and detect no better
     pool_above: float
     link_from: float
     redundant_above: float
@@ -52,6 +51,7 @@ class Settings(NamedTuple):
     episode_frames: int | None  # None makes each compile one episode
     # Decision
     paper_bucket: bool
+    has_gauges: bool
     mixes: MixSettings
 
 
@@ -63,7 +63,6 @@ DEFAULT = Settings(
     fewest_coarse_bins=4,
     feature_order=3,
     temporal_order=4,
-    most_parts=4,
     pool_above=0.1,
     link_from=0.02,
     redundant_above=0.95,
@@ -78,6 +77,7 @@ DEFAULT = Settings(
     band_gap=0.0,
     episode_frames=None,
     paper_bucket=False,
+    has_gauges=True,
     mixes=MixSettings(
         novelty_sizes=(8, 16, 32, 64, 128, 256),
         attack_sizes=(12, 64, 256),
@@ -98,7 +98,6 @@ PAPER = Settings(
     fewest_coarse_bins=2,
     feature_order=5,
     temporal_order=5,
-    most_parts=25,
     pool_above=1 - _D_PROX,
     link_from=_D_PROX,
     redundant_above=1 - _D_PROX,
@@ -113,6 +112,7 @@ PAPER = Settings(
     band_gap=0.0,
     episode_frames=20_000,
     paper_bucket=True,
+    has_gauges=False,
     mixes=MixSettings(
         novelty_sizes=(12,),
         attack_sizes=(12,),

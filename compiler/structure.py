@@ -38,7 +38,8 @@ def learn_structure(sample: Sample, settings: Settings) -> list[Node]:
     """Pool and reduce across features, then pool across time, and keep what the budget holds."""
     features = len(sample.features)
     most = max(math.ceil(settings.composites_per_feature * features), settings.temporal_order)
-    spatial = _across_features(sample, settings, most)
+    # Without history, the room for patterns in time goes to more across features.
+    spatial = _across_features(sample, settings, most * (2 if sample.window == 1 else 1))
     temporal = _across_time(spatial, sample, settings, most)
     nodes: list[Node] = []
     room = float(settings.table_bytes)
@@ -87,11 +88,12 @@ def _across_time(keys: list[Parts], sample: Sample, settings: Settings, most: in
         )
         best = ([cell for lag in level[0] for cell in shifted(key, lag)] for level in levels)
         composites = (_composite(cells, sample, settings) for cells in best)
-        short = (parts for parts in composites if len(parts) <= settings.most_parts)
-        return [parts for parts in short if _generalises(parts, sample, settings)]
+        return [parts for parts in composites if _generalises(parts, sample, settings)]
 
     if sample.window < 2:
         return []
+    if settings.has_gauges:  # which follow numbers through time better than their bins can
+        keys = [key for key in keys if not any(sample.features[c.feature].numeric for c in key)]
     steadiest = sorted(keys, key=lambda key: -sample.similarity(key, shifted(key, 1)))[:most]
     return _in_turn(map(patterns, steadiest))[:most]
 

@@ -7,6 +7,7 @@ from itertools import groupby
 from anrad.compiler.atlas import AtlasLearner
 from anrad.compiler.calibration import CLEARANCE, alerts_allowed, calibrate, upper_bound
 from anrad.compiler.counting import Counts
+from anrad.compiler.gauges import learn_gauges
 from anrad.compiler.guard import add_guard, with_powerful_calls
 from anrad.compiler.held_out import HeldOut
 from anrad.compiler.mixing import learn_mixing
@@ -16,7 +17,7 @@ from anrad.compiler.settings import Settings
 from anrad.compiler.spool import Shelf, Spool
 from anrad.compiler.structure import learn_structure
 from anrad.model_format.errors import AnradError
-from anrad.model_format.frames import Batch, is_calls, is_calls_by_name
+from anrad.model_format.frames import Batch, is_calls
 from anrad.model_format.model import (
     Atlas,
     Bucket,
@@ -86,7 +87,7 @@ def train(
         if envelopes:
             progress("learning envelopes")
             atlas, used = envelopes.learn(alerts_allowed(wanted * exposure) // 2)
-            shell = shell._replace(atlas=atlas)
+            shell, settings = shell._replace(atlas=atlas), settings._replace(has_gauges=False)
             shelves[1:] = [s for s in shelves[1:] if s.frames >= _FEWEST_FRAMES_BESIDE_ENVELOPES]
         for number, shelf in enumerate(shelves, 1):
             name = f"network {number} of {len(shelves)}"
@@ -125,7 +126,13 @@ def _train_network(
 ) -> tuple[Network, NetworkTraining]:
     progress("structuring")
     edges = learn_edges(shelf, shell.features, settings)
-    nodes = learn_structure(Sample(shelf, shell.features, edges, settings.window), settings)
+    sample = Sample(shelf, shell.features, edges, settings.window)
+    nodes = learn_structure(sample, settings)
+    gauges, used = None, 0
+    numeric = [index for index, feature in enumerate(shell.features) if feature.numeric]
+    if settings.has_gauges and numeric:
+        is_ordered = any(map(sample.persists, numeric))
+        gauges, used = learn_gauges(shelf, shell.features, is_ordered, allowed // 2)
     progress("counting")
     counts = Counts(shelf, shell.features, edges, nodes, settings)
     tallies = counts.tallies()
@@ -135,10 +142,13 @@ def _train_network(
         _score_held_out(shelf, shell, network, counts, held_out)
         span = max(len({part.lag for part in node.parts}) for node in nodes)
         clearance = _CLEARANCE_BESIDE_ENVELOPES if shell.atlas else CLEARANCE
-        decision, calibration = calibrate(held_out, allowed, settings.paper_bucket, span, clearance)
-        if is_calls_by_name(shell.features) and not settings.paper_bucket:
+        decision, calibration = calibrate(
+            held_out, allowed - used, settings.paper_bucket, span, clearance
+        )
+        if is_calls(shell.features) and not settings.paper_bucket:
             decision = add_guard(decision, held_out, shell.features[0])
-    network = with_references(network, shell)._replace(decision=decision)
+    network = with_references(network, shell)._replace(decision=decision, gauges=gauges)
+    calibration = calibration._replace(alerts=calibration.alerts + used)
     return network, NetworkTraining(tuple(tallies), calibration)
 
 

@@ -2,7 +2,8 @@
 
 from enum import StrEnum
 
-ENVELOPE = "envelope"  # raises alerts in the combined verdict of a model that has envelopes
+# These raise alerts only in the combined verdict.
+ENVELOPE, GAUGE = "envelope", "gauge"
 
 
 class Detection(StrEnum):

@@ -9,8 +9,8 @@ MAX_PROTOTYPES = 1024
 MAX_ROOTS = 8
 
 # How distances become a score.
-NEAREST = 0  # the least of half a squared distance plus its handicap
-EXCESS = 1  # the squared distance to that prototype, over the calls that rose
+SHORTFALL = 0  # the nearest prototype's handicap, and half the squared falls from it
+EXCESS = 1  # the squared rises over that prototype
 DISCRIMINANT = 2  # the weighted sum of the distances
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from anrad.model_format.arrays import F64, I16, U16, U32, U64
 from anrad.model_format.envelopes import Envelope, envelope_bytes
+from anrad.model_format.gauges import Gauges, gauge_bytes
 from anrad.model_format.mixing import Mixing, mixing_bytes
 
 # A feature's symbols. Any symbol past the last known one is a value that training never saw.
@@ -140,6 +141,7 @@ class Network(NamedTuple):
     lexicons: tuple[Lexicon, ...]
     decision: Decision
     mixing: Mixing | None = None  # in every network of a model of system calls
+    gauges: Gauges | None = None  # in every network of a table with numbers
 
 
 class Budget(NamedTuple):
@@ -231,6 +233,7 @@ def scoring_bytes(model: Model) -> int:
 def table_bytes(network: Network) -> int:
     """Add up the arrays that scoring loads."""
     size = sum(edges.nbytes for edges in network.edges) + sum(map(lexicon_bytes, network.lexicons))
+    size += gauge_bytes(network.gauges) if network.gauges else 0
     return size + (mixing_bytes(network.mixing) if network.mixing else 0)
 
 

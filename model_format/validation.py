@@ -9,6 +9,7 @@ from anrad.model_format import model as limits
 from anrad.model_format.atlas_validation import validate_atlas
 from anrad.model_format.checks import all_within, distinct, require, rises, within
 from anrad.model_format.frames import is_calls
+from anrad.model_format.gauges import Gauges
 from anrad.model_format.mixing import (
     MIX_WIDTH,
 )
@@ -74,9 +75,28 @@ def _validate_network(model: Model, network: Network) -> None:
         _validate_guard(guard, counts[0])
     is_like_first = (network.mixing is None) == (model.networks[0].mixing is None)
     require(is_like_first, "all networks must judge mixes, or none")
+    first = model.networks[0].gauges
+    require((network.gauges is None) == (first is None), "all networks must have gauges, or none")
+    if network.gauges and first:
+        _validate_gauges(network.gauges, len(first.features), len(model.features))
     if network.mixing:
         require(is_calls(model.features), "only system calls have mixes")
         validate_mixing(network.mixing, min(counts[0], MIX_WIDTH))
+
+
+def _validate_gauges(gauges: Gauges, count: int, features: int) -> None:
+    arrays = [field for field in gauges if isinstance(field, np.ndarray)]
+    within("the number of gauges", count, 1, features)
+    require(all(len(array) == count for array in arrays), "each gauge needs its figures")
+    require(rises(gauges.features), "the gauges' features must rise")
+    all_within("a gauge's feature", gauges.features, features - 1)
+    all_within("a gauge's parent", gauges.parents, count - 1)
+    sizes = gauges.caps, gauges.level_factors, gauges.change_factors, gauges.limits
+    positive = *sizes, gauges.pooled_limit, gauges.capacity, gauges.weight, gauges.network_weight
+    is_sane = all(np.all((own > 1e-9) & (own < 1e9)) for own in map(np.asarray, positive))
+    is_sane &= all(np.all(np.abs(own) < 1e9) for own in (gauges.slopes, gauges.empties))
+    is_finite = np.isfinite(gauges.centres) & np.isfinite(gauges.factors) & (gauges.factors > 0)
+    require(is_sane and is_finite.all(), "a gauge's figure is out of range")
 
 
 def _validate_cell(model: Model, cell: Cell) -> None:

@@ -26,6 +26,7 @@ typedef struct {
     const double *values; /* count x features: a number, or the symbol of a name */
     const int64_t *row;
     const double *time;
+    float *fullness; /* NULL, or raised to how near each frame's buckets are to an alert */
 } anrad_frames;
 
 /* ---- Windows ----
@@ -271,7 +272,7 @@ size_t anrad_end_threads(anrad_counter *counter, const int32_t *streams, size_t 
 #define ANRAD_JUDGE_TILE 64 /* prototypes */
 
 /* Readouts. */
-#define ANRAD_NEAREST 0
+#define ANRAD_SHORTFALL 0
 #define ANRAD_EXCESS 1
 #define ANRAD_DISCRIMINANT 2
 
@@ -348,6 +349,7 @@ anrad_usual anrad_usual_at(const anrad_envelope *envelope, const double *row);
 
 typedef struct {
     float level;
+    float weight; /* of the frames that had a score */
     int32_t frames;
     int64_t first_row;
     double first_time;
@@ -373,3 +375,46 @@ typedef struct {
  * an incident. Returns the first frame from `start` on that raises an alert, or frames->count. */
 size_t anrad_fill(anrad_buckets *buckets, const anrad_frames *frames, const float *scores,
                   const float *weights, uint8_t *raised, size_t start);
+
+/* ---- Gauges ---- */
+
+#define ANRAD_MAX_GAUGES 2048
+
+typedef struct {
+    uint32_t count;
+    const uint16_t *features;
+    const uint16_t *parents;
+    const double *centres;
+    const double *factors;
+    const float *slopes;
+    const float *caps;
+    const float *empties;
+    const float *level_factors;
+    const float *change_factors;
+    const float *limits;
+    float pooled_limit;
+    int32_t is_ordered;
+    float weight;
+    float network_weight;
+} anrad_gauges;
+
+typedef struct {
+    int64_t frames;
+    int64_t run; /* frames since its history was last forgotten */
+    int32_t network;
+    float fast; /* running means of the evidence */
+    float slow;
+    double sum; /* of the scores */
+} anrad_gauged;
+
+typedef struct {
+    uint32_t features;
+    const anrad_gauges *gauges; /* for each network, all of one count */
+    anrad_gauged *streams;
+    float *means; /* streams x 2 x count: running means of the residuals */
+} anrad_gauger;
+
+/* `scores` come as the network's and leave combined. `levels` and `changes`, which may be NULL, are
+ * frames x count. `excess` is how many times the limits have been doubled. */
+void anrad_gauge(const anrad_gauger *gauger, const anrad_frames *frames, int instructions,
+                 uint16_t *scores, float *levels, float *changes, float *excess);

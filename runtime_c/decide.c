@@ -1,4 +1,5 @@
 /* Leaky buckets turn scores into incidents. Only an incident's first overflow is an alert. */
+#include <math.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -65,7 +66,8 @@ static inline void guard(anrad_stream *stream, const anrad_guard *own, anrad_str
         return;
     if (stretch->level > own->highest_levels[stream->place])
         own->highest_levels[stream->place] = stretch->level;
-    if (score > own->out_of_place && symbol < own->symbol_count) {
+    if (score > own->out_of_place) {
+        symbol = symbol < own->symbol_count ? symbol : ANRAD_EMPTY; /* stands for any new call */
         own->met[symbol] |= 1u << stream->place;
         if (own->forbidden[symbol] >> stream->place & 1) {
             stretch->capacity = 0;
@@ -97,6 +99,8 @@ size_t anrad_decide(anrad_decider *decider, const anrad_frames *frames, const ui
             /* A thread that has slept since does not go on with the same incident. */
             if (!is_guarded || !(time - stream->overflowed_at > rule->guard.calm_seconds)) {
                 follow_incident(stream, rule, fill, time);
+                if (frames->fullness && !stream->calm_so_far)
+                    frames->fullness[i] = 1;
                 continue;
             }
             empty_buckets(stream);
@@ -123,6 +127,9 @@ size_t anrad_decide(anrad_decider *decider, const anrad_frames *frames, const ui
             }
             if (level > decider->highest_level[b])
                 decider->highest_level[b] = level;
+            if (frames->fullness)
+                frames->fullness[i] =
+                    fmaxf(frames->fullness[i], (float)level / (float)(stretch->capacity + 1));
             if (level > stretch->capacity) {
                 overflowed = true;
                 decider->overflowed = (int32_t)b;

@@ -162,7 +162,10 @@ size_t anrad_fill(anrad_buckets *buckets, const anrad_frames *frames, const floa
             if (!(level > 0))
                 continue;
             is_filled = true;
+            own->weight += isnan(score) ? 0 : weights[i];
             own->frames += own->frames < INT32_MAX;
+            if (frames->fullness)
+                frames->fullness[i] = fmaxf(frames->fullness[i], (float)(level / capacity));
             if (level > incident->worst * capacity)
                 incident->worst = (float)(level / capacity);
             if (level > capacity && !overflowed) {

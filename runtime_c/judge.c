@@ -4,6 +4,7 @@
 
 #include "anrad.h"
 
+#define RISES_LEFT_OUT 0.95f /* of a shortfall */
 #define LANES 16 /* partial sums of a discriminant */
 
 typedef union {

@@ -64,12 +64,13 @@ TARGET static float KERNEL(judge)(const anrad_judge *judge, const uint16_t *coun
             least = found.bits < least ? found.bits : least;
         }
         score = (float_bits){.bits = least}.value;
-        if (judge->readout == ANRAD_EXCESS) {
-            uint32_t nearest = 0;
-            while (nearest + 1 < count && products[nearest] != score)
-                nearest++;
-            score = excess(judge, nearest, counts, present, kinds, 1 / sqrtf(length));
+        int32_t nearest = 0;
+        for (int32_t j = 0; j < (int32_t)count; j++) {
+            const int32_t found = products[j] == score ? j : 0;
+            nearest = found > nearest ? found : nearest;
         }
+        const float rises = excess(judge, (uint32_t)nearest, counts, present, kinds, -scale / 2);
+        score = judge->readout == ANRAD_EXCESS ? rises : fabsf(score - RISES_LEFT_OUT * rises / 2);
     }
     return score * (1 - (float)judge->doubt / (float)calls);
 }

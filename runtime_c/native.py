@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anrad.model_format.arrays import F64, I32, I64, U8, Array
+from anrad.model_format.arrays import F32, F64, I32, I64, U8, Array
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import Batch
 from anrad.model_format.model import Cell, radix
 from anrad.runtime_c._native import ffi
 
+_UNWANTED = np.zeros(0, np.float32)
 _FLOATS = {"float32": "float", "float64": "double"}
 
 
@@ -24,13 +25,14 @@ class Frames(NamedTuple):
     values: F64
     row: I64
     time: F64
+    fullness: F32 = _UNWANTED  # written by the stages that decide, unless it is empty
 
     @classmethod
     def of(cls, batch: Batch, network: I32, values: F64) -> "Frames":
         arrays = batch.stream, network, batch.gap.view(np.uint8), values, batch.row, batch.time
         if any(len(array) != len(batch.owner) for array in arrays):
             raise InputError("the columns of a batch differ in length")
-        return cls._make(map(np.ascontiguousarray, arrays))
+        return cls._make([*map(np.ascontiguousarray, arrays), _UNWANTED])
 
     @classmethod
     def for_training(cls, stream: Array, flags: Array, values: Array) -> "Frames":
@@ -41,7 +43,7 @@ class Frames(NamedTuple):
 
     def as_struct(self) -> Any:
         """Point a C record at the arrays. It is valid while `self` lives."""
-        fields = {name: pointer(array) for name, array in self._asdict().items()}
+        fields = {name: pointer(array) for name, array in self._asdict().items() if len(array)}
         return ffi.new("anrad_frames *", {"count": len(self.stream), **fields})
 
 

@@ -134,10 +134,10 @@ class Explanation:
         if index == bins:
             return f"over {edges[-1]:.6g}"
         first = index << cell.coarseness
-        return _span(edges[first], edges[min(first + (1 << cell.coarseness), bins)])
+        return span(edges[first], edges[min(first + (1 << cell.coarseness), bins)])
 
 
-def _span(low: float, high: float) -> str:
+def span(low: float, high: float) -> str:
     """Write a bin with just the digits that tell its ends apart."""
     if high <= math.nextafter(low, math.inf):
         return f"{low:.10g}"

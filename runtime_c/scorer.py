@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anrad.model_format.arrays import F64, I32, U16
+from anrad.model_format.arrays import F32, F64, I32, U16
 from anrad.model_format.detection import Detection
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import MAX_STREAMS, PLACE, Batch, Labels, context_at
@@ -14,6 +14,7 @@ from anrad.runtime_c.alert import Alert, Kind, severity
 from anrad.runtime_c.decision import Decider, Totals
 from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.envelope_watch import EnvelopeWatch
+from anrad.runtime_c.gauge_watch import GaugeWatch
 from anrad.runtime_c.lineage import LineageWatch, Surprise
 from anrad.runtime_c.mix_watch import MixWatch, squashed
 from anrad.runtime_c.native import Frames
@@ -30,6 +31,7 @@ class Scored(NamedTuple):
     scores: U16  # for each frame, out of SCORE_ONE
     alerts: list[Alert]
     ended: Totals  # for each of the batch's ended streams
+    fullness: F32  # if it was asked for: how near each frame's buckets are to an alert, at 1
 
 
 class Scorer:
@@ -41,11 +43,12 @@ class Scorer:
         *,
         detection: Detection = Detection.COMBINED,
         scores_frames: bool = True,
+        shows_fullness: bool = False,
         threads: int | None = None,
         warn: Callable[[str], None] = lambda _message: None,
     ) -> None:
         """Without `scores_frames`, the caller does not read the frames' scores."""
-        self.model = model
+        self.model, self._shows_fullness = model, shows_fullness
         self._recall = Recall(model, threads)
         self._encoder = Encoder(model.features)
         edges = [network.edges for network in model.networks]
@@ -65,6 +68,8 @@ class Scorer:
             raise InputError("only a model of system calls has the rsrng detector")
         atlas = model.atlas if detection is Detection.COMBINED else None
         self._envelopes = EnvelopeWatch(atlas) if atlas else None
+        has_gauges = model.networks[0].gauges and detection is Detection.COMBINED
+        self._gauges = GaugeWatch(model) if has_gauges else None
 
     @property
     def may_alert_late(self) -> bool:
@@ -78,6 +83,8 @@ class Scorer:
 
     def score(self, batch: Batch) -> Scored:
         frames = self._frames(batch)
+        if self._shows_fullness:
+            frames = frames._replace(fullness=np.zeros(len(batch.stream), np.float32))
         scores, alerts = self._score_order(batch, frames)
         has_lineage = bool(batch.sightings) or self._lineage.knows_processes
         if has_lineage and self._heeds_order:
@@ -95,7 +102,7 @@ class Scorer:
             alerts = self._with_lineage(batch, alerts)
         self._decider.count_alerts([alert.slot for alert in alerts])
         self._windower.forget(batch.ended)
-        return Scored(scores, alerts, self._close(batch.ended))
+        return Scored(scores, alerts, self._close(batch.ended), frames.fullness)
 
     def introspect(self, batch: Batch, frame: int) -> list[Reason]:
         """Give every lexicon that is tested on one frame of a batch that holds whole streams."""
@@ -121,23 +128,26 @@ class Scorer:
             piece = self._recall.score(windows, frames.network)
             if batch.is_offbeat is not None:
                 piece[batch.is_offbeat[start : start + len(piece)]] = 0
-            scores[start : start + len(piece)] = piece
-            alerts += [
+            raised = [
                 self._alert(batch, start + index, int(frames.network[index]))
                 for index in self._decider.alerts(frames, piece, windows)
                 if self._heeds_order
             ]
+            if self._gauges:
+                piece, raised = self._gauges.watch(batch, start, frames, piece, raised)
+            scores[start : start + len(piece)] = piece
+            alerts += raised
         return scores, alerts
 
     def _close(self, streams: Sequence[int]) -> Totals:
         totals = self._decider.close(streams)
-        if not streams or not (self._mixes or self._envelopes):
+        if not streams or not (self._mixes or self._envelopes or self._gauges):
             return totals
         evidence = self._heeds_order * totals.scores
         if self._mixes:
             evidence += _MIX_WEIGHT * self._mixes.close(streams)
-        if self._envelopes:
-            evidence += self._envelopes.close(streams)
+        if second := self._envelopes or self._gauges:
+            evidence += second.close(streams)
         # However long a stream is, an incident in it counts.
         return totals._replace(scores=squashed(evidence + (totals.alerts > 0)))
 

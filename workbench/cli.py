@@ -1,4 +1,4 @@
-"""anrad: score stored input, look inside a model, or see a demonstration."""
+"""anrad: score, evaluate and report on stored input, look inside a model, or see a demo."""
 
 import argparse
 from collections.abc import Sequence
@@ -18,14 +18,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     score.add_argument("model", metavar="MODEL")
     score.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder, or - for stdin")
     score.add_argument("--per", choices=["stream", "frame"], default="stream")
-    score.add_argument(
-        "--detector",
-        choices=[own.value for own in Detection],
-        default=Detection.COMBINED,
-        help="confabulation judges the order of frames, rsrng a process's mix of calls",
-    )
-    score.add_argument("--format", choices=READERS, help="do not recognise the format")
+    _add_choices(score)
     score.add_argument("--dates", choices=DATE_ORDERS, help="how 01/02/2027 is read")
+
+    evaluate = commands.add_parser("evaluate", help="measure a model on labelled input")
+    evaluate.set_defaults(module="evaluate")
+    add = evaluate.add_argument
+    add("model", metavar="MODEL")
+    add("paths", nargs="*", metavar="PATH", help="in folders called normal and attack; see --label")
+    add("--normal", action="extend", nargs="+", default=[], metavar="PATH", help="normal streams")
+    add("--attacks", action="extend", nargs="+", default=[], metavar="PATH", help="anomalous ones")
+    add("--label", metavar="COL", help="a column that is 0, false or normal on each normal row")
+    add("--json", action="store_true", help="print JSON, which `anrad report` takes")
+    _add_choices(evaluate)
+
+    report = commands.add_parser("report", help="write one HTML page")
+    report.set_defaults(module="report")
+    add = report.add_argument
+    add("paths", nargs="+", metavar="PATH", help="alert logs, evaluations, a model, input to score")
+    add("-o", "--output", default="report.html", metavar="FILE", help="(default: report.html)")
+    add("--format", choices=READERS, help="of the input to score")
 
     inspect = commands.add_parser("inspect", help="show lexicons, links, thresholds and sizes")
     inspect.set_defaults(module="inspection")
@@ -40,3 +52,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     return run_command(
         parser.prog, lambda: int(import_module(f"anrad.workbench.{options.module}").run(options))
     )
+
+
+def _add_choices(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--detector",
+        choices=[own.value for own in Detection],
+        default=Detection.COMBINED,
+        help="confabulation judges the order of frames, rsrng a process's mix of calls",
+    )
+    command.add_argument("--format", choices=READERS, help="do not recognise the format")

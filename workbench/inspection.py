@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from anrad.model_format.errors import printable
+from anrad.model_format.gauges import Gauges, gauge_bytes
 from anrad.model_format.model import (
     MAX_CAPACITY,
     SCORE_ONE,
@@ -90,7 +91,19 @@ def _describe_network(model: Model, network: Network) -> dict[str, Any]:
             }
             for lexicon in network.lexicons
         ],
+        "gauges": network.gauges and _describe_gauges(model, network.gauges),
         "mixes": network.mixing and describe_mixing(network.mixing, model.features[0].vocabulary),
+    }
+
+
+def _describe_gauges(model: Model, gauges: Gauges) -> dict[str, Any]:
+    names = [model.features[index].name for index in gauges.features]
+    pairs = zip(names, gauges.parents.tolist(), strict=True)
+    return {
+        "bytes": gauge_bytes(gauges),
+        "rows_are_ordered": gauges.is_ordered,
+        "capacity": gauges.capacity,
+        "follows": {name: names[parent] for name, parent in pairs if names[parent] != name},
     }
 
 
@@ -98,7 +111,7 @@ def _describe_guard(model: Model, decision: Decision) -> list[dict[str, Any]]:
     guard = decision.guard
     if guard is None:
         return []
-    names = ["", "", *model.features[0].vocabulary]
+    names = ["", "any new call", *model.features[0].vocabulary]
     near = [f"{n + 1} after {names[own]}" for own in guard.inputs for n in range(guard.reach)]
     return [
         {
@@ -145,7 +158,7 @@ def _network_text(network: dict[str, Any]) -> Iterator[str]:
         yield f"  threshold for the mean of n frames: {limit}"
     for place in thresholds["guard"]:
         limit = place["capacity"] and f"{place['leak']:.3f} + {place['capacity']:.2f}/n, and "
-        yield f"  guard, {place['place']}: {limit or ''}{len(place['forbidden'])} powerful calls"
+        yield f"  guard, {place['place']}: {limit or ''}none of {len(place['forbidden'])} calls"
     fewest = thresholds["fewest_frames_to_alert"]
     yield (
         f"  unguarded, an alert takes {fewest} frames" if fewest else "  nothing can raise an alert"
@@ -155,5 +168,9 @@ def _network_text(network: dict[str, Any]) -> Iterator[str]:
     for lexicon in network["lexicons"]:
         sizes = f"{lexicon['symbols']:>7,}  {lexicon['bytes']:>9,}"
         yield f"  {lexicon['name']:<{width}}  {sizes}  {', '.join(lexicon['links']) or '-'}"
+    if gauges := network["gauges"]:
+        order = "in order" if gauges["rows_are_ordered"] else "in no order"
+        yield f"  gauges: rows are {order}; capacity {gauges['capacity']:.1f}"
+        yield from (f"  {name} follows {parent}" for name, parent in gauges["follows"].items())
     if network["mixes"]:
         yield from mixing_text(network["mixes"])

@@ -1,5 +1,6 @@
 """A start-up that training saw once must not blind the sensor in the middle of a request."""
 
+import numpy as np
 import pytest
 
 from anrad.compiler.api import compile_arrays
@@ -59,3 +60,21 @@ def test_after_a_sleep_the_same_thread_can_start_another_incident(stored, pause,
     first, second = [*WORK, *REQUEST, "connect"], [*IDLE * 3, *REQUEST, "ptrace"]
     time = [1.8e9] * len(first) + [1.8e9 + pause] * len(second)
     assert len(reasons(stored, first + second, time=time)) == expected
+
+
+def print_jobs(count, stray):
+    """Short runs by call number, of which only `stray` ones take an odd turn."""
+    job = [*["5", "3", "6"] * 12, "9", "4", "4", "6", "10", "1"]
+    runs = [[*job[:20], "9", *job[20:]] if own in stray else job for own in range(count)]
+    return np.concatenate(runs), np.repeat(np.arange(count), list(map(len, runs)))
+
+
+@pytest.mark.parametrize(("jobs", "alerts"), [(400, 2), (40, 0)])
+def test_in_a_routine_of_many_runs_one_stray_call_alerts_unless_training_had_it_too(jobs, alerts):
+    calls, stream = print_jobs(jobs, stray={7})
+    detector = Detector(compile_arrays({"call": calls}, stream=stream))
+    calls, stream = print_jobs(5, stray={0})
+    calls[stream == 1] = np.where(np.arange(42) == 25, "10", calls[stream == 1])
+    calls[stream == 2] = np.where(np.arange(42) == 25, "77", calls[stream == 2])
+    found = detector.score({"call": calls}, stream=stream).alerts
+    assert [alert.stream.name for alert in found] == ["1", "2"][:alerts]

@@ -91,7 +91,15 @@ def test_the_tests_of_the_c_parts_run_clean_under_asan_and_ubsan(tmp_path, monke
     tests = [
         *(
             f"tests/runtime_c/test_{name}.py"
-            for name in ("recall", "decision", "scorer", "equations", "mixes", "envelopes")
+            for name in (
+                "recall",
+                "decision",
+                "scorer",
+                "equations",
+                "mixes",
+                "envelopes",
+                "gauges",
+            )
         ),
         "tests/model_format/test_forgery.py",
         "tests/feeds/test_tokeniser.py",

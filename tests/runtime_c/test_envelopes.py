@@ -5,7 +5,8 @@ import pytest
 
 from anrad.compiler.envelope_cells import count_cells, merge_cells
 from anrad.model_format.envelopes import COMPASS, PRESENCE, RANGE, Axis, Envelope, Rule
-from anrad.runtime_c.envelopes import Buckets, Lookup
+from anrad.runtime_c.buckets import Buckets
+from anrad.runtime_c.envelopes import Lookup
 from anrad.runtime_c.native import Frames
 
 AXES = Axis(0), Axis(1, 2.0, zooms=True), Axis(2, 3.0)
@@ -65,7 +66,7 @@ def test_a_trimmed_range_leaves_out_its_extremes_and_samples_count_visits():
 
 
 def alerts(scores, weight=1.0, gaps=(), others=()):
-    count, buckets = len(scores), Buckets([Envelope(None, leak=0.5, capacity=2.5)])
+    count, buckets = len(scores), Buckets([0.5], [2.5])
     flags, raised = (np.isin(np.arange(count), own).astype(np.uint8) for own in (gaps, others))
     zeros = np.zeros(count, np.int32)
     frames = Frames(zeros, zeros, flags, np.zeros(count), np.arange(count), np.zeros(count))

@@ -54,7 +54,7 @@ def test_scores_match_the_equations_within_the_rounding_bound(monkeypatch, gener
     expected, bounds = np.transpose(
         [frame_score(plain, history, scale) for history in histories(model, network, test, streams)]
     )
-    actual = Detector(stored).score(test, stream=streams).frames
+    actual = Detector(stored, detector="confabulation").score(test, stream=streams).frames
     assert (np.abs(actual - expected) <= bounds).all()
     assert bounds.max() < 0.005
     assert expected.std() > 0.05

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from anrad.model_format.mixing import DISCRIMINANT, EXCESS, MIX_WIDTH, NEAREST, Judge
+from anrad.model_format.mixing import DISCRIMINANT, EXCESS, MIX_WIDTH, SHORTFALL, Judge
 from anrad.runtime_c.judges import Judges
 from anrad.runtime_c.mixes import GLANCE, LAST, SETTLED, WHOLE, MixCounter
 from anrad.runtime_c.native import Frames
@@ -89,7 +89,7 @@ def test_many_processes_keep_their_own_counts_and_reuse_the_room():
     assert counter._counter.processes_used == 3000
 
 
-@pytest.mark.parametrize("readout", [NEAREST, EXCESS, DISCRIMINANT])
+@pytest.mark.parametrize("readout", [SHORTFALL, EXCESS, DISCRIMINANT])
 @pytest.mark.parametrize(("prototypes", "roots"), [(1, 0), (17, 1), (300, 4)])
 def test_c_scores_match_numpy_and_every_instruction_set_agrees(readout, prototypes, roots):
     random = np.random.default_rng(prototypes)

@@ -49,10 +49,9 @@ def plain_score(judge, counts):
     prototypes[:, judge.symbols] = judge.prototypes.reshape(len(judge.symbols), -1).T
     squared = (mix - prototypes) ** 2 @ relevance
     handicapped = squared / 2 + judge.terms
+    rises = np.maximum(mix - prototypes[handicapped.argmin()], 0) ** 2 @ relevance
     if judge.readout == DISCRIMINANT:
         score = np.sqrt(squared + 1e-4) @ judge.terms + judge.bias
-    elif judge.readout == EXCESS:
-        score = np.maximum(mix - prototypes[handicapped.argmin()], 0) ** 2 @ relevance
     else:
-        score = handicapped.min()
+        score = rises if judge.readout == EXCESS else handicapped.min() - 0.95 * rises / 2
     return score * (1 - judge.doubt / counts.sum())

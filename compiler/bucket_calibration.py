@@ -1,14 +1,14 @@
-"""An envelope's leak and capacity, from its held-out scores. See docs/envelopes.md."""
+"""The leak and capacity of an envelope or of gauges, from held-out scores."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 import numpy as np
 
+from anrad.compiler.array_file import ArrayFile
 from anrad.compiler.calibration import CLEARANCE
 from anrad.model_format.arrays import F32
-from anrad.model_format.envelopes import Envelope
-from anrad.runtime_c.envelopes import Buckets
+from anrad.runtime_c.buckets import Buckets
 from anrad.runtime_c.native import Frames
 
 HeldOut = Callable[[], Iterable[tuple[Frames, F32, F32]]]  # with their scores and weights
@@ -20,16 +20,30 @@ _STEP = 0.95
 _BOTTOMLESS = 1e9
 
 
-def calibrate_envelope(envelope: Envelope, held_out: HeldOut, allowed: int) -> tuple[Envelope, int]:
-    """Give the envelope, and how many of the `allowed` held-out alerts it raises."""
-    total = known = runs = 0.0
-    for frames, scores, _ in held_out():
+def replayed(file: ArrayFile) -> Iterator[tuple[Frames, F32, F32]]:
+    """Read held-out pieces, each written as its streams, flags, scores and weights."""
+    for first in range(0, len(file), 4):
+        stream, flags, scores, weights = (file[index] for index in range(first, first + 4))
+        unused = np.zeros(len(stream))
+        frames = Frames(stream, stream, flags, unused, unused.astype(np.int64), unused)
+        yield frames, scores, weights
+
+
+def leak_for(held_out: HeldOut, least: float) -> float:
+    total = known = 0.0
+    for _, scores, _ in held_out():
         total, known = total + float(np.nansum(scores)), known + int((scores >= 0).sum())
-        runs += int(np.count_nonzero(frames.flags))
-    leak = min(max(envelope.rule.leak, _LEAK_OVER_TYPICAL * total / max(known, 1)), _HIGHEST_LEAK)
+    return min(max(least, _LEAK_OVER_TYPICAL * total / max(known, 1)), _HIGHEST_LEAK)
+
+
+def calibrate_bucket(
+    held_out: HeldOut, leak: float, floor: float, allowed: int
+) -> tuple[float, int]:
+    """Give the capacity, and how many of the `allowed` held-out alerts it raises."""
+    runs = sum(int(np.count_nonzero(frames.flags)) for frames, _, _ in held_out())
 
     def replay(capacity: float, most: int) -> tuple[int, Buckets]:
-        buckets = Buckets([envelope._replace(leak=leak, capacity=capacity)])
+        buckets = Buckets([leak], [capacity])
         alerts = (
             alert
             for frames, scores, weights in held_out()
@@ -44,13 +58,11 @@ def calibrate_envelope(envelope: Envelope, held_out: HeldOut, allowed: int) -> t
             capacity *= _STEP
         return capacity
 
-    buckets = replay(_BOTTOMLESS, 0)[1]
-    highest = 1.001 * _BOTTOMLESS * float(buckets.close(range(len(buckets.levels))).max(initial=0))
-    floor = envelope.rule.fewest_frames
+    highest = 1.001 * _BOTTOMLESS * replay(_BOTTOMLESS, 0)[1].fullest
     if allowed:
         capacity = max(lowest_with(allowed, floor), floor)
     else:
         usual = lowest_with(int(_TRUE_INCIDENTS * runs), max(highest, floor) / CLEARANCE)
         capacity = max(CLEARANCE * usual, highest, floor)
     alerts = replay(capacity, allowed)[0] if allowed else 0
-    return envelope._replace(leak=leak, capacity=capacity), alerts
+    return capacity, alerts

@@ -1,0 +1,145 @@
+"""The detectors that anrad is compared with. Each learns from normal data; higher is stranger."""
+
+import math
+from collections import Counter
+
+import numpy as np
+from common import WINDOW
+from river.anomaly import HalfSpaceTrees
+from scipy.signal import lfilter
+from sklearn.ensemble import IsolationForest
+from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
+from sklearn.tree import DecisionTreeClassifier
+
+MOST_ROWS = 30_000  # that a peer learns from
+
+
+def isolation_forest(known, rows):
+    return -IsolationForest(random_state=0).fit(known).score_samples(rows)
+
+
+def outlier_factor(known, rows):
+    return -LocalOutlierFactor(novelty=True).fit(np.unique(known, axis=0)).score_samples(rows)
+
+
+def neighbours(known, rows):
+    return NearestNeighbors(n_neighbors=5).fit(known).kneighbors(rows)[0].mean(axis=1)
+
+
+def mahalanobis(known, rows):
+    precision = np.linalg.inv(np.cov(known.T) + 1e-3 * np.eye(known.shape[1]))
+    apart = rows - known.mean(axis=0)
+    return np.sqrt((apart @ precision * apart).sum(axis=1))
+
+
+def half_space_trees(known, rows):
+    low, width = known.min(axis=0), np.ptp(known, axis=0) + 1e-9
+    known = known[:: len(known) // 2000 + 1]  # it keeps only its last window
+    trees = HalfSpaceTrees(window_size=len(known) - 1, seed=0)
+    for row in ((known - low) / width).tolist():
+        trees.learn_one(dict(enumerate(row)))
+    return np.array(
+        [trees.score_one(dict(enumerate(own))) for own in ((rows - low) / width).tolist()]
+    )
+
+
+def cross_feature_trees(known, rows, are_codes=False):
+    """Predict each feature from the others, and average the chance that was left for error."""
+    errors = np.zeros(len(rows))
+    for column in range(known.shape[1]):
+        own, theirs = known[:, column], rows[:, column]
+        if not are_codes:
+            edges = np.linspace(own.min(), np.nextafter(own.max(), np.inf), 11)
+            own, theirs = np.digitize(own, edges), np.digitize(theirs, edges)
+        tree = DecisionTreeClassifier(min_samples_leaf=10, random_state=0)
+        tree.fit(np.delete(known, column, axis=1), own)
+        place = tree.classes_.searchsorted(theirs).clip(max=len(tree.classes_) - 1)
+        leaves = tree.apply(np.delete(rows, column, axis=1))
+        errors += 1 - tree.tree_.value[leaves, 0, place] * (tree.classes_[place] == theirs)
+    return errors / known.shape[1]
+
+
+ON_VECTORS = {
+    "isolation forest": isolation_forest,
+    "LOF": outlier_factor,
+    "5-NN": neighbours,
+    "Mahalanobis": mahalanobis,
+    "HalfSpaceTrees": half_space_trees,
+    "cross-feature trees": cross_feature_trees,
+}
+
+
+def running_mean(values, frames, streams):
+    means = np.empty_like(values)
+    for stream in np.unique(streams):
+        own = values[streams == stream]
+        sums, weights = (
+            lfilter([1], [1, 1 / frames - 1], x, axis=0) for x in (own, np.ones_like(own))
+        )
+        means[streams == stream] = sums / weights
+    return means
+
+
+def on_rows(known, rows, known_streams, streams):
+    """Yield each peer's scores as they are, and with anrad's smoothing of scores and of input."""
+    centre, spread = known.mean(axis=0), known.std(axis=0)
+    known, rows = ((own - centre) / np.where(spread > 1e-12, spread, 1) for own in (known, rows))
+    calm = running_mean(known, 5, known_streams), running_mean(rows, 5, streams)
+    thinned = slice(None, None, len(known) // MOST_ROWS + 1)
+    for name, peer in ON_VECTORS.items():
+        plain, of_calm = peer(known[thinned], rows), peer(calm[0][thinned], calm[1])
+        smoothed = (
+            running_mean(own, 2, streams) + running_mean(own, 30, streams)
+            for own in (plain, of_calm)
+        )
+        yield name, [plain, *smoothed]
+
+
+def grams(trace, length=WINDOW):
+    return list(zip(*(trace[shift:] for shift in range(length)), strict=False))
+
+
+def stide(known, traces):
+    seen = {gram for trace in known for gram in grams(trace)}
+    return [np.mean([gram not in seen for gram in grams(trace)] or [0]) for trace in traces]
+
+
+def n_gram_model(known, traces):
+    """The mean surprise of a call, with Witten-Bell smoothing."""
+    padded = [[[""] * (WINDOW - 1) + trace for trace in own] for own in (known, traces)]
+    counts = Counter(g[n:] for trace in padded[0] for g in grams(trace) for n in range(WINDOW))
+    totals, kinds = Counter(), Counter(gram[:-1] for gram in counts)
+    for gram, count in counts.items():
+        totals[gram[:-1]] += count
+
+    def surprise(gram):
+        chance = 1 / 400
+        for start in reversed(range(WINDOW)):
+            if total := totals.get(before := gram[start:-1]):
+                chance = (counts.get(gram[start:], 0) + kinds[before] * chance) / (
+                    total + kinds[before]
+                )
+        return -math.log(chance)
+
+    known_surprises = {
+        gram: surprise(gram) for gram in {g for trace in padded[1] for g in grams(trace)}
+    }
+    return [np.mean([known_surprises[gram] for gram in grams(trace)]) for trace in padded[1]]
+
+
+def on_traces(known, traces):
+    """Peers of vectors get the roots of the calls' shares, and which calls occur."""
+    yield "STIDE", [stide(known, traces)]
+    yield "6-gram model", [n_gram_model(known, traces)]
+    codes = {call: n for n, call in enumerate(sorted({c for own in known + traces for c in own}))}
+    coded = [[[codes[call] for call in trace] for trace in own] for own in (known, traces)]
+    counts = [np.array([np.bincount(t, minlength=len(codes)) for t in own]) for own in coded]
+    views = [[view(own) for own in counts] for view in (np.sqrt, np.sign)]
+    views = [[own / np.linalg.norm(own, axis=1, keepdims=True) for own in pair] for pair in views]
+    for name, peer in list(ON_VECTORS.items())[:-1]:
+        yield name, [peer(*pair) for pair in views]
+    windows = [[grams([-1] * (WINDOW - 1) + trace) for trace in own] for own in coded]
+    flat = [np.array([gram for trace in own for gram in trace]) for own in windows]
+    errors = cross_feature_trees(flat[0][:: len(flat[0]) // 300_000 + 1], flat[1], are_codes=True)
+    cuts = np.cumsum(list(map(len, traces)))[:-1]
+    yield "cross-feature trees", [list(map(np.mean, np.split(errors, cuts)))]
