@@ -19,7 +19,7 @@ Parts = tuple[Cell, ...]
 _MOST_FRAMES = 100_000
 _FEWEST_FRAMES = 1_000
 _PAIR_CELLS = 16_000_000  # frames times pairs of features: it bounds the time spent comparing
-_TELLING = 0.01  # a similarity
+_TELLING = 0.01
 _NARROW_TABLE = 24
 _CACHED_CELLS = 8_000_000
 
@@ -101,7 +101,9 @@ class Sample:
         return any(self._tells(*pair) for pair in chain(own, across))
 
     def _tells(self, feature: int, earlier: int, lag: int) -> bool:
-        return self.similarity((Cell(feature),), (Cell(earlier, lag),)) > _TELLING
+        # In nats, since two rare values that meet once by chance look wholly alike.
+        own, other = (Cell(feature),), (Cell(earlier, lag),)
+        return self.similarity(own, other) * self.variable(own).entropy > _TELLING
 
     def similarity(self, first: Parts, second: Parts) -> float:
         """Pairs that differ only by a shift in time are measured once."""

@@ -38,8 +38,11 @@ def learn_structure(sample: Sample, settings: Settings) -> list[Node]:
     """Pool and reduce across features, then pool across time, and keep what the budget holds."""
     features = len(sample.features)
     most = max(math.ceil(settings.composites_per_feature * features), settings.temporal_order)
-    # Without history, the room for patterns in time goes to more across features.
-    spatial = _across_features(sample, settings, most * (2 if sample.window == 1 else 1))
+    # Without history, the room for patterns in time goes to more across features. With it, gauges
+    # see most of what composites of numbers would.
+    is_gauged = settings.has_gauges and all(feature.numeric for feature in sample.features)
+    across = 2 * most if sample.window == 1 else max(most // 3, 4) if is_gauged else most
+    spatial = _across_features(sample, settings, across)
     temporal = _across_time(spatial, sample, settings, most)
     nodes: list[Node] = []
     room = float(settings.table_bytes)

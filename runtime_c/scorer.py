@@ -13,8 +13,6 @@ from anrad.model_format.model import SCORE_ONE, TABLE, Model
 from anrad.runtime_c.alert import Alert, Kind, severity
 from anrad.runtime_c.decision import Decider, Totals
 from anrad.runtime_c.encoder import Encoder
-from anrad.runtime_c.envelope_watch import EnvelopeWatch
-from anrad.runtime_c.gauge_watch import GaugeWatch
 from anrad.runtime_c.lineage import LineageWatch, Surprise
 from anrad.runtime_c.mix_watch import MixWatch, squashed
 from anrad.runtime_c.native import Frames
@@ -66,10 +64,16 @@ class Scorer:
             self._mixes = MixWatch(model, self._encoder.names[0], scores_frames=glances)
         elif not self._heeds_order:
             raise InputError("only a model of system calls has the rsrng detector")
-        atlas = model.atlas if detection is Detection.COMBINED else None
-        self._envelopes = EnvelopeWatch(atlas) if atlas else None
-        has_gauges = model.networks[0].gauges and detection is Detection.COMBINED
-        self._gauges = GaugeWatch(model) if has_gauges else None
+        # Imported only where needed, so that the agent for system calls stays small.
+        self._envelopes = self._gauges = None
+        if model.atlas and detection is Detection.COMBINED:
+            from anrad.runtime_c.envelope_watch import EnvelopeWatch
+
+            self._envelopes = EnvelopeWatch(model.atlas)
+        if model.networks[0].gauges and detection is Detection.COMBINED:
+            from anrad.runtime_c.gauge_watch import GaugeWatch
+
+            self._gauges = GaugeWatch(model)
 
     @property
     def may_alert_late(self) -> bool:
@@ -95,7 +99,7 @@ class Scorer:
             scores = scores if self._heeds_order else self._mixes.frame_scores
         if self._envelopes:
             highest, alerts = self._envelopes.watch(batch, frames, alerts)
-            scores = np.maximum(scores, highest)
+            scores = scores // 2 + highest // 2
         if self.model.reading.subject != TABLE:
             alerts = [self._placed(batch, alert) for alert in alerts]
         if has_lineage:
