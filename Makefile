@@ -1,17 +1,17 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-FOLDERS := model_format feeds runtime_c compiler agent workbench systemd
+FOLDERS := model_format feeds runtime_c runtime_cuda compiler agent workbench systemd
 # A strict editable install links each file, so it is redone when a folder's list of files changes.
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard *_build.py) $(FOLDERS) $(wildcard */*.[ch] feeds/probe/*)
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
 
-.PHONY: demo test lint benchmark clean
+.PHONY: demo test lint benchmark wheels gpu-check clean
 
 demo: $(VENV)/installed
 	$(BIN)/anrad demo
 
-test: $(VENV)/installed-test
+test: $(VENV)/installed-test $(VENV)/pycuda
 	$(BIN)/pytest
 
 lint: $(VENV)/installed-test
@@ -30,11 +30,31 @@ benchmark: $(VENV)/installed-benchmark
 	$(BIN)/python benchmarks/can_and_packets.py $(DATA)
 	$(BIN)/python benchmarks/feed_speed.py $(DATA)
 
+# For a GPU host with no network: `make wheels` here with that host's version of Python, copy the
+# checkout there, and run `make gpu-check`. See docs/gpu.md.
+wheels: $(VENV)/installed-test
+	runtime_cuda/build_pycuda.sh $(BIN)/python wheels -O2
+	$(BIN)/pip wheel --quiet --find-links wheels --wheel-dir wheels '.[cuda]' hypothesis pytest
+
+# The host's own packages stay in view, for its CuPy.
+gpu-check:
+	$(PYTHON) -m venv .venv-gpu
+	$(PYTHON) -c 'import site; print(*site.getsitepackages(), sep="\n")' \
+		>"$$(echo .venv-gpu/lib/*/site-packages)/host.pth"
+	.venv-gpu/bin/pip install --quiet --no-index --no-deps --force-reinstall wheels/anrad-*.whl
+	.venv-gpu/bin/pip install --quiet --no-index --find-links wheels 'anrad[cuda]' hypothesis pytest
+	.venv-gpu/bin/python benchmarks/gpu.py $(DATA)
+
 clean:
-	rm -rf $(VENV) build *.egg-info */*.so
+	rm -rf $(VENV) .venv-gpu wheels build *.egg-info */*.so
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/pycuda: runtime_cuda/build_pycuda.sh | $(VENV)/installed-test
+	runtime_cuda/build_pycuda.sh $(BIN)/python $@-wheel -O0
+	$(BIN)/pip install --quiet $@-wheel/*.whl
+	touch $@
 
 $(VENV)/installed: $(BUILD_INPUTS) | $(BIN)/pip
 	$(INSTALL) .

@@ -2,40 +2,60 @@
 
 from anrad.agent.folding import Folder
 from anrad.agent.journal import Journal
-from anrad.model_format.errors import tell
+from anrad.agent.records import notice
+from anrad.model_format.errors import GpuError, tell
 from anrad.model_format.frames import Batch
 from anrad.model_format.model import Model, ModelFile
 from anrad.runtime_c.scorer import Scorer
+from anrad.runtime_cuda.backends import open_recall
 
 
 class Alerting:
-    def __init__(self, stored: ModelFile, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, stored: ModelFile, journal: Journal, backend: str) -> None:
+        self._journal, self._wanted_backend = journal, backend
+        self._gpu_failures: list[str] = []  # any thread may add one
         self.digest = stored.digest
         self.frames = self.alerts = 0
-        self._scorer = self.prepare(stored)
+        self._scorer = self._scorer_on(backend, stored.model)
         self.folder = Folder(journal.write, stored.digest)
 
     @property
     def model(self) -> Model:
         return self._scorer.model
 
-    @staticmethod
-    def prepare(stored: ModelFile) -> Scorer:
-        """Do the slow part of taking a model into use. Any thread may."""
-        return Scorer(stored.model, threads=1, warn=tell)
+    @property
+    def backend(self) -> str:
+        return self._scorer.recall.backend
+
+    def prepare(self, stored: ModelFile) -> Scorer:
+        """Do the slow part of taking a new model into use. Any thread may."""
+        try:
+            return self._scorer_on(self._wanted_backend, stored.model)
+        except GpuError as error:
+            self._gpu_failures.append(f"{error}; scoring goes on in C")
+            return self._scorer_on("c", stored.model)
 
     def swap(self, scorer: Scorer, digest: str) -> None:
         scorer.take_over(self._scorer)
         self.folder.close()
         self._scorer, self.digest = scorer, digest
         self.folder = Folder(self._journal.write, digest)
+        self._report_gpu()
 
     def take(self, batch: Batch) -> None:
         self.frames += len(batch.stream)
         for alert in self._scorer.score(batch).alerts:
             self.alerts += 1
             self.folder.add(alert)
+        self._report_gpu()
 
     def close(self) -> None:
         self.folder.close()
+
+    def _scorer_on(self, backend: str, model: Model) -> Scorer:
+        recall = open_recall(backend, model, self._gpu_failures.append, threads=1)
+        return Scorer(model, recall=recall, warn=tell)
+
+    def _report_gpu(self) -> None:
+        while self._gpu_failures:
+            self._journal.say(notice("gpu-failed", self._gpu_failures.pop(0), "error"))

@@ -8,6 +8,7 @@ from typing import Any
 
 from anrad.feeds.formats import READERS
 from anrad.model_format.command import run_command
+from anrad.model_format.detection import BACKENDS
 
 _COMMAND_HELP = "After --, give a command to start and trace. The agent exits with its status."
 
@@ -54,6 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--syslog-ca", metavar="FILE", help="verify TLS collectors against these certificates")
     add("--metrics", metavar="FILE", help="keep Prometheus metrics in this .prom file")
+    add("--backend", choices=BACKENDS, help="cuda uses the local GPU (default: c)")
     add("--heartbeat", metavar="TIME", help="(default: 10m)")
     add("--config", metavar="FILE", help="a TOML file; flags override it")
 
@@ -68,6 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("install", "install", "install the systemd units, and a configuration")
     add("name", nargs="?", metavar="NAME", help="write /etc/anrad/NAME.toml for anrad-agent@NAME")
     _add_targets(add, running=False)
+    add("--backend", choices=BACKENDS, default="c", help="cuda lets the unit reach the GPU")
     add("--root", default="/", metavar="FOLDER", help="install below this folder instead")
     return parser
 

@@ -95,7 +95,10 @@ def _replay(config: Config, options: argparse.Namespace) -> int:
     if config.alerts:
         feed.refuse_to_overwrite(config.alerts)
     aliases = Aliases(config.aliases)
-    with closing(Journal(config)) as journal, closing(Alerting(stored, journal)) as alerting:
+    with (
+        closing(Journal(config)) as journal,
+        closing(Alerting(stored, journal, config.backend)) as alerting,
+    ):
         feed.report = lambda trouble: journal.say(trouble_record(trouble))
         for batch in feed:
             alerting.take(aliases.apply(batch))

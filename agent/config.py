@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from anrad.feeds.targets import Target
+from anrad.model_format.detection import BACKENDS
 from anrad.model_format.errors import AnradError
 
 CONFIG_FOLDER = "/etc/anrad"
@@ -30,6 +31,7 @@ _TIME_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 @dataclass
 class Config:
     model: str = ""
+    backend: str = "c"
     units: list[str] = field(default_factory=list)
     cgroups: list[str] = field(default_factory=list)
     pids: list[int] = field(default_factory=list)
@@ -109,6 +111,8 @@ def _converted(name: str, value: Any, place: str) -> Any:
         return int(_amount(value, _SIZE_UNITS, 16 << 10, f"{place}: give a size from 16K, as 64M"))
     if isinstance(default, float):
         return _amount(value, _TIME_UNITS, 0.1, f"{place}: give a time, such as 90s, 10m or 7d")
+    if name == "backend" and value not in BACKENDS:
+        raise AnradError(f"{place}: should be {' or '.join(BACKENDS)}")
     if isinstance(default, list):
         values = value if isinstance(value, list) else [value]
         if all(type(item) is (int if name == "pids" else str) for item in values):

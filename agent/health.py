@@ -18,6 +18,7 @@ class Sink(NamedTuple):
 class Health(NamedTuple):
     model_path: str
     model: str
+    backend: str
     tracer: str
     targets: dict[str, bool]
     frames: int
@@ -74,6 +75,7 @@ def write_metrics(path: str, name: str, health: Health) -> None:
     add("sink_waiting", "Records yet to be delivered.", {u: s.waiting for u, s in sinks}, "sink")
     add("undelivered_total", "Records given up.", {u: s.undelivered for u, s in sinks}, "sink")
     add("model_info", "The model in use.", {health.model: 1}, "sha256")
+    add("backend_info", "What is scoring.", {health.backend: 1}, "backend")
     add("cpu_seconds_total", "The agent's own CPU time.", round(cpu.user + cpu.system, 2))
     add("resident_bytes", "The agent's own memory.", process.memory_info().rss)
     add("updated_seconds", "When this file was written.", round(time.time()))

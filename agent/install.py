@@ -27,7 +27,8 @@ def install(options: argparse.Namespace) -> int:
     watched.feeds = [own if "://" in own else os.path.abspath(own) for own in options.feeds or []]
     if watched.feeds and watched.targets([]):
         raise AnradError("an agent watches either processes or feeds; install one for each")
-    if (watched.feeds or watched.targets([])) and not name:
+    watched.backend = options.backend
+    if (watched.feeds or watched.targets([]) or watched.backend == "cuda") and not name:
         raise AnradError("give a name for the configuration: anrad-agent install NAME --unit UNIT")
     if root == Path("/"):
         check_python_is_reachable()
@@ -38,9 +39,10 @@ def install(options: argparse.Namespace) -> int:
         _write(
             root, f"{UNIT_FOLDER}/{unit}", _shipped(unit).replace("ExecStart=anrad-agent", start)
         )
-        drop_in = f"{UNIT_FOLDER}/{unit.replace('@', f'@{name}')}.d/feed.conf"
-        if watched.feeds and not (root / drop_in[1:]).exists():
-            _write(root, drop_in, _shipped("feed.conf"))
+        if watched.feeds:
+            _drop_in(root, unit, name, "feed.conf")
+    if watched.backend == "cuda":
+        _drop_in(root, _UNITS[0], name, "gpu.conf")
     if name:
         _configure(root, name, watched)
     if root == Path("/") and os.path.isdir("/run/systemd/system"):
@@ -58,10 +60,17 @@ def check_python_is_reachable() -> str:
     return f"the units can reach {sys.executable}"
 
 
+def _drop_in(root: Path, unit: str, name: str, file: str) -> None:
+    path = f"{UNIT_FOLDER}/{unit.replace('@', f'@{name}')}.d/{file}"
+    if not (root / path[1:]).exists():
+        _write(root, path, _shipped(file))
+
+
 def _configure(root: Path, name: str, watched: Config) -> None:
     path = f"{CONFIG_FOLDER}/{name}.toml"
     if (root / path[1:]).exists():
-        tell(f"kept {path} as it is")
+        advice = '; give it backend = "cuda"' if watched.backend == "cuda" else ""
+        tell(f"kept {path} as it is{advice}")
         return
     units = watched.units or ([] if watched.cgroups else [name])
     text = _shipped("agent.toml").replace('units = ["NAME"]', f"units = {json.dumps(units)}")
@@ -71,6 +80,8 @@ def _configure(root: Path, name: str, watched: Config) -> None:
         )
     if watched.feeds:
         text = _shipped("feed.toml").replace('["ADDRESS"]', json.dumps(watched.feeds))
+    if watched.backend == "cuda":
+        text = text.replace('# backend = "cuda"', 'backend = "cuda"')
     _write(root, path, re.sub(r"(?<=/)NAME\b", name, text))
     tell(f"next: systemctl start anrad-record@{name}, and stop it once it has seen all usual work")
     tell(f"then: anrad-compile /var/lib/anrad/{name}/normal.rec -o {CONFIG_FOLDER}/{name}.anrad")

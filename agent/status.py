@@ -62,7 +62,7 @@ def _state(facts: dict[str, Any]) -> str:
 
 
 def _describe(facts: dict[str, Any]) -> Iterator[str]:
-    yield f"model    {facts['model_path']} ({facts['model'][:12]})"
+    yield f"model    {facts['model_path']} ({facts['model'][:12]}), in {facts['backend'].upper()}"
     for label, matches in facts["targets"].items():
         yield f"watches  {label} with {facts['tracer']}" + ("" if matches else ": NOTHING HEARD")
     yield f"frames   {facts['frames']:,} scored, {facts['lost_frames']:,} lost"

@@ -51,7 +51,7 @@ class Watcher(ABC, Generic[Piece]):
         if config.metrics:
             check_writable(config.metrics)
         self._journal = Journal(config)
-        self._alerting = Alerting(stored, self._journal)
+        self._alerting = Alerting(stored, self._journal, config.backend)
         self._loaded: SimpleQueue[tuple[Scorer, str] | Exception] = SimpleQueue()
         self._is_loading = self._wants_reload = self._metrics_fail = False
         self._targets: dict[str, bool] = {}
@@ -119,7 +119,7 @@ class Watcher(ABC, Generic[Piece]):
     def _load(self) -> None:
         try:
             stored = load_for(self._config)
-            self._loaded.put((Alerting.prepare(stored), stored.digest))
+            self._loaded.put((self._alerting.prepare(stored), stored.digest))
         except (AnradError, MemoryError) as error:
             self._loaded.put(error)
 
@@ -128,8 +128,9 @@ class Watcher(ABC, Generic[Piece]):
         if isinstance(outcome, Exception):
             self._say_health("reload-failed", f"{outcome}; the old model stays in use", "error")
             return
-        if outcome[1] != self._alerting.digest:
-            self._swap(*outcome)
+        scorer, digest = outcome
+        if (digest, scorer.recall.backend) != (self._alerting.digest, self._alerting.backend):
+            self._swap(scorer, digest)
         self._say_health("reloaded", f"reloaded {self._config.model}")
         self._publish()
 
@@ -182,6 +183,7 @@ class Watcher(ABC, Generic[Piece]):
         return Health(
             os.path.abspath(self._config.model),
             self._alerting.digest,
+            self._alerting.backend,
             self._feed.name,
             self._targets,
             self._alerting.frames,

@@ -20,6 +20,7 @@ from anrad.model_format.frames import CALL, Labels
 from anrad.model_format.model import table_bytes
 from anrad.model_format.storage import load
 from anrad.runtime_c.api import Detector
+from anrad.runtime_c.recall import Recall
 from anrad.runtime_c.scorer import Scorer
 
 
@@ -56,7 +57,7 @@ def scorer_seconds(model, batches):
         for batch in batches:
             scorer.score(batch)
 
-    return best_seconds(score_all, lambda: Scorer(model, threads=1))
+    return best_seconds(score_all, lambda: Scorer(model, recall=Recall(model, 1)))
 
 
 def with_calls(batches, names, codes):

@@ -1,6 +1,8 @@
-"""Which of a model's detectors give the verdict."""
+"""Which of a model's detectors give the verdict, and on what."""
 
 from enum import StrEnum
+
+BACKENDS = "c", "cuda"
 
 # These raise alerts only in the combined verdict.
 ENVELOPE, GAUGE = "envelope", "gauge"

@@ -12,6 +12,10 @@ class InputError(AnradError):
     """Input that cannot be read as frames."""
 
 
+class GpuError(AnradError):
+    """The CUDA back end cannot be used."""
+
+
 class ModelError(AnradError):
     """A model file that cannot be used."""
 

@@ -87,6 +87,10 @@ typedef struct anrad_network anrad_network;
 anrad_network *anrad_network_new(const anrad_tables *lexicons, uint32_t count);
 void anrad_network_free(anrad_network *network);
 
+/* Copies a network and all that it points to into one block, whose pointers hold once the block
+ * stands at `address`, as on a GPU. Returns its size, a multiple of 64. `image` may be NULL. */
+size_t anrad_network_image(const anrad_network *network, uint8_t *image, uint64_t address);
+
 #define ANRAD_BASELINE 0 /* SSE2 or NEON */
 #define ANRAD_AVX2 1
 #define ANRAD_AVX512 2

@@ -10,9 +10,10 @@ from anrad.model_format.detection import Detection
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import Batch
 from anrad.model_format.from_arrays import Data, Values, batch_from_arrays, named_columns
-from anrad.model_format.model import SCORE_ONE, ModelFile
+from anrad.model_format.model import SCORE_ONE, Model, ModelFile
 from anrad.runtime_c.alert import Alert
 from anrad.runtime_c.reasons import Reason
+from anrad.runtime_c.recall import Recall
 from anrad.runtime_c.scorer import Scorer
 
 
@@ -33,7 +34,8 @@ class Detector:
         if detector not in list(Detection):
             raise InputError(f"unknown detector {detector!r}; give one of {', '.join(Detection)}")
         chosen = Detection(detector)
-        self._scorer = Scorer(stored.model, detection=chosen, threads=threads, warn=warnings.warn)
+        recall = self._open_recall(stored.model, threads)
+        self._scorer = Scorer(stored.model, detection=chosen, recall=recall, warn=warnings.warn)
 
     def score(
         self,
@@ -61,6 +63,9 @@ class Detector:
     ) -> list[Reason]:
         """Give each lexicon's score, reference and observed symbol for the row at index `frame`."""
         return self._scorer.introspect(self._batch(data, stream, context, None), frame)
+
+    def _open_recall(self, model: Model, threads: int | None) -> Recall:
+        return Recall(model, threads)
 
     def _batch(
         self, data: Data, stream: Values | None, context: Values | None, time: Values | None

@@ -2,9 +2,6 @@
 #pragma once
 #include "lexicon.h"
 
-#define UNSEEN (-1) /* in place of a symbol */
-#define UNTESTED (-2)
-
 typedef struct {
     /* Adds up entries `from` to `to` into sums[0...], and returns the largest sum. */
     int16_t (*sum)(const int16_t *const *rows, uint32_t count, uint32_t from, uint32_t to,

@@ -9,6 +9,14 @@
 #define DIGIT_UNSEEN (1ull << 48)          /* a sum of digits keeps these apart from its key */
 #define DIGIT_ABSENT (1ull << 56)
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ull /* Knuth's multiplicative hash */
+#define UNSEEN (-1)                        /* in place of a symbol */
+#define UNTESTED (-2)
+
+#ifdef __CUDACC__
+#define SHARED static __device__ __forceinline__
+#else
+#define SHARED static inline
+#endif
 
 typedef struct {
     anrad_tables tables;
@@ -20,6 +28,9 @@ typedef struct {
     uint32_t *offsets;   /* of a narrow lexicon's rows in `dense`; an empty one's is of zeros */
     uint64_t *digits;    /* for each part, each symbol's share of the key; NULL if too many */
     uint16_t *slots;     /* symbol + 1, by key or by the key's hash; 0 if free */
+    uint32_t row_count;
+    uint32_t dense_count;
+    uint32_t slot_count;
     uint32_t hash_bits;  /* 0 if the slots go by key */
     int has_prior;       /* some symbol is excited whatever the supports are */
 } lexicon;
@@ -29,7 +40,7 @@ struct anrad_network {
     lexicon lexicons[];
 };
 
-static inline uint64_t key_of(const anrad_cell *parts, uint32_t count, const uint16_t *row)
+SHARED uint64_t key_of(const anrad_cell *parts, uint32_t count, const uint16_t *row)
 {
     uint64_t key = 0;
     int absent = 0, unseen = 0;
@@ -45,7 +56,7 @@ static inline uint64_t key_of(const anrad_cell *parts, uint32_t count, const uin
 }
 
 /* The slot that holds a key, or the free one where it would go. */
-static inline uint16_t *slot_of(const lexicon *lex, uint64_t key)
+SHARED uint16_t *slot_of(const lexicon *lex, uint64_t key)
 {
     if (!lex->hash_bits)
         return &lex->slots[key];

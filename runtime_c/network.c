@@ -32,6 +32,7 @@ static bool index_keys(lexicon *lex)
         lex->hash_bits = bits;
         slot_count = 1u << bits;
     }
+    lex->slot_count = (uint32_t)slot_count;
     if (!(lex->slots = zeroed(slot_count, sizeof *lex->slots)))
         return false;
     for (uint32_t t = 0; t < tables->symbol_count; t++)
@@ -98,6 +99,8 @@ static bool spread_rows(lexicon *lex)
         if (links && (lex->width <= NARROW || links * SYMBOLS_PER_LINK_IF_DENSE >= lex->width))
             lex->dense_row[row] = dense_rows++;
     }
+    lex->row_count = rows;
+    lex->dense_count = dense_rows;
     if (!(lex->dense = zeroed((size_t)(dense_rows + 1) * lex->stride, sizeof *lex->dense)))
         return false;
     for (uint32_t t = 0; t < tables->symbol_count; t++) {

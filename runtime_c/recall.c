@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "cache.h"
-#include "excitation.h"
+#include "search.h"
 
 #define LONGEST_RUN 8192
 #define OPEN 0x10000u /* above any score */
@@ -54,16 +54,6 @@ void anrad_worker_free(anrad_worker *worker)
     free(worker);
 }
 
-static inline int32_t symbol_for(const lexicon *lex, uint64_t key)
-{
-    return key >= ANRAD_KEY_UNSEEN ? UNSEEN : *slot_of(lex, key) - 1;
-}
-
-static inline uint32_t shortfall(int32_t highest, int32_t observed)
-{
-    return highest ? (uint32_t)(highest - observed) * ANRAD_SCORE_ONE / (uint32_t)highest : 0;
-}
-
 static inline cache_key supports_key(const lexicon *lex, const uint16_t *row)
 {
     cache_key key = {.words = {0, 0}};
@@ -74,25 +64,12 @@ static inline cache_key supports_key(const lexicon *lex, const uint16_t *row)
     return key;
 }
 
-static inline const int16_t *tabulated(const lexicon *lex, const uint16_t *row)
-{
-    size_t at = 0;
-    for (uint32_t k = 0; k < lex->tables.support_count; k++) {
-        const anrad_cell *support = &lex->tables.supports[k];
-        const uint32_t symbol = row[support->offset];
-        at = at * support->known + (symbol < support->known ? symbol : ANRAD_ABSENT);
-    }
-    return &lex->tables.references[at];
-}
-
 /* The highest excitation, from the model's table or the cache where it can be. */
 static inline int32_t known_highest(anrad_worker *worker, const lexicon *lex, uint32_t owner,
                                     const uint16_t *row, const fired_rows *fired, int32_t observed)
 {
-    if (lex->tables.references) {
-        const int32_t highest = *tabulated(lex, row);
-        return highest > observed ? highest : observed; /* loading cannot check the table */
-    }
+    if (lex->tables.references)
+        return tabulated_highest(lex, row, observed);
     const cache_key key = supports_key(lex, row);
     cache_entry *entry = cache_entry_for(worker->references, key, owner);
     if (!cache_holds(entry, key, owner))
@@ -136,7 +113,7 @@ static void find_symbols(const lexicon *lex, const uint16_t *const *rows, uint32
         for (uint32_t i = 0; i < count; i++)
             keys[i] = key_of(lex->tables.parts, parts, rows[i]);
         for (uint32_t i = 0; i < count; i++)
-            symbols[i] = keys[i] == ANRAD_KEY_ABSENT ? UNTESTED : symbol_for(lex, keys[i]);
+            symbols[i] = symbol_for(lex, keys[i]);
         return;
     }
     uint32_t done = (parts - 1) % 3 + 1;
@@ -180,7 +157,6 @@ static void test_lexicon(anrad_worker *worker, const lexicon *lex, uint32_t owne
     }
 }
 
-/* A frame's score is the mean over the lexicons whose parts are all there. */
 static void test_frames(anrad_worker *worker, open_frame *frames, uint32_t count, uint16_t *scores)
 {
     const uint16_t *rows[GROUP];
@@ -200,7 +176,7 @@ static void test_frames(anrad_worker *worker, open_frame *frames, uint32_t count
                          totals + start, tested + start);
     }
     for (uint32_t i = 0; i < count; i++)
-        scores[i] = (uint16_t)(tested[i] ? totals[i] / tested[i] : 0);
+        scores[i] = frame_score(totals[i], tested[i]);
 }
 
 /* Scores frames until GROUP of them are open, and returns how many that was. Meanwhile an open
@@ -284,7 +260,7 @@ void anrad_introspect(anrad_worker *worker, int32_t network, const uint16_t *row
         int32_t reference = highest ? 0 : -1;
         while (highest && excitation(lex, &fired, reference) != highest)
             reference++;
-        verdicts[l] = (anrad_verdict){key == ANRAD_KEY_ABSENT ? -1 : (int32_t)score, symbol,
-                                      reference};
+        verdicts[l] = symbol == UNTESTED ? (anrad_verdict){-1, UNSEEN, reference}
+                                         : (anrad_verdict){(int32_t)score, symbol, reference};
     }
 }

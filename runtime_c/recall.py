@@ -2,12 +2,12 @@
 
 import os
 import threading
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from anrad.model_format.arrays import I16, I32, U16, Array
+from anrad.model_format.arrays import I16, I32, U8, U16, Array
 from anrad.model_format.model import Model, Network, symbol_counts
 from anrad.model_format.validation import validate
 from anrad.runtime_c._native import ffi, lib
@@ -33,6 +33,11 @@ class Recall:
         self._threads = threads or len(os.sched_getaffinity(0))
         self._instructions = INSTRUCTION_SETS.index(instructions)
         self._workers = [self._new_worker()]
+
+    @property
+    def backend(self) -> str:
+        """Name what is scoring now."""
+        return "c"
 
     def score(self, windows: Windows, network: I32) -> U16:
         count = len(network)
@@ -73,6 +78,24 @@ class Recall:
         row = pointer(window) + (window.size - window.shape[1])
         lib.anrad_introspect(self._workers[0], network, row, out)
         return verdicts
+
+    def image(self, address: int) -> U8:
+        """Give the networks and their indexes as one block that will stand at `address`. It begins
+        with a pointer to each network."""
+        starts = self._image_starts()
+        image = np.zeros(starts[-1], np.uint8)
+        image.view(np.uint64)[: len(self._networks)] = [address + at for at in starts[:-1]]
+        for network, at in zip(self._networks, starts, strict=False):
+            lib.anrad_network_image(network, pointer(image[at:]), address + at)
+        return image
+
+    @property
+    def image_bytes(self) -> int:
+        return self._image_starts()[-1]
+
+    def _image_starts(self) -> list[int]:
+        sizes = (lib.anrad_network_image(own, ffi.NULL, 0) for own in self._networks)
+        return list(accumulate(sizes, initial=64 * (len(self._networks) // 8 + 1)))
 
     def _index(self, network: Network) -> Any:
         counts = symbol_counts(self._model.features, network.edges)

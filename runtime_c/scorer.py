@@ -42,12 +42,12 @@ class Scorer:
         detection: Detection = Detection.COMBINED,
         scores_frames: bool = True,
         shows_fullness: bool = False,
-        threads: int | None = None,
+        recall: Recall | None = None,
         warn: Callable[[str], None] = lambda _message: None,
     ) -> None:
         """Without `scores_frames`, the caller does not read the frames' scores."""
         self.model, self._shows_fullness = model, shows_fullness
-        self._recall = Recall(model, threads)
+        self.recall = recall or Recall(model)
         self._encoder = Encoder(model.features)
         edges = [network.edges for network in model.networks]
         self._windower = Windower(model.features, model.window, edges)
@@ -118,7 +118,7 @@ class Scorer:
                 one = windows._replace(positions=windows.positions[index : index + 1])
                 window = one.copied(len(self.model.features), self.model.window)[0]
                 network = int(frames.network[index])
-                verdicts = self._recall.introspect(network, window)
+                verdicts = self.recall.introspect(network, window)
                 words = self._explanation(network, window, frames.values[index])
                 tested = np.flatnonzero(verdicts["score"] >= 0).tolist()
                 return [words.reason(lexicon, verdicts) for lexicon in tested]
@@ -129,7 +129,7 @@ class Scorer:
         alerts = []
         for start, frames in self._pieces(whole):
             windows = self._windower.lay(frames)
-            piece = self._recall.score(windows, frames.network)
+            piece = self.recall.score(windows, frames.network)
             if batch.is_offbeat is not None:
                 piece[batch.is_offbeat[start : start + len(piece)]] = 0
             raised = [
@@ -238,7 +238,7 @@ class Scorer:
     def _alert(self, batch: Batch, frame: int, network: int) -> Alert:
         stream = int(batch.stream[frame])
         stretch = self._decider.stretch(stream)
-        verdicts = self._recall.introspect(network, stretch.peak_window)
+        verdicts = self.recall.introspect(network, stretch.peak_window)
         words = self._explanation(network, stretch.peak_window, stretch.peak_values)
         typical = self.model.networks[network].decision.typical / SCORE_ONE
         return Alert(

@@ -16,7 +16,8 @@ KEY_UNSEEN: int = lib.ANRAD_KEY_UNSEEN  # this key and the one above it name no 
 
 
 class Windows(NamedTuple):
-    """Rows of symbols on a tape. Each frame's row has its history just before it."""
+    """Rows of symbols on a tape. Each frame's row has its history just before it, and the
+    positions rise."""
 
     tape: U16
     positions: U32

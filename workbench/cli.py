@@ -6,7 +6,7 @@ from importlib import import_module
 
 from anrad.feeds.formats import DATE_ORDERS, READERS
 from anrad.model_format.command import run_command
-from anrad.model_format.detection import Detection
+from anrad.model_format.detection import BACKENDS, Detection
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,6 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     score.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder, or - for stdin")
     score.add_argument("--per", choices=["stream", "frame"], default="stream")
     _add_choices(score)
+    score.add_argument("--backend", choices=BACKENDS, default="c", help="cuda uses the local GPU")
     score.add_argument("--dates", choices=DATE_ORDERS, help="how 01/02/2027 is read")
 
     evaluate = commands.add_parser("evaluate", help="measure a model on labelled input")

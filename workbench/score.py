@@ -15,6 +15,7 @@ from anrad.model_format.frames import Batch, Stream
 from anrad.model_format.model import SCORE_ONE
 from anrad.model_format.storage import load
 from anrad.runtime_c.scorer import Scored, Scorer
+from anrad.runtime_cuda.backends import open_recall
 from anrad.workbench.held_lines import HeldLines
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -27,7 +28,8 @@ def run(options: argparse.Namespace) -> int:
     if options.dates:
         feed.job.reading = feed.job.reading._replace(day_first=DATE_ORDERS[options.dates])
     detection, per_frame = Detection(options.detector), options.per == "frame"
-    scorer = Scorer(model, detection=detection, scores_frames=per_frame, warn=tell)
+    recall = open_recall(options.backend, model, tell)
+    scorer = Scorer(model, detection=detection, scores_frames=per_frame, recall=recall, warn=tell)
     header = "file,stream,row,score,alert\n" if per_frame else "file,stream,frames,score,alerts\n"
     frame_lines = _FrameLines() if per_frame else None
     with closing(HeldLines(sys.stdout)) as held:

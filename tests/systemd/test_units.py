@@ -18,15 +18,19 @@ from support.live import alerts_in, records_in, remove_cgroup
 UNITS = sorted(path.name for path in (ROOT / "systemd").glob("*.service"))
 
 
+@pytest.mark.parametrize("backend", ["c", "cuda"])
 @pytest.mark.parametrize("unit", UNITS)
-def test_every_unit_is_valid_and_hardened(tmp_path, unit):
-    run("anrad-agent", "install", "--root", tmp_path)
-    instance = tmp_path / unit.replace("@", "@web")
-    shutil.copy(tmp_path / "etc/systemd/system" / unit, instance)
+def test_every_unit_is_valid_and_hardened(tmp_path, unit, backend):
+    run("anrad-agent", "install", "web", "--backend", backend, "--root", tmp_path)
+    assert read_config(tmp_path / "etc/anrad/web.toml").backend == backend
+    folder = tmp_path / "etc/systemd/system"
+    instance = shutil.copy(folder / unit, folder / unit.replace("@", "@web"))
     analyze = program("systemd-analyze")
     verified = subprocess.run([analyze, "verify", instance], capture_output=True, text=True)
     assert (verified.returncode, "anrad" in verified.stderr) == (0, False), verified.stderr
     report = subprocess.check_output([analyze, "security", "--offline=true", instance], text=True)
+    has_devices = "potentially has access to hardware devices" in report
+    assert has_devices == (backend == "cuda" and "agent" in unit)
     assert float(re.search(r"Overall exposure level.*: ([\d.]+)", report)[1]) <= 2.5
 
 
