@@ -24,6 +24,8 @@ benchmark: $(VENV)/installed-benchmark
 	$(BIN)/python benchmarks/detection.py $(DATA)
 	$(BIN)/python benchmarks/speed.py $(DATA)
 	$(BIN)/python benchmarks/supervised.py $(DATA)
+	$(BIN)/python benchmarks/episodes.py $(DATA)
+	$(BIN)/python benchmarks/fleet_training.py $(DATA)
 	$(BIN)/python benchmarks/unm.py $(DATA)
 	$(BIN)/python benchmarks/vehicles.py $(DATA)
 	$(BIN)/python benchmarks/buses.py $(DATA)

@@ -27,6 +27,14 @@ def sequence_of(line: bytes) -> int:
     return record["event"].get("sequence", 0) if record else 0
 
 
+def is_muted(line: bytes) -> bool:
+    return bool((record := parsed(line)) and record.get("anrad", {}).get("muted"))
+
+
+def headline(record: dict[str, Any]) -> str:
+    return f"#{record['event']['sequence']} {record['@timestamp'][:19]}Z {record['message']}"
+
+
 def log_files(path: str) -> list[str]:
     """List the log and its rotated parts, newest first."""
     files = [path] if os.path.isfile(path) else []

@@ -56,6 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--syslog-ca", metavar="FILE", help="verify TLS collectors against these certificates")
     add("--metrics", metavar="FILE", help="keep Prometheus metrics in this .prom file")
     add("--backend", choices=BACKENDS, help="cuda uses the local GPU (default: c)")
+    add("--recent", dest="recent_size", metavar="SIZE", help="keep so much of the latest frames")
     add("--heartbeat", metavar="TIME", help="(default: 10m)")
     add("--config", metavar="FILE", help="a TOML file; flags override it")
 
@@ -63,6 +64,11 @@ def _parser() -> argparse.ArgumentParser:
     add("names", nargs="*", metavar="NAME", help="instances of anrad-agent@ (default: all)")
     add("--alerts", metavar="FILE", help="the log of another agent")
     add("--config", metavar="FILE", help="the configuration of another agent")
+
+    add = command("mute", "mute", "keep alerts from the collectors for a while; they are logged")
+    add("agent", metavar="AGENT", help="an instance's name, its configuration or its log")
+    add("time", metavar="TIME", help="such as 30m, up to 7d; or off")
+    add("--reason", default="", metavar="TEXT", help="for the log")
 
     add = command("doctor", "doctor", "say what is missing on this host, and how to mend it")
     add("--config", metavar="FILE", help="check this configuration too")

@@ -92,12 +92,13 @@ def _replay(config: Config, options: argparse.Namespace) -> int:
     feed = StoredFeed.for_model(options.replay, stored.model, options.format, tell)
     # Old events must not reach the live log or its collectors just because they share a file.
     config.alerts, config.syslog = options.alerts or "", options.syslog or []
+    config.recent_size = 0
     if config.alerts:
         feed.refuse_to_overwrite(config.alerts)
     aliases = Aliases(config.aliases)
     with (
         closing(Journal(config)) as journal,
-        closing(Alerting(stored, journal, config.backend)) as alerting,
+        closing(Alerting(stored, journal, config)) as alerting,
     ):
         feed.report = lambda trouble: journal.say(trouble_record(trouble))
         for batch in feed:

@@ -46,6 +46,9 @@ class Config:
     alerts: str = ""
     log_size: int = 16 << 20
     log_files: int = 8
+    evidence_size: int = 32 << 20
+    recent_size: int = 0
+    refine_margin: float = 60.0
     syslog: list[str] = field(default_factory=list)
     syslog_ca: str = ""
     syslog_cert: str = ""
@@ -101,16 +104,28 @@ def read_config(path: str) -> Config:
     return config
 
 
+def config_of(agent: str) -> Config:
+    """Find an agent by its instance's name, its configuration or its log."""
+    is_name = not os.path.isfile(agent) and "/" not in agent and not agent.endswith(".toml")
+    path = f"{CONFIG_FOLDER}/{agent}.toml" if is_name else agent
+    config = read_config(path) if path.endswith(".toml") else Config(alerts=path)
+    if not os.path.isfile(config.alerts):
+        raise AnradError(f"{agent}: there is no alert log; give a name, a configuration or a log")
+    return config
+
+
 def _beside(config: str, path: str) -> str:
     return path if path.startswith("$") else os.path.join(os.path.dirname(config), path)
 
 
 def _converted(name: str, value: Any, place: str) -> Any:
     default = getattr(Config(), name)
+    if name in ("evidence_size", "recent_size") and value in (0, "0"):
+        return 0
     if name.endswith("_size"):
         return int(_amount(value, _SIZE_UNITS, 16 << 10, f"{place}: give a size from 16K, as 64M"))
     if isinstance(default, float):
-        return _amount(value, _TIME_UNITS, 0.1, f"{place}: give a time, such as 90s, 10m or 7d")
+        return seconds_of(value, place)
     if name == "backend" and value not in BACKENDS:
         raise AnradError(f"{place}: should be {' or '.join(BACKENDS)}")
     if isinstance(default, list):
@@ -126,6 +141,10 @@ def _converted(name: str, value: Any, place: str) -> Any:
     kinds["pids"] = "a list of numbers"
     shapes = {"list": "a list of quoted names", "dict": "a table of quoted paths", "str": "quoted"}
     raise AnradError(f"{place}: should be {kinds.get(name) or shapes[type(default).__name__]}")
+
+
+def seconds_of(value: Any, place: str) -> float:
+    return _amount(value, _TIME_UNITS, 0.1, f"{place}: give a time, such as 90s, 10m or 7d")
 
 
 def _amount(value: Any, units: dict[str, int], least: float, complaint: str) -> float:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Protocol
 
-from anrad.agent.alert_log import sequence_of
+from anrad.agent.alert_log import is_muted, sequence_of
 from anrad.agent.config import Config
 from anrad.agent.records import Record, notice
 from anrad.agent.syslog import ClosedError, Connection
@@ -106,7 +106,8 @@ class Courier:
             sequence = sequence_of(line)
             if sequence > self._sent:
                 self._skip_to(sequence - 1)
-                self._connection.send(line)
+                if not is_muted(line):
+                    self._connection.send(line)
                 self._sent, budget = sequence, budget - 1
                 if not budget:
                     return

@@ -25,7 +25,8 @@ class _Fold:
     sequence: int  # of the first alert's record
     ends: float
     seconds: float
-    count: int = 0
+    repeats: int = 0
+    count: int = 0  # of those not yet reported
     latest: Alert | None = None
     whose: dict[int | str, None] = field(default_factory=dict)
     reasons: dict[str, None] = field(default_factory=dict)
@@ -40,18 +41,19 @@ class Folder:
         self._next_end = math.inf
         self._latest: dict[str, deque[float]] = {}  # the times of alerts, by their first reason
 
-    def add(self, alert: Alert) -> None:
+    def add(self, alert: Alert) -> tuple[int, int]:
+        """Give the id of the alert's record, and how many times it has been repeated."""
         key = None if math.isnan(alert.last_time) else self._key(alert)
         if key is None:
-            self._write(alert_record(alert, self._digest))
-            return
+            return self._write(alert_record(alert, self._digest)), 0
         self.advance(alert.last_time)
         fold = self._folds.get(key)
         if fold and alert.last_time >= fold.ends - 2 * _LONGEST_SECONDS:
             fold.count, fold.latest = fold.count + 1, alert
             _add_example(fold.whose, alert.process.pid if alert.process else alert.stream.name)
             _add_example(fold.reasons, "; ".join(reason.text for reason in alert.reasons))
-            return
+            fold.repeats += 1
+            return fold.sequence, fold.repeats
         if fold:  # the clock went back
             self._report(self._folds.pop(key))
         if len(self._folds) == _MOST_FOLDS:
@@ -60,6 +62,7 @@ class Folder:
         seconds = _LONGEST_SECONDS if alert.kind in EXCUSES else _FIRST_SECONDS
         self._folds[key] = _Fold(sequence, alert.last_time + seconds, seconds)
         self._next_end = min(self._next_end, self._folds[key].ends)
+        return sequence, 0
 
     def _key(self, alert: Alert) -> Hashable:
         if process := alert.process:
@@ -85,7 +88,9 @@ class Folder:
             if fold.count and now >= fold.ends:
                 self._report(fold)
                 seconds = min(2 * fold.seconds, _LONGEST_SECONDS)
-                fold = self._folds[key] = _Fold(fold.sequence, fold.ends + seconds, seconds)
+                fold = self._folds[key] = _Fold(
+                    fold.sequence, fold.ends + seconds, seconds, fold.repeats
+                )
             if now >= fold.ends:
                 del self._folds[key]
         self._next_end = min((fold.ends for fold in self._folds.values()), default=math.inf)

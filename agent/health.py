@@ -19,6 +19,7 @@ class Health(NamedTuple):
     model_path: str
     model: str
     backend: str
+    muted_until: float  # 0 if it is not
     tracer: str
     targets: dict[str, bool]
     frames: int
@@ -76,6 +77,7 @@ def write_metrics(path: str, name: str, health: Health) -> None:
     add("undelivered_total", "Records given up.", {u: s.undelivered for u, s in sinks}, "sink")
     add("model_info", "The model in use.", {health.model: 1}, "sha256")
     add("backend_info", "What is scoring.", {health.backend: 1}, "backend")
+    add("muted", "Whether alerts are kept from the collectors.", health.muted_until > 0)
     add("cpu_seconds_total", "The agent's own CPU time.", round(cpu.user + cpu.system, 2))
     add("resident_bytes", "The agent's own memory.", process.memory_info().rss)
     add("updated_seconds", "When this file was written.", round(time.time()))

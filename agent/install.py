@@ -16,6 +16,7 @@ from anrad.model_format.errors import AnradError, tell
 UNIT_FOLDER = "/etc/systemd/system"
 
 _UNITS = ("anrad-agent@.service", "anrad-record@.service")
+_REFINING_UNITS = ("anrad-refine@.service", "anrad-refine@.timer")
 _HIDDEN_FROM_UNITS = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")
 
 
@@ -34,13 +35,15 @@ def install(options: argparse.Namespace) -> int:
         check_python_is_reachable()
     # systemd would expand % and $ in the path.
     python = json.dumps(sys.executable, ensure_ascii=False).replace("%", "%%").replace("$", "$$")
-    for unit in _UNITS:
-        start = f"ExecStart={python} -I -m anrad.agent"
-        _write(
-            root, f"{UNIT_FOLDER}/{unit}", _shipped(unit).replace("ExecStart=anrad-agent", start)
-        )
-        if watched.feeds:
-            _drop_in(root, unit, name, "feed.conf")
+    for unit in _UNITS + _REFINING_UNITS:
+        text = _shipped(unit)
+        for command, package in ("anrad-agent", "agent"), ("anrad", "workbench"):
+            text = text.replace(
+                f"ExecStart={command} ", f"ExecStart={python} -I -m anrad.{package} "
+            )
+        _write(root, f"{UNIT_FOLDER}/{unit}", text)
+    for unit in _UNITS if watched.feeds else ():
+        _drop_in(root, unit, name, "feed.conf")
     if watched.backend == "cuda":
         _drop_in(root, _UNITS[0], name, "gpu.conf")
     if name:

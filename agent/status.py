@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from anrad.agent.alert_log import latest_records
+from anrad.agent.alert_log import headline, latest_records
 from anrad.agent.config import CONFIG_FOLDER, read_config
 from anrad.agent.health import status_path
 from anrad.model_format.errors import AnradError, printable
@@ -31,7 +31,7 @@ def status(options: argparse.Namespace) -> int:
         raise AnradError(f"{CONFIG_FOLDER} has no configuration; give an agent's log with --alerts")
     all_run = True
     for title, log in logs.items():
-        facts = _facts(log)
+        facts = status_facts(log)
         state = _state(facts) if facts else "has not run yet, or has no alert log"
         all_run &= state.startswith("running")
         details = [*_describe(facts), *_latest_alerts(log)] if facts else []
@@ -39,7 +39,7 @@ def status(options: argparse.Namespace) -> int:
     return 0 if all_run else _NOT_RUNNING
 
 
-def _facts(log: str) -> dict[str, Any] | None:
+def status_facts(log: str) -> dict[str, Any] | None:
     try:
         with open(status_path(log)) as file:
             return dict(json.load(file))
@@ -71,15 +71,14 @@ def _describe(facts: dict[str, Any]) -> Iterator[str]:
     for url, sink in facts["sinks"].items():
         state = "up" if sink["is_up"] else f"DOWN, {sink['waiting']:,} records waiting"
         yield f"syslog   {url}: {state}"
+    if facts["muted_until"]:
+        yield f"MUTED    until {_moment(facts['muted_until'])}"
     yield f"alerts   {facts['alerts']:,} since it started"
 
 
 def _latest_alerts(log: str) -> list[str]:
     alerts = (record for record in latest_records(log) if record["event"]["kind"] == "alert")
-    return [
-        f"  #{record['event']['sequence']} {record['@timestamp'][:19]}Z {record['message']}"
-        for record in reversed(list(islice(alerts, _LATEST_ALERTS)))
-    ]
+    return [f"  {headline(record)}" for record in reversed(list(islice(alerts, _LATEST_ALERTS)))]
 
 
 def _moment(seconds: float) -> str:

@@ -51,7 +51,7 @@ class Watcher(ABC, Generic[Piece]):
         if config.metrics:
             check_writable(config.metrics)
         self._journal = Journal(config)
-        self._alerting = Alerting(stored, self._journal, config.backend)
+        self._alerting = Alerting(stored, self._journal, config)
         self._loaded: SimpleQueue[tuple[Scorer, str] | Exception] = SimpleQueue()
         self._is_loading = self._wants_reload = self._metrics_fail = False
         self._targets: dict[str, bool] = {}
@@ -65,6 +65,7 @@ class Watcher(ABC, Generic[Piece]):
         self._targets = feed.matching()
         self._say_health("started", f"watching {', '.join(self._targets)} with {feed.name}")
         self._heartbeat_due = time.monotonic() + self._config.heartbeat
+        self._alerting.tick()
         self._check()
         release_free_memory()
 
@@ -74,7 +75,7 @@ class Watcher(ABC, Generic[Piece]):
     def tick(self) -> bool:
         now = time.monotonic()
         self._follow_reload()
-        self._alerting.folder.advance(time.time())
+        self._alerting.tick()
         if now >= self._loss_due:
             self._report_losses(now)
         if now >= self._heartbeat_due:
@@ -184,6 +185,7 @@ class Watcher(ABC, Generic[Piece]):
             os.path.abspath(self._config.model),
             self._alerting.digest,
             self._alerting.backend,
+            self._alerting.mute.until,
             self._feed.name,
             self._targets,
             self._alerting.frames,

@@ -5,6 +5,7 @@ import csv
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -51,6 +52,22 @@ def run(command, *arguments, output=subprocess.DEVNULL):
     if done.returncode:
         sys.exit(done.stderr)
     return done.stdout
+
+
+def measured(command, *arguments, **options):
+    """Give a command's seconds and its peak memory in bytes."""
+    line = [BIN / command, *map(str, arguments)]
+    with tempfile.NamedTemporaryFile() as peak:
+        # Under `time`, since a child of this large process would be counted with its size.
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL} | options
+        start = time.perf_counter()
+        done = subprocess.run(
+            ["time", "-f%M", "-o", peak.name, *line], stderr=subprocess.PIPE, **options
+        )
+        seconds = time.perf_counter() - start
+        if done.returncode:
+            sys.exit(done.stderr.decode())
+        return seconds, 1024 * int(peak.read())
 
 
 def scored_streams(model, *arguments):

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from anrad.compiler.settings import PRESETS
 from anrad.compiler.summary import doubts
 from anrad.compiler.training import train
+from anrad.compiler.updating import earlier_of, update
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import Batch
 from anrad.model_format.from_arrays import (
@@ -47,6 +48,25 @@ def compile_arrays(
 
     reader = None if attacks is None else read_attacks
     stored = train([batch], features, Reading(), PRESETS[preset], budget, attacks=reader)
+    return _with_warnings(stored)
+
+
+def update_arrays(
+    stored: ModelFile,
+    data: Data,
+    *,
+    stream: Values | None = None,
+    context: Values | None = None,
+    time: Values | None = None,
+) -> ModelFile:
+    """Merge normal rows into a model, as one more episode."""
+    batch = batch_from_arrays(named_columns(data), stored.model.features, stream, context, time)
+    if not len(batch.stream):
+        raise InputError("the data has no rows")
+    return _with_warnings(update(earlier_of(stored, "the model"), [batch]))
+
+
+def _with_warnings(stored: ModelFile) -> ModelFile:
     for doubt in doubts(stored.model):
-        warnings.warn(doubt, stacklevel=2)
+        warnings.warn(doubt, stacklevel=3)
     return stored

@@ -1,18 +1,21 @@
 """Learns the envelopes that a feed asks for. See docs/envelopes.md."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 
 from anrad.compiler.array_file import ArrayFile
 from anrad.compiler.bucket_calibration import calibrate_bucket, leak_for, replayed
 from anrad.compiler.counting import BLOCKS
-from anrad.compiler.envelope_cells import count_cells, merge_cells
+from anrad.compiler.envelope_cells import count_cells, merge_cells, remember_cells
+from anrad.compiler.episode import Episode
 from anrad.compiler.sample import picks, picks_among
 from anrad.compiler.spool import check_vocabularies, learned_features
 from anrad.model_format.arrays import F32, I16, I64, Array
-from anrad.model_format.envelopes import PRESENCE, Cells, Envelope
+from anrad.model_format.envelopes import NO_CELLS, PRESENCE, Cells, Envelope
 from anrad.model_format.frames import Batch
 from anrad.model_format.model import FIRST_VALUE, Atlas
 from anrad.runtime_c.encoder import Encoder
@@ -48,23 +51,26 @@ class AtlasLearner:
         if self._frames - self._written >= _PIECE_FRAMES:
             self._write()
 
-    def learn(self, allowed: int) -> tuple[Atlas, int]:
-        """Give the envelopes, and how many of the `allowed` held-out alerts they raise."""
+    def learn(
+        self, allowed: int, idles: Sequence[F32], episode: Episode
+    ) -> tuple[Atlas, tuple[F32, ...], int]:
+        """Give the envelopes, their cells' ages, and how many of the `allowed` held-out alerts they
+        raise. `idles` are the ages so far, or empty if the envelopes are blank."""
         self._write()
         sample = self._sample()
         self._cuts = np.quantile(sample["time"], np.arange(1, BLOCKS) / BLOCKS)
-        envelopes, alerts = [], 0
-        zooms = np.zeros(0, np.int16)
-        for envelope in self._blank.envelopes:
+        results, zooms = [], np.zeros(0, np.int16)
+        for envelope, idle in zip_longest(self._blank.envelopes, idles):
             is_zoomed = any(axis.zooms for axis in envelope.rule.axes)
             if is_zoomed and envelope.rule.kind == PRESENCE:  # those after it share its zooms
                 zooms = self._zooms(envelope, sample)
             zoomed = envelope._replace(zooms=zooms) if is_zoomed else envelope
-            learned, raised = self._learn(zoomed, allowed // len(self._blank.envelopes))
-            envelopes.append(learned)
-            alerts += raised
+            results.append(
+                self._learn(zoomed, allowed // len(self._blank.envelopes), idle, episode)
+            )
+        envelopes, ages, alerts = zip(*results, strict=True)
         features = learned_features(self._blank.features, self._encoder)
-        return self._blank._replace(features=features, envelopes=tuple(envelopes)), alerts
+        return self._blank._replace(features=features, envelopes=envelopes), ages, sum(alerts)
 
     def _write(self) -> None:
         records = np.concatenate([np.zeros(0, self._record), *self._waiting])
@@ -93,20 +99,31 @@ class AtlasLearner:
         chosen, blocks = np.full(symbols, -1, np.int16), self._blocks(sample)
         sizes = np.bincount(groups, minlength=symbols)
         is_open = (sizes >= _FEWEST_TO_ZOOM_BY) & (np.arange(symbols) >= FIRST_VALUE)
+        chosen[: len(envelope.zooms)] = envelope.zooms  # known cells have their size for good
+        is_open &= chosen < 0
         for zoom in _ZOOMS:
-            trial = envelope._replace(zooms=np.where(is_open, zoom, -1).astype(np.int16))
+            zooms = np.where(is_open, zoom, -1).astype(np.int16)
+            trial = envelope._replace(zooms=zooms, cells=NO_CELLS)
             lookups = _held_out(trial, [count_cells(trial, own) for _, own in blocks])
             missed = np.nan_to_num(_scores(lookups, blocks))
             serves = is_open & (np.bincount(groups, missed, symbols) <= _MOST_MISSED * sizes)
             chosen[serves], is_open = zoom, is_open & ~serves
         return chosen
 
-    def _learn(self, envelope: Envelope, allowed: int) -> tuple[Envelope, int]:
-        rule, tallies = envelope.rule, [envelope.cells] * BLOCKS
+    def _learn(
+        self, envelope: Envelope, allowed: int, idle: F32 | None, episode: Episode
+    ) -> tuple[Envelope, F32, int]:
+        rule, tallies, before = envelope.rule, [NO_CELLS] * BLOCKS, Lookup(envelope)
         for records in self._file.arrays():
+            if episode.is_unattended:  # a glitch too short to alert would widen a range for good
+                records = records[~(before.scores(np.ascontiguousarray(records["values"])) > 0)]
             counted = [count_cells(envelope, own) for _, own in self._blocks(records)]
             tallies = [merge_cells(rule, pair) for pair in zip(tallies, counted, strict=True)]
-        lookups = _held_out(envelope, tallies)
+        cells, ages = remember_cells(envelope, idle, merge_cells(rule, tallies), episode)
+        learned = envelope._replace(cells=cells)
+        lookups = (
+            [Lookup(learned)] * BLOCKS if episode.is_accepted else _held_out(envelope, tallies)
+        )
         with closing(ArrayFile()) as file:
             for records in self._file.arrays():
                 scores = _scores(lookups, self._blocks(records))
@@ -114,14 +131,14 @@ class AtlasLearner:
                 for array in records["stream"], records["flags"], scores, weights:
                     file.append(array)
             held_out = partial(replayed, file)
-            leak = leak_for(held_out, rule.leak)
+            leak = leak_for(held_out, rule.leak) if idle is None else envelope.leak
             capacity, alerts = calibrate_bucket(held_out, leak, rule.fewest_frames, allowed)
-        cells = merge_cells(rule, tallies)
-        return envelope._replace(cells=cells, leak=leak, capacity=capacity), alerts
+        capacity = episode.threshold(None if idle is None else envelope.capacity, capacity)
+        return learned._replace(leak=leak, capacity=capacity), ages, alerts
 
 
 def _held_out(envelope: Envelope, tallies: list[Cells]) -> list[Lookup]:
-    others = (tallies[:block] + tallies[block + 1 :] for block in range(BLOCKS))
+    others = ([envelope.cells, *tallies[:block], *tallies[block + 1 :]] for block in range(BLOCKS))
     return [Lookup(envelope._replace(cells=merge_cells(envelope.rule, own))) for own in others]
 
 

@@ -46,3 +46,17 @@ def _log_edges(distinct: F64, centre: float, bins: int) -> F64:
 
 def _spread(sample: F64, edges: F64) -> float:
     return entropy_of_counts(np.bincount(np.searchsorted(edges[1:-1], sample, side="right")))
+
+
+def widened(old: F64, new: F64, by_one_bin: bool) -> F64:
+    """Stretch the outer bins over the range of `new`. The inner edges stay, since they have been
+    learned from."""
+    if not len(new) or (by_one_bin and len(old) < 3):
+        return old
+    if not len(old):
+        return new
+    low, high = min(old[0], new[0]), max(old[-1], new[-1])
+    if by_one_bin:  # one wild value that raised no alert must not make all up to it normal
+        reach = np.median(np.diff(old))
+        low, high = max(low, old[0] - reach), min(high, old[-1] + reach)
+    return np.concatenate([[low], old[1:-1], [high]])

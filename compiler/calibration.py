@@ -3,9 +3,9 @@
 import math
 from bisect import bisect_left
 
+from anrad.compiler.episode import Episode
 from anrad.compiler.held_out import HeldOut
 from anrad.model_format.model import MAX_CAPACITY, SCORE_ONE, Bucket, Decision
-from anrad.model_format.training import Calibration
 
 # Each bucket's leak, as a share of the way from the typical score to 1. A small leak notices a
 # slight rise that lasts; a large one notices a sharp rise at once.
@@ -31,23 +31,47 @@ def alerts_allowed(budget: float) -> int:
 
 
 def calibrate(
-    held_out: HeldOut, allowed: int, paper: bool, span: int, clearance: float
-) -> tuple[Decision, Calibration]:
-    """`allowed` counts held-out alerts, and `span` the most frames that one lexicon holds."""
+    held_out: HeldOut,
+    allowed: int,
+    paper: bool,
+    span: int,
+    clearance: float,
+    old: Decision | None,
+    episode: Episode,
+) -> tuple[Decision, int]:
+    """`allowed` counts held-out alerts, and `span` the most frames that one lexicon holds. Also
+    give the alerts that are raised."""
     # One odd frame spoils every window that holds it, and must not alert by itself.
     fewest_frames = max(_FEWEST_FRAMES_TO_ALERT, span + 1)
+    typical = held_out.typical
+    if old:  # the leaks follow it, and only data that shows all normal work may move them
+        typical = old.typical + round(episode.share * (typical - old.typical)) * (
+            not episode.is_unattended
+        )
     if paper:
-        decision = _paper_decision(held_out, allowed)
+        decision = _paper_decision(held_out, allowed, typical)
     else:
-        decision = _graded_decision(held_out, allowed, fewest_frames, clearance)
-    alerts, levels = held_out.replay(decision, allowed)
-    return decision, Calibration(alerts, tuple(levels))
+        decision = _graded_decision(held_out, allowed, typical, fewest_frames, clearance)
+    if old:
+        decision = _after(old, decision, episode)
+    return decision, held_out.replay(decision, allowed)[0]
+
+
+def _after(old: Decision, new: Decision, episode: Episode) -> Decision:
+    def level(before: int, now: int) -> int:
+        return math.ceil(episode.threshold(float(before), float(now)))
+
+    if old.gate is not None and new.gate is not None:
+        # A gate has no clearance to lose.
+        return new._replace(gate=old.gate if episode.is_unattended else max(old.gate, new.gate))
+    pairs = zip(old.buckets, new.buckets, strict=False)  # without the old guard's
+    buckets = (Bucket(now.leak, level(before.capacity, now.capacity)) for before, now in pairs)
+    return new._replace(buckets=tuple(buckets))
 
 
 def _graded_decision(
-    held_out: HeldOut, allowed: int, fewest_frames: int, clearance: float
+    held_out: HeldOut, allowed: int, typical: int, fewest_frames: int, clearance: float
 ) -> Decision:
-    typical = held_out.typical
     leaks = [typical + round(share * (SCORE_ONE - typical)) for share in _LEAK_SHARES]
     bottomless = tuple(Bucket(leak, MAX_CAPACITY) for leak in leaks)
     _, highest = held_out.replay(Decision(bottomless, None, typical, _CALM_FRAMES))
@@ -72,12 +96,12 @@ def _graded_decision(
     return scaled(step)
 
 
-def _paper_decision(held_out: HeldOut, allowed: int) -> Decision:
+def _paper_decision(held_out: HeldOut, allowed: int, typical: int) -> Decision:
     def gated(gate: int) -> Decision:
-        return Decision((_PAPER_BUCKET,), gate, held_out.typical, _CALM_FRAMES)
+        return Decision((_PAPER_BUCKET,), gate, typical, _CALM_FRAMES)
 
     def is_quiet(gate: int) -> bool:
         return held_out.replay(gated(gate), allowed)[0] <= allowed
 
-    gates = range(held_out.typical, SCORE_ONE)
-    return gated(held_out.typical + bisect_left(gates, True, key=is_quiet))
+    gates = range(typical, SCORE_ONE)
+    return gated(typical + bisect_left(gates, True, key=is_quiet))

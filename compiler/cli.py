@@ -2,14 +2,13 @@
 
 import argparse
 from collections.abc import Sequence
-from itertools import chain
 
-from anrad.compiler.progress import Progress
-from anrad.compiler.settings import DEFAULT, PRESETS
+from anrad.compiler.settings import PRESETS
 from anrad.feeds.formats import DATE_ORDERS, READERS
 from anrad.model_format.command import run_command
 
 _ROLES = "latitude", "longitude", "x", "y", "speed", "heading", "type", "direction", "date"
+_SHORTEST_EPISODE = 100
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -17,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="anrad-compile", description="Learn normal behaviour into one model file."
     )
     add = parser.add_argument
-    add("paths", nargs="+", metavar="PATH", help="normal data: a file, a folder, or - for stdin")
+    add("paths", nargs="*", metavar="PATH", help="normal data: a file, a folder, or - for stdin")
     add("-o", "--output", required=True, metavar="MODEL", help="the model file to write")
     add(
         "--attacks",
@@ -26,11 +25,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="PATH",
         help="system calls of attacks, to recognise their like too; may be repeated",
     )
-    add("--preset", choices=PRESETS, default=DEFAULT.name, help="'paper' has the paper's settings")
+    add("--update", metavar="OLD", help="merge the input into this model, as one more episode")
+    add("--episode", type=_frames, metavar="FRAMES", help="cut the input into episodes this long")
+    add("--scheduler", metavar="ADDRESS", help="count on this Dask cluster, not on the local cores")
+    add("--preset", choices=PRESETS, help="'paper' has the paper's settings")
     add(
         "--budget",
         type=float,
-        default=1.0,
         metavar="N",
         help="false alerts a day, or in a million frames if the input has no clock (default: 1)",
     )
@@ -58,8 +59,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="ROLE=COL",
         help=f"a column of positions with an unusual name; ROLE is one of {', '.join(_ROLES)}",
     )
-    options = parser.parse_args(argv)
+    options = parser.parse_intermixed_args(argv)
+    if not options.paths and not (options.update and options.attacks):
+        parser.error("give the PATH of normal data")
     return run_command(parser.prog, lambda: _compile(options))
+
+
+def _frames(text: str) -> int:
+    if not text.isdecimal() or int(text) < _SHORTEST_EPISODE:
+        raise argparse.ArgumentTypeError(f"give a number of frames, from {_SHORTEST_EPISODE}")
+    return int(text)
 
 
 def _role(text: str) -> tuple[str, str]:
@@ -71,42 +80,7 @@ def _role(text: str) -> tuple[str, str]:
 
 def _compile(options: argparse.Namespace) -> int:
     # Imported late, so that --help does not wait for numpy.
-    from anrad.compiler.summary import doubts, summary
-    from anrad.compiler.training import train
-    from anrad.feeds.job import Hints
-    from anrad.feeds.stored import StoredFeed
-    from anrad.model_format.atomic import check_writable
-    from anrad.model_format.model import Reading, Role
-    from anrad.model_format.storage import save
+    from anrad.compiler.command import compile_files
 
-    progress = Progress()
-    reading = Reading(options.format, options.stream, options.time, options.context)
-    reading = reading._replace(day_first=DATE_ORDERS.get(options.dates))
-    roles = list(map(Role._make, options.role))
-    hints = Hints(options.ignore, options.categorical, options.keep, roles, options.subject)
-    feed = StoredFeed(options.paths, reading, progress.say, hints=hints)
-    check_writable(options.output)
-    attacks = StoredFeed(options.attacks, reading, progress.say)
-    feed.refuse_to_share(attacks)
-    for own in feed, attacks:
-        own.refuse_to_overwrite(options.output)
-    batches = iter(feed)
-    first = next(batches)  # settles the features
-    try:
-        stored = train(
-            chain([first], batches),
-            feed.job.features or (),
-            feed.job.reading,
-            PRESETS[options.preset],
-            options.budget,
-            progress.step,
-            attacks.with_features if options.attacks else None,
-            feed.job.atlas,
-        )
-    finally:
-        progress.clear()
-    save(stored, options.output)
-    for line in [*summary(stored.model), *(f"warning: {d}" for d in doubts(stored.model))]:
-        progress.say(line)
-    progress.say(f"wrote {options.output}")
+    compile_files(options)
     return 0

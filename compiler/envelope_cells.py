@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anrad.model_format.arrays import Array, firsts
+from anrad.compiler.episode import FORGOTTEN_AGE, Episode
+from anrad.compiler.tally import strongest
+from anrad.model_format.arrays import F32, Array, firsts
 from anrad.model_format.envelopes import (
     COMPASS,
     NO_CELLS,
@@ -18,6 +20,7 @@ from anrad.model_format.envelopes import (
 from anrad.runtime_c.envelopes import Lookup
 
 _LARGEST = 1e30  # so that single precision holds it
+_ROOM = 1 << 16  # cells; or four times those of the largest episode
 
 
 def count_cells(envelope: Envelope, records: Array) -> Cells:
@@ -76,3 +79,22 @@ def merge_cells(rule: Rule, pieces: Sequence[Cells]) -> Cells:
         highs.astype(np.float32),
         reduced(np.bitwise_or, sectors),
     )
+
+
+def remember_cells(
+    old: Envelope, idle: F32 | None, new: Cells, episode: Episode
+) -> tuple[Cells, F32]:
+    """Merge an episode's cells in, and drop those that have been unseen for longest."""
+    rule = old.rule
+    if episode.is_accepted:  # it has to count at once, however little of it there is
+        rule = rule._replace(trim=0)
+        if rule.kind == PRESENCE:
+            new = new._replace(counts=new.counts.clip(rule.fewest_samples))
+    cells = merge_cells(rule, [old.cells, new]) if len(old.cells.keys) else new
+    ages = np.zeros(len(cells.keys), np.float32)
+    if idle is not None:
+        ages[cells.keys.searchsorted(old.cells.keys)] = idle + episode.age
+        ages[cells.keys.searchsorted(new.keys)] = 0
+    kept = strongest(max(_ROOM, len(old.cells.keys), 4 * len(new.keys)), -ages)
+    kept = kept[ages[kept] <= FORGOTTEN_AGE]
+    return Cells._make(own[kept] if len(own) else own for own in cells), ages[kept]

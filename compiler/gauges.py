@@ -10,6 +10,7 @@ from anrad.compiler.array_file import ArrayFile
 from anrad.compiler.binning import usable
 from anrad.compiler.bucket_calibration import calibrate_bucket, replayed
 from anrad.compiler.counting import block_starts
+from anrad.compiler.episode import Episode
 from anrad.compiler.spool import Shelf
 from anrad.model_format.arrays import F32, F64, U16, Array
 from anrad.model_format.gauges import Gauges
@@ -25,6 +26,7 @@ _CAP = 4  # times the limit, so that one wild cell cannot lift a running mean pa
 _WEAKEST_LINK = 0.1  # a correlation; and at least four times what chance gives
 _CONSTANT = 1e300  # the factor that takes any move of a constant to its cap
 _UNLIMITED = 1e6
+_MOST_SPREADS_A_STEP = 3  # so that one wild cell cannot drag a centre away
 
 
 def learn_gauges(
@@ -33,29 +35,72 @@ def learn_gauges(
     """Give the gauges, and how many of the `allowed` held-out alerts they raise."""
     gauges, has_empties = _tree(shelf, features, is_ordered)
     gauges = _scaled(shelf, gauges, len(features))
+    return _limited(shelf, features, gauges, has_empties, None, Episode(), allowed)
+
+
+def update_gauges(
+    shelf: Shelf, features: Sequence[Feature], old: Gauges, episode: Episode, allowed: int
+) -> tuple[Gauges, int]:
+    """The tree and the scales stay. The centres follow the episode's by its share."""
+    means, spreads, filled = _moments(shelf, old.features)
+    apart, is_constant = (means - old.centres) * (filled > 0), old.factors > _CONSTANT / 2
+    reach = _MOST_SPREADS_A_STEP / old.factors
+    moves = episode.share * apart.clip(-reach, reach) * ~is_constant
+    width = np.maximum(spreads, np.abs(apart))
+    has_moved = is_constant & (width > 0) & (not episode.is_unattended)
+    ones, standard = np.ones_like(old.limits), moves * old.factors
+    gauges = old._replace(
+        centres=old.centres + moves,
+        factors=np.where(has_moved, 1 / np.maximum(width, 1 / _CONSTANT), old.factors),
+        level_factors=np.where(has_moved, ones, old.level_factors),
+        change_factors=np.where(has_moved, ones, old.change_factors),
+        caps=_UNLIMITED * ones,
+        empties=0 * ones,
+    )
+    if not episode.is_unattended:  # what was normal stays within the limits
+        shifts = np.abs(standard - old.slopes * standard[old.parents]) * old.level_factors
+        pooled_limit = old.pooled_limit + float(np.sqrt((shifts**2).mean()))
+        old = old._replace(limits=old.limits + shifts, pooled_limit=pooled_limit)
+    has_empties = (old.empties == 0) | (filled < shelf.frames) & (not episode.is_unattended)
+    return _limited(shelf, features, gauges, has_empties, old, episode, allowed)
+
+
+def _limited(
+    shelf: Shelf,
+    features: Sequence[Feature],
+    gauges: Gauges,
+    has_empties: Array,
+    old: Gauges | None,
+    episode: Episode,
+    allowed: int,
+) -> tuple[Gauges, int]:
     peaks, pooled = _peaks(shelf, gauges, len(features))
 
     def limited(blocks: Array) -> Gauges:
         limits = peaks[blocks].max(axis=0, initial=_LEAST_LIMIT)
+        limits = episode.threshold(old.limits if old else None, limits)
         caps = _CAP * limits / gauges.level_factors
         pooled_limit = float(pooled[blocks].max(initial=0)) + 1
+        pooled_limit = episode.threshold(old.pooled_limit if old else None, pooled_limit)
         empties = np.where(has_empties, 0, caps)
         return gauges._replace(limits=limits, caps=caps, empties=empties, pooled_limit=pooled_limit)
 
     blocks = np.arange(len(peaks))
     with closing(ArrayFile()) as file:
-        others = [limited(blocks != block) for block in blocks]
+        others = [limited((blocks != block) | episode.is_accepted) for block in blocks]
         for _, frames, found, _ in _followed(shelf, others, len(features)):
             for array in frames.stream, frames.flags, found.excess, np.ones_like(found.excess):
                 file.append(array)
-        floor = 2.5 if is_ordered else 5.5  # about four frames far outside, or three lone rows
+        # About four frames far outside, or three lone rows.
+        floor = 2.5 if gauges.is_ordered else 5.5
         capacity, alerts = calibrate_bucket(partial(replayed, file), LEAK, floor, allowed)
+    capacity = episode.threshold(old.capacity if old else None, capacity)
     return limited(blocks)._replace(capacity=capacity), alerts
 
 
 def _tree(shelf: Shelf, features: Sequence[Feature], is_ordered: bool) -> tuple[Gauges, Array]:
     numeric = np.flatnonzero([feature.numeric for feature in features])
-    centres, spreads, has_empties = _moments(shelf, numeric)
+    centres, spreads, filled = _moments(shelf, numeric)
     factors = 1 / np.maximum(spreads, 1 / _CONSTANT)
     products = np.zeros((len(numeric), len(numeric)))
     for _, frames in shelf.chunks():
@@ -73,11 +118,11 @@ def _tree(shelf: Shelf, features: Sequence[Feature], is_ordered: bool) -> tuple[
     weights = (1.0, 3 + 30 * names) if is_ordered else (0.2, 30.0)
     links = numeric.astype(np.uint16), parents, centres, factors, slopes.astype(np.float32)
     limits = _UNLIMITED * ones, 0 * ones, ones, ones, _UNLIMITED * ones, _UNLIMITED
-    return Gauges._make([*links, *limits, is_ordered, *weights, 1.0]), has_empties
+    return Gauges._make([*links, *limits, is_ordered, *weights, 1.0]), filled < shelf.frames
 
 
 def _moments(shelf: Shelf, numeric: Array) -> tuple[F64, F64, Array]:
-    """Give each column's mean and spread, which is exactly 0 for a constant."""
+    """Give each column's mean, its spread, which is exactly 0 for a constant, and its cells."""
     low = high = np.full(len(numeric), np.nan)
     for _, frames in shelf.chunks():
         values = usable(frames.values[:, numeric])
@@ -90,7 +135,7 @@ def _moments(shelf: Shelf, numeric: Array) -> tuple[F64, F64, Array]:
     mean, square = sums[1:] / np.maximum(sums[0], 1)
     # Rounded, so that the order of the additions cannot change the model.
     mean, spread = (own.astype(np.float32) for own in (mean, np.sqrt((square - mean**2).clip(0))))
-    return low + width * mean, width * spread, sums[0] < shelf.frames
+    return low + width * mean, width * spread, sums[0]
 
 
 def _parents(strengths: F64, weakest: float) -> U16:

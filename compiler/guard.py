@@ -7,8 +7,10 @@ calls that held-out data never made out of place there.
 """
 
 import math
+from itertools import starmap
 
 from anrad.compiler.calibration import CLEARANCE
+from anrad.compiler.episode import Episode
 from anrad.compiler.held_out import HeldOut
 from anrad.model_format.frames import is_calls_by_name
 from anrad.model_format.model import (
@@ -61,11 +63,17 @@ def _is_routine(held_out: HeldOut, kinds_out_of_place: int) -> bool:
     return is_short and held_out.runs >= _ROUTINE_RUNS * max(kinds_out_of_place, 4)
 
 
-def add_guard(decision: Decision, held_out: HeldOut, calls: Feature) -> Decision:
+def add_guard(
+    decision: Decision, held_out: HeldOut, calls: Feature, old: Decision | None, episode: Episode
+) -> Decision:
+    if old and not old.guard:
+        return decision
+    earlier = old.guard if old else None
     symbols = {name: symbol for symbol, name in enumerate(calls.vocabulary, FIRST_VALUE)}
     powerful = {symbols[name] for name in POWERFUL_CALLS if name in symbols}
     inputs = [symbols[name] for name in _INPUT_CALLS if name in symbols]
     inputs = [symbol for symbol in inputs if held_out.symbol_counts[symbol] >= _FEWEST_INPUTS]
+    inputs = list(dict.fromkeys([*(earlier.inputs if earlier else ()), *inputs]))
     bucket = Bucket((decision.typical + SCORE_ONE) // 2, MAX_CAPACITY)
     room = SCORE_ONE - bucket.leak
     guard = Guard(
@@ -79,21 +87,28 @@ def add_guard(decision: Decision, held_out: HeldOut, calls: Feature) -> Decision
     )
     met = held_out.places_met(decision._replace(buckets=(bucket,), guard=guard))
 
-    if _is_routine(held_out, len(set().union(*(own for _, own in met)))):
+    if earlier:
+        powerful = set(earlier.places[0].forbidden)
+    elif _is_routine(held_out, len(set().union(*(own for _, own in met)))):
         powerful = {EMPTY, *symbols.values()}
     elif not powerful:
         return decision
 
-    def place(alike: list[tuple[int, set[int]]]) -> Place:
+    def place(index: int, alike: list[tuple[int, set[int]]]) -> Place:
+        before = earlier.places[index] if earlier and index < len(earlier.places) else None
         highest = max(level for level, _ in alike)
-        capacity = max(math.ceil(CLEARANCE * highest), (_FRAMES_TO_ALERT - 1) * room)
-        return Place(capacity, tuple(sorted(powerful.difference(*(own for _, own in alike)))))
+        capacity = max(CLEARANCE * highest, (_FRAMES_TO_ALERT - 1) * room)
+        capacity = episode.threshold(float(before.capacity) if before else None, capacity)
+        forbidden = set(before.forbidden) if before else powerful
+        if not episode.is_unattended:
+            forbidden = forbidden.difference(*(own for _, own in alike))
+        return Place(math.ceil(capacity), tuple(sorted(forbidden)))
 
     # What happened close to an input call is allowed further from it too.
     near = [
         met[first : first + n + 1] for first in range(1, len(met), _REACH) for n in range(_REACH)
     ]
-    places = (place(met)._replace(capacity=MAX_CAPACITY), *map(place, near))
+    places = (place(0, met)._replace(capacity=MAX_CAPACITY), *starmap(place, enumerate(near, 1)))
     return decision._replace(
         buckets=(*decision.buckets, bucket), guard=guard._replace(places=places)
     )

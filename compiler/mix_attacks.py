@@ -12,30 +12,35 @@ from anrad.compiler.mix_spool import MixShelf
 from anrad.compiler.settings import MixSettings
 from anrad.model_format.arrays import Bool
 from anrad.model_format.mixing import DISCRIMINANT, Judge
-from anrad.runtime_c.judges import directions
+from anrad.runtime_c.judges import Judges, directions
 from anrad.runtime_c.mixes import RECENT_CALLS, WHOLE
 
-_MOST_PROCESSES = 512
+MOST_ATTACK_MIXES = 1024
 _FEWEST_TO_VALIDATE = 10  # mixes of attacks
 _NEARLY_AS_GOOD = 1.05  # times the least error
 _DOUBT = 4
 _NOTHING = np.zeros(0, np.uint16)
 
 
-def strangest_mixes(attacks: MixShelf, normal: Judge) -> MixSample:
+def strangest_mixes(attacks: MixShelf, normal: Judge, earlier: int) -> MixSample:
     """Most of what an attacked process does may be normal. So each gives only its strangest whole
-    mix and, if it is long, its strangest recent one."""
-    about = attacks.about
-    strangeness = attacks.scores([normal], np.zeros(len(about), np.int32))
+    mix and, if it is long, its strangest recent one. `earlier` mixes have been given before."""
+    runtime = Judges([normal])
+    pieces = [
+        (own, runtime.score(counts, np.zeros(len(own), np.int32)))
+        for own, counts in attacks.pieces()
+    ]
+    about, strangeness = map(np.concatenate, zip(*pieces, strict=True))
     is_whole = about["flags"] & WHOLE > 0
     long_lived = about["process"][about["calls"] > RECENT_CALLS]
     order = np.argsort(-strangeness, kind="stable")
     order = order[(is_whole | np.isin(about["process"], long_lived))[order]]
     _, firsts = np.unique((2 * about["process"] + is_whole)[order], return_index=True)
-    chosen = np.sort(order[np.sort(firsts)[: 2 * _MOST_PROCESSES]])
+    chosen = np.sort(order[np.sort(firsts)[:MOST_ATTACK_MIXES]])
     # In turns, not in order: files are sorted by kind of attack, and each fold needs every kind.
-    blocks = np.unique(about["process"][chosen], return_inverse=True)[1] % BLOCKS
-    return MixSample(attacks.take(chosen), blocks, np.ones(len(chosen)))
+    blocks = (earlier + np.unique(about["process"][chosen], return_inverse=True)[1]) % BLOCKS
+    flags = about["flags"][chosen]
+    return MixSample.fresh(attacks.take(chosen), blocks, np.ones(len(chosen)), flags)
 
 
 class AttackLearner:

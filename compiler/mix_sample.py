@@ -6,20 +6,52 @@ from typing import NamedTuple
 import numpy as np
 
 from anrad.compiler.counting import BLOCKS
-from anrad.compiler.mix_spool import MixShelf
-from anrad.model_format.arrays import F64, I64, U16, Array, Bool
+from anrad.compiler.mix_spool import MixShelf, signatures
+from anrad.model_format.arrays import F32, F64, I64, U16, Array, Bool
+from anrad.model_format.mixing import MIX_WIDTH
+from anrad.model_format.training import KeptMixes
+from anrad.runtime_c.mixes import SETTLED, WHOLE
+
+_MOST_CANDIDATES = 200_000
+_CANDIDATE = np.dtype(
+    [("index", np.int64), ("key", np.int64), ("weight", np.float64), ("flags", np.uint8)]
+)
 
 
 class MixSample(NamedTuple):
     counts: U16
     blocks: I64
     weights: F64  # how many mixes each stands for
+    is_settled: Bool
+    episodes: F32
+    idle: F32
+
+    @classmethod
+    def fresh(cls, counts: U16, blocks: I64, weights: F64, flags: Array) -> "MixSample":
+        episodes = np.ones(len(counts), np.float32)
+        return cls(counts, blocks, weights, flags & SETTLED > 0, episodes, 0 * episodes)
+
+    @classmethod
+    def of(cls, kept: KeptMixes) -> "MixSample":
+        counts = np.pad(kept.counts.reshape(-1, kept.width), [(0, 0), (0, MIX_WIDTH - kept.width)])
+        blocks = kept.blocks % BLOCKS
+        return cls(counts, blocks, kept.weights, kept.is_settled > 0, kept.episodes, kept.idle)
+
+    def kept(self) -> KeptMixes:
+        width = int(np.flatnonzero(self.counts.any(axis=0)).max(initial=0)) + 1
+        counts, is_settled = self.counts[:, :width].ravel(), self.is_settled.astype(np.uint8)
+        return KeptMixes(width, counts, *self[1:3], is_settled, *self[4:])
+
+    def take(self, indexes: Array) -> "MixSample":
+        return MixSample._make(column[indexes] for column in self)
+
+    def plus(self, other: "MixSample") -> "MixSample":
+        return MixSample._make(np.concatenate([self[i], other[i]]) for i in range(len(self)))
 
 
-def blocks_in_order(order: Array) -> I64:
-    """Cut items into even blocks, by rising `order`. Equal items share a block."""
-    ranked = np.sort(order)
-    return np.asarray(ranked.searchsorted(order) * BLOCKS // len(order), np.int64)
+NO_MIXES = MixSample.fresh(
+    np.zeros((0, MIX_WIDTH), np.uint16), np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.uint8)
+)
 
 
 def folds(blocks: I64) -> Iterator[Bool]:
@@ -28,18 +60,42 @@ def folds(blocks: I64) -> Iterator[Bool]:
         yield (blocks != block) | (blocks == block).all()
 
 
-def sample_mixes(
-    shelf: MixShelf, wanted: Bool, blocks: I64, signatures: I64, size: int
-) -> MixSample:
+def sample_mixes(shelf: MixShelf, size: int) -> tuple[MixSample, MixSample]:
+    """Give a sample of the whole mixes, and one of the recent."""
+    pools = [[np.zeros(0, _CANDIDATE)], [np.zeros(0, _CANDIDATE)]]
+    start = 0
+    for about, counts in shelf.pieces():
+        own = np.empty(len(about), _CANDIDATE)
+        own["index"], own["weight"], own["flags"] = start + np.arange(len(own)), 1, about["flags"]
+        own["key"] = signatures(counts) * BLOCKS + shelf.blocks(about, BLOCKS)
+        start += len(own)
+        for pool, wanted in zip(pools, (WHOLE, 0), strict=True):
+            pool.append(own[own["flags"] & WHOLE == wanted])
+            if sum(map(len, pool)) > _MOST_CANDIDATES:
+                pool[:] = [_varied(np.concatenate(pool), 16 * size)]
+    whole, recent = (
+        MixSample.fresh(shelf.take(own["index"]), own["key"] % BLOCKS, own["weight"], own["flags"])
+        for own in (_varied(np.concatenate(pool), size) for pool in pools)
+    )
+    return whole, recent
+
+
+def fewer(sample: MixSample, size: int) -> MixSample:
+    own = np.zeros(len(sample.counts), _CANDIDATE)
+    own["index"], own["key"] = np.arange(len(own)), signatures(sample.counts) * BLOCKS
+    own["key"] += sample.blocks
+    return sample.take(_varied(own, size)["index"])
+
+
+def _varied(candidates: Array, size: int) -> Array:
     """Take one of each kind of mix in each block, then a second, and so on."""
-    random = np.random.default_rng(0)
-    indexes = random.permutation(np.flatnonzero(wanted))
-    keys = (signatures * BLOCKS + blocks)[indexes]
-    _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    shuffled = candidates[np.random.default_rng(0).permutation(len(candidates))]
+    _, groups, sizes = np.unique(shuffled["key"], return_inverse=True, return_counts=True)
     ranks = np.empty(len(groups), np.int64)
     starts = sizes.cumsum() - sizes
     ranks[groups.argsort(kind="stable")] = np.arange(len(groups)) - starts.repeat(sizes)
     chosen = ranks.argsort(kind="stable")[:size]
-    chosen = chosen[indexes[chosen].argsort()]
-    weights = sizes[groups[chosen]] / np.bincount(groups[chosen])[groups[chosen]]
-    return MixSample(shelf.take(indexes[chosen]), blocks[indexes[chosen]], weights)
+    chosen = chosen[shuffled["index"][chosen].argsort()]
+    taken, own = shuffled[chosen], groups[chosen]
+    taken["weight"] = np.bincount(groups, shuffled["weight"])[own] / np.bincount(own)[own]
+    return taken

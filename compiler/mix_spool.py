@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from anrad.compiler.array_file import ArrayFile
-from anrad.model_format.arrays import F32, F64, I32, I64, U16, Array
+from anrad.model_format.arrays import F64, I32, I64, U16, Array
 from anrad.model_format.frames import Batch
-from anrad.model_format.mixing import MIX_WIDTH, Judge
-from anrad.runtime_c.judges import Judges, directions
+from anrad.model_format.mixing import MIX_WIDTH
+from anrad.runtime_c.judges import directions
 from anrad.runtime_c.mixes import GLANCE, MixCounter, Mixes
 from anrad.runtime_c.native import Frames
 
@@ -17,42 +17,45 @@ _ABOUT = np.dtype(
     [("process", np.int64), ("frame", np.int64), ("calls", np.int16), ("flags", np.uint8)]
 )
 _SHARE_STEPS = 4
+_PIECES_THAT_CUT_BLOCKS = 128
+_SALT = np.random.default_rng(0).integers(2**31, size=MIX_WIDTH).astype(np.float64)
 
 
 class MixShelf:
-    """Some contexts' mixes. Indexes into `about` name them."""
+    """Some contexts' mixes, in the order of the input."""
 
     def __init__(self, spool: "MixSpool", places: Sequence[int]) -> None:
         self._spool, self._places = spool, places
-        self.about = np.concatenate([np.zeros(0, _ABOUT), *map(spool.about, places)])
+        step = len(places) // _PIECES_THAT_CUT_BLOCKS + 1
+        frames = (spool.about(place)["frame"][::step].copy() for place in places)
+        self._frames = np.sort(np.concatenate([np.zeros(0, np.int64), *frames]))
 
-    def pieces(self) -> Iterator[tuple[slice, U16]]:
-        start = 0
-        for counts in map(self._spool.counts, self._places):
-            yield slice(start, start + len(counts)), counts
-            start += len(counts)
+    def __bool__(self) -> bool:
+        return bool(self._places)
+
+    def pieces(self) -> Iterator[tuple[Array, U16]]:
+        return ((self._spool.about(place), self._spool.counts(place)) for place in self._places)
+
+    def blocks(self, about: Array, count: int) -> I64:
+        """Give each mix one of `count` even blocks of time."""
+        ranks = self._frames[:-1].searchsorted(about["frame"])
+        return np.asarray(ranks * count // len(self._frames), np.int64)
 
     def take(self, rising: I64) -> U16:
-        return np.concatenate(
-            [
-                counts[rising[slice(*rising.searchsorted([span.start, span.stop]))] - span.start]
-                for span, counts in self.pieces()
-            ]
-        )
+        taken, start = [np.zeros((0, MIX_WIDTH), np.uint16)], 0
+        for place in self._places:
+            end = start + len(self._spool.about(place))
+            if len(own := rising[slice(*rising.searchsorted([start, end]))]):
+                taken.append(self._spool.counts(place)[own - start])
+            start = end
+        return np.concatenate(taken)
 
-    def scores(self, judges: Sequence[Judge], which: Array) -> F32:
-        runtime = Judges(judges)
-        return np.concatenate([runtime.score(own, which[span]) for span, own in self.pieces()])
 
-    def signatures(self) -> I64:
-        """Give equal numbers to mixes of the same calls in about the same shares."""
-        salt = np.random.default_rng(0).integers(2**31, size=MIX_WIDTH).astype(np.float64)
-        signatures = []
-        for _, counts in self.pieces():
-            used = np.flatnonzero(counts.any(axis=0))
-            roots = directions(counts[:, used], 1, np.zeros(0, np.uint16))
-            signatures.append(np.ceil(_SHARE_STEPS * roots) @ salt[used])
-        return np.concatenate(signatures).astype(np.int64)
+def signatures(counts: U16) -> I64:
+    """Give equal numbers to mixes of the same calls in about the same shares."""
+    used = np.flatnonzero(counts.any(axis=0))
+    roots = directions(counts[:, used], 1, np.zeros(0, np.uint16))
+    return np.asarray(np.ceil(_SHARE_STEPS * roots) @ _SALT[used], np.int64)
 
 
 class MixSpool:

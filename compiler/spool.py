@@ -1,6 +1,7 @@
 """The training frames, read once and kept on disk, so that memory does not follow the input."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +50,11 @@ class Shelf:
         self._spool = spool
         self._places: list[_Place] = []
 
+    def called(self, context: str) -> "Shelf":
+        renamed = copy(self)
+        renamed.context = context
+        return renamed
+
     def add(self, place: _Place) -> None:
         self._places.append(place)
         self.frames += place.frames
@@ -76,7 +82,9 @@ class Shelf:
 class Spool:
     """Holds a shelf of all frames, and one for each named context."""
 
-    def __init__(self, features: Sequence[Feature]) -> None:
+    def __init__(self, features: Sequence[Feature], is_settled: bool) -> None:
+        """If the features are settled, as in an update, none is left out."""
+        self._is_settled = is_settled
         # Sorted, so that the order of a table's columns cannot change the model.
         self._features = sorted(features, key=lambda feature: feature.name.casefold())
         self._encoder = Encoder(self._features)
@@ -86,8 +94,8 @@ class Spool:
         )
         self.chunk_frames = max(1024, _CHUNK_CELLS // len(features))
         self._file = ArrayFile()
-        self._general = Shelf(self, "")
-        self._shelves = [self._general]
+        self.general = Shelf(self, "")
+        self._shelves = [self.general]
         self._shelf_of = {"": 0}
         self._last_shelf = np.zeros(0, np.int32)  # for each stream; -1 before its first frame
         self._clock = Clock()
@@ -103,7 +111,7 @@ class Spool:
 
     @property
     def frames(self) -> int:
-        return self._general.frames
+        return self.general.frames
 
     @property
     def seconds(self) -> float | None:
@@ -121,10 +129,16 @@ class Spool:
         return Lineage(tuple(sorted(self._launches)), tuple(files)) if self._binaries else None
 
     @property
-    def shelves(self) -> list[Shelf]:
-        """The general shelf first. A context that has all the frames is that shelf."""
-        whole = [shelf for shelf in self._shelves[1:] if shelf.frames == self.frames]
-        return whole or [self._general, *sorted(self._shelves[1:], key=lambda s: s.context)]
+    def named(self) -> dict[str, Shelf]:
+        return {shelf.context: shelf for shelf in self._shelves[1:]}
+
+    def shelf(self, context: str) -> Shelf:
+        """Give a named context's shelf, which may be empty."""
+        return (
+            self._shelves[self._shelf_of[context]]
+            if context in self._shelf_of
+            else Shelf(self, context)
+        )
 
     def add(self, batch: Batch) -> None:
         records = np.empty(len(batch.stream), self.record)
@@ -148,19 +162,18 @@ class Spool:
     def finish(self, attacks: Iterable[Batch]) -> None:
         """Take the attacks, once all normal input is in. Only their mixes are kept."""
         self._mixes.finish()
-        if self._clock.hours_seen_on(_FEWEST_DAYS) < _FEWEST_HOURS:
+        if not self._is_settled and self._clock.hours_seen_on(_FEWEST_DAYS) < _FEWEST_HOURS:
             self._left_out = {own.name for own in self._features if own == TIME_OF_DAY}
         for batch in attacks:
-            codes, names = batch.context
-            shelves = [self._shelf_of.get(name, MAX_NETWORKS) for name in [*names, ""]]
-            self._attacks.add(batch, np.array(shelves, np.int32)[codes], self._encode(batch))
+            self._attacks.add(batch, self._shelf_indexes(batch), self._encode(batch))
         self._attacks.finish()
 
-    def mixes(self, shelf: Shelf) -> tuple[MixShelf, MixShelf]:
-        """Give a context's normal mixes and its attacks. Attacks of no context serve every one."""
-        if shelf.frames == self.frames:
+    def mixes(self, context: str | None) -> tuple[MixShelf, MixShelf]:
+        """Give the normal mixes and the attacks of one context, or of all. Attacks of no context
+        serve every one."""
+        if context is None:
             return self._mixes.shelf(), self._attacks.shelf()
-        own = self._shelf_of[shelf.context]
+        own = self._shelf_of.get(context, MAX_NETWORKS)
         return self._mixes.shelf([own]), self._attacks.shelf([0, own])
 
     def read(self, place: _Place) -> Array:
@@ -205,7 +218,7 @@ class Spool:
 
     def _shelve(self, records: Array, shelf: I32) -> None:
         whole = self._write(records)
-        self._general.add(whole)
+        self.general.add(whole)
         if (shelf == shelf[0]).all():
             if shelf[0]:
                 self._shelves[shelf[0]].add(whole)

@@ -69,7 +69,7 @@ def doubts(model: Model) -> list[str]:
             "blind: held-out data reached the highest score, so nothing can raise an alert",
         ),
     ]
-    told = [_about(some, model) + doubt for some, doubt in findings if some]
+    told = [_about(found, model) + doubt for found, doubt in findings if found]
     return told + (_doubts_about_envelopes(model.atlas) if model.atlas else [])
 
 
@@ -78,18 +78,18 @@ def _doubts_about_envelopes(atlas: Atlas) -> list[str]:
     unjudged = [name for name, zoom in zip(routes, zooms, strict=False) if zoom < 0]
     if not unjudged:
         return []
-    return [f"{_some(unjudged)}: no path is driven often enough to be judged; record for longer"]
+    return [f"{some(unjudged)}: no path is driven often enough to be judged; record for longer"]
 
 
 def _about(networks: Sequence[Network], model: Model) -> str:
     if len(model.networks) == 1:
         return ""
-    return _some([network.context or "the general network" for network in networks]) + ": "
+    return some([network.context or "the general network" for network in networks]) + ": "
 
 
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+def some(names: Sequence[str], most: int = _MOST_NAMED) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def _count(number: int, noun: str) -> str:

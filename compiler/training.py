@@ -1,46 +1,36 @@
-"""The compiler's passes, from batches to a model."""
+"""The compiler's passes, from batches to a model. A first compile is an update of nothing."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
-from itertools import groupby
+from typing import NamedTuple
 
 from anrad.compiler.atlas import AtlasLearner
-from anrad.compiler.calibration import CLEARANCE, alerts_allowed, calibrate, upper_bound
-from anrad.compiler.counting import Counts
-from anrad.compiler.gauges import learn_gauges
-from anrad.compiler.guard import add_guard, with_powerful_calls
-from anrad.compiler.held_out import HeldOut
-from anrad.compiler.mixing import learn_mixing
-from anrad.compiler.references import with_references
-from anrad.compiler.sample import Sample, learn_edges
+from anrad.compiler.calibration import alerts_allowed, upper_bound
+from anrad.compiler.episode import FORGOTTEN_AGE, Episode, Trust, age_of
+from anrad.compiler.guard import with_powerful_calls
+from anrad.compiler.launches import merged_lineage
+from anrad.compiler.mixing import MixLearner
+from anrad.compiler.network_training import Lesson, NetworkLearner, Say
+from anrad.compiler.past import Learned, restated
 from anrad.compiler.settings import Settings
 from anrad.compiler.spool import Shelf, Spool
-from anrad.compiler.structure import learn_structure
+from anrad.compiler.workers import Workers
+from anrad.model_format.arrays import F32
 from anrad.model_format.errors import AnradError
 from anrad.model_format.frames import Batch, is_calls
-from anrad.model_format.model import (
-    Atlas,
-    Bucket,
-    Budget,
-    Decision,
-    Feature,
-    Model,
-    ModelFile,
-    Network,
-    Reading,
-)
-from anrad.model_format.training import NetworkTraining, Training, pack_training
-from anrad.runtime_c.recall import Recall
-from anrad.runtime_c.windows import Windower
+from anrad.model_format.model import MAX_NETWORKS, Atlas, Budget, Feature, Model, ModelFile, Reading
+from anrad.model_format.training import KeptMixes, Training, pack_training
 
 _SECONDS_A_DAY = 86_400
-# Envelopes catch the known kinds of fault, and the network is there for the rest. It learns a
-# small route badly, so the general network scores those.
-_CLEARANCE_BESIDE_ENVELOPES = 3.0
-_FEWEST_FRAMES_BESIDE_ENVELOPES = 10_000
-_UNCALIBRATED = Decision((Bucket(0, 0),), None, 0, 1)
+_FEWEST_FRAMES_BESIDE_ENVELOPES = 10_000  # a network learns a small route badly
 
-Say = Callable[[str], None]
+
+class Earlier(NamedTuple):
+    """The model that is being updated."""
+
+    model: Model
+    training: Training
+    trust: Trust
 
 
 def train(
@@ -52,6 +42,8 @@ def train(
     progress: Say = lambda _message: None,
     attacks: Callable[[Sequence[Feature]], Iterable[Batch]] | None = None,
     atlas: Atlas | None = None,
+    workers: Workers | None = None,
+    earlier: Earlier | None = None,
 ) -> ModelFile:
     """Learn a model that raises about `wanted` false alerts a day, or in a million frames.
 
@@ -63,7 +55,7 @@ def train(
     if not 0 < wanted <= 1e6:
         raise AnradError("the false-alarm budget must be above 0 and at most a million")
     with ExitStack() as stack:
-        spool = stack.enter_context(closing(Spool(features)))
+        spool = stack.enter_context(closing(Spool(features, is_settled=bool(earlier))))
         envelopes = atlas and stack.enter_context(closing(AtlasLearner(atlas)))
         for batch in batches:
             spool.add(batch)
@@ -71,97 +63,125 @@ def train(
                 envelopes.add(batch)
             progress(f"reading: {spool.frames:,} frames")
         spool.finish(attacks(spool.features) if attacks else ())
-        shelves, seconds = spool.shelves, spool.seconds
-        budget = Budget(seconds is not None, wanted, wanted)
+        clocked = earlier.model.budget.clocked if earlier else spool.seconds is not None
         shell = Model(
             reading,
             with_powerful_calls(spool.features),
             settings.window,
             (),
             settings.name,
-            budget,
-            spool.lineage,
+            Budget(clocked, wanted, wanted),
         )
-        exposure = seconds / _SECONDS_A_DAY if seconds else spool.frames / 1e6
-        learned, used = [], 0
+        workers = workers or stack.enter_context(closing(Workers()))
+        settings = settings._replace(has_gauges=settings.has_gauges and not atlas)
+        lesson = Lesson(shell, settings, workers, progress, None, Episode())
+        return _Compile(spool, lesson, earlier).finished(envelopes)
+
+
+class _Compile:
+    def __init__(self, spool: Spool, lesson: Lesson, earlier: Earlier | None) -> None:
+        self._spool, self._lesson, self._earlier = spool, lesson, earlier
+        days = (spool.seconds or 0) / _SECONDS_A_DAY
+        self._exposure = days if lesson.shell.budget.clocked else spool.frames / 1e6
+        self._budget = lesson.shell.budget.wanted * self._exposure
+        pasts = (
+            zip(earlier.model.networks, earlier.training.networks, strict=True) if earlier else ()
+        )
+        self._pasts = {own[0].context: Learned(*own) for own in pasts}
+        self._general = next(iter(self._pasts.values()), None)
+        self._episode = self._episode_of(spool.general, self._general)
+
+    def finished(self, envelopes: AtlasLearner | None) -> ModelFile:
+        earlier, shell = self._earlier, self._lesson.shell
+        cell_idles: tuple[F32, ...] = earlier.training.cell_idles if earlier else ()
+        alerts = 0
         if envelopes:
-            progress("learning envelopes")
-            atlas, used = envelopes.learn(alerts_allowed(wanted * exposure) // 2)
-            shell, settings = shell._replace(atlas=atlas), settings._replace(has_gauges=False)
-            shelves[1:] = [s for s in shelves[1:] if s.frames >= _FEWEST_FRAMES_BESIDE_ENVELOPES]
-        for number, shelf in enumerate(shelves, 1):
-            name = f"network {number} of {len(shelves)}"
-            # The contexts share one budget, each by its share of the frames.
-            allowed = alerts_allowed((wanted * exposure - used) * shelf.frames / spool.frames)
-            say = _prefixed(progress, name)
-            learned.append(_train_context(spool, shelf, shell, settings, allowed, say))
-    networks, trainings = zip(*learned, strict=True)
-    # The general network saw the same frames again; its alerts stand in for theirs, not beside.
-    alerts = [training.calibration.alerts for training in trainings]
-    vouched = upper_bound(max(alerts[0], sum(alerts[1:])) + used) / exposure
-    model = shell._replace(networks=networks, budget=budget._replace(vouched=vouched))
-    return ModelFile(model, pack_training(Training(settings.p0, settings.band_gap, trainings)))
+            self._lesson.progress("learning envelopes")
+            allowed = alerts_allowed(self._budget) // 2
+            atlas, cell_idles, alerts = envelopes.learn(allowed, cell_idles, self._episode)
+            self._budget -= alerts
+            shell = shell._replace(atlas=atlas)
+            self._lesson = self._lesson._replace(shell=shell)
+        plan = self._plan()
+        results = [self._learn(*own, number, len(plan)) for number, own in enumerate(plan, 1)]
+        # The general network saw the same frames again; its alerts stand in for theirs, not beside.
+        alerts += max(results[0][1], sum(raised for _, raised in results[1:]))
+        kept = [results[0][0], *(r for r, _ in results[1:] if r.training.idle <= FORGOTTEN_AGE)]
+        networks, trainings = zip(*kept, strict=True)
+        scale = self._lesson.settings.p0, self._lesson.settings.band_gap
+        training = Training(*scale, trainings, cell_idles, alerts, self._exposure, 0, 0.0)
+        lineage = self._spool.lineage
+        if earlier:
+            training = self._added_up(earlier.training, training)
+            gone = self._pasts.keys() - {"", *(own.context for own in networks)}
+            new = None if self._episode.is_unattended else lineage
+            lineage = merged_lineage(earlier.model.lineage, new, gone)
+        vouched = upper_bound(training.held_out_alerts) / training.exposure
+        budget = shell.budget._replace(vouched=vouched)
+        model = shell._replace(networks=networks, budget=budget, lineage=lineage)
+        return ModelFile(model, pack_training(training))
 
-
-def _prefixed(progress: Say, name: str) -> Say:
-    return lambda message: progress(f"{message}: {name}")
-
-
-def _train_context(
-    spool: Spool, shelf: Shelf, shell: Model, settings: Settings, allowed: int, progress: Say
-) -> tuple[Network, NetworkTraining]:
-    """Mixes may use half of the `allowed` held-out alerts, and the network the rest."""
-    if not spool.has_mixes:
-        return _train_network(shelf, shell, settings, allowed, progress)
-    progress("learning mixes of calls")
-    names = shell.features[0].vocabulary
-    mixing, used = learn_mixing(*spool.mixes(shelf), names, settings.mixes, allowed // 2)
-    network, training = _train_network(shelf, shell, settings, allowed - used, progress)
-    calibration = training.calibration._replace(alerts=training.calibration.alerts + used)
-    return network._replace(mixing=mixing), training._replace(calibration=calibration)
-
-
-def _train_network(
-    shelf: Shelf, shell: Model, settings: Settings, allowed: int, progress: Say
-) -> tuple[Network, NetworkTraining]:
-    progress("structuring")
-    edges = learn_edges(shelf, shell.features, settings)
-    sample = Sample(shelf, shell.features, edges, settings.window)
-    nodes = learn_structure(sample, settings)
-    gauges, used = None, 0
-    numeric = [index for index, feature in enumerate(shell.features) if feature.numeric]
-    if settings.has_gauges and numeric:
-        is_ordered = any(map(sample.persists, numeric))
-        gauges, used = learn_gauges(shelf, shell.features, is_ordered, allowed // 2)
-    progress("counting")
-    counts = Counts(shelf, shell.features, edges, nodes, settings)
-    tallies = counts.tallies()
-    network = Network(shelf.context, shelf.frames, edges, counts.lexicons(tallies), _UNCALIBRATED)
-    progress("calibrating")
-    with closing(HeldOut()) as held_out:
-        _score_held_out(shelf, shell, network, counts, held_out)
-        span = max(len({part.lag for part in node.parts}) for node in nodes)
-        clearance = _CLEARANCE_BESIDE_ENVELOPES if shell.atlas else CLEARANCE
-        decision, calibration = calibrate(
-            held_out, allowed - used, settings.paper_bucket, span, clearance
+    def _added_up(self, old: Training, new: Training) -> Training:
+        """Data that was picked by its alerts, or by their absence, vouches for nothing."""
+        vouches = self._episode.trust is Trust.CHOSEN
+        return new._replace(
+            held_out_alerts=old.held_out_alerts + vouches * new.held_out_alerts,
+            exposure=old.exposure + vouches * new.exposure,
+            updates=old.updates + 1,
+            refined_until=old.refined_until,
         )
-        if is_calls(shell.features) and not settings.paper_bucket:
-            decision = add_guard(decision, held_out, shell.features[0])
-    network = with_references(network, shell)._replace(decision=decision, gauges=gauges)
-    calibration = calibration._replace(alerts=calibration.alerts + used)
-    return network, NetworkTraining(tuple(tallies), calibration)
 
+    def _plan(self) -> list[tuple[Shelf, Learned | None]]:
+        """List the networks to make, the general one first, each with its frames and its past."""
+        spool, general = self._spool, self._general
+        fewest = _FEWEST_FRAMES_BESIDE_ENVELOPES if self._lesson.shell.atlas else 1
+        new = {name: shelf.frames for name, shelf in spool.named.items() if shelf.frames}
+        only = general.network.context if general else next(iter(new), "")
+        is_alone = len(self._pasts) <= 1
+        if is_alone and (new.get(only, 0) == spool.frames or self._episode.is_unattended):
+            return [(spool.general.called(only), general)]
+        names = {name for name, frames in new.items() if frames >= fewest}
+        names = (set() if self._episode.is_unattended else names) | self._pasts.keys() - {""}
+        if len(names) >= MAX_NETWORKS:
+            raise AnradError(f"the model would have more than {MAX_NETWORKS - 1} contexts")
+        own = [(spool.shelf(name), self._pasts.get(name)) for name in sorted(names)]
+        return [(spool.general, general), *own]
 
-def _score_held_out(
-    shelf: Shelf, shell: Model, network: Network, counts: Counts, held_out: HeldOut
-) -> None:
-    """Score each block of time with a network counted from the other blocks."""
-    windower = Windower(shell.features, shell.window, [network.edges])
-    for block, chunks in groupby(shelf.chunks(counts.starts), lambda c: counts.block_of(c[0])):
-        others = network._replace(lexicons=counts.lexicons(counts.tallies(without=block)))
-        recall = Recall(shell._replace(networks=(others,)))
-        for _, frames in chunks:
-            unfamiliar = frames._replace(values=counts.outside_others(block, frames.values))
-            windows = windower.lay(unfamiliar)
-            scores = recall.score(windows, frames.network)
-            held_out.add(frames, scores, windows.tape[windows.positions])
+    def _episode_of(self, shelf: Shelf, past: Learned | None) -> Episode:
+        if not (past and self._earlier):
+            return Episode()
+        episodes = past.training.episodes
+        size = shelf.frames * episodes / max(past.network.frames, 1)
+        return Episode.after(self._earlier.trust, episodes, size, age_of(self._spool.seconds))
+
+    def _learn(
+        self, shelf: Shelf, past: Learned | None, number: int, of: int
+    ) -> tuple[Learned, int]:
+        """Give one context's network, and its held-out alerts. Mixes may use half of its budget."""
+        spool, (shell, settings, _, progress, _, _) = self._spool, self._lesson
+        if past and self._earlier:
+            past = restated(past, self._earlier.model, shell, settings)
+        lesson = self._lesson._replace(
+            progress=lambda message: progress(f"{message}: network {number} of {of}"),
+            past=past,
+            episode=self._episode_of(shelf, past),
+        )
+        # The contexts share one budget, each by its share of the frames.
+        allowed = alerts_allowed(self._budget * shelf.frames / max(spool.frames, 1))
+        mixes: tuple[KeptMixes, ...] = ()
+        mixing, used = None, 0
+        if spool.has_mixes:
+            lesson.progress("learning mixes of calls")
+            mixing, mixes, used = MixLearner(
+                *spool.mixes(None if number == 1 else shelf.context), lesson
+            ).learn(allowed // 2)
+        if past and not shelf.frames:
+            idle = past.training.idle + self._episode.age
+            (network, training), alerts = (
+                past._replace(training=past.training._replace(idle=idle)),
+                0,
+            )
+        else:
+            (network, training), alerts = NetworkLearner(shelf, lesson).learn(allowed - used)
+        network = network._replace(context=shelf.context, mixing=mixing)
+        return Learned(network, training._replace(mixes=mixes)), alerts + used

@@ -77,7 +77,7 @@ class Job:
             raise InputError(f"{source.path}: {what}")
         self.pass_over(source, what, count)
 
-    def expect_calls(self, file: str, first_call: str) -> None:
+    def expect_calls(self, file: str, first_call: str | None) -> None:
         """Refuse a file of system calls that the model, or the files before it, cannot match."""
         if self.features is None:
             reading = self.reading
@@ -86,6 +86,8 @@ class Job:
             self.features = CALL_FEATURES
         if not is_calls(self.features):
             raise InputError(f"{file}: holds system calls, but other input was expected")
+        if first_call is None:
+            return
         if self._calls_are_numbers is None:
             self._calls_are_numbers = first_call.isdigit()
         if self._calls_are_numbers != first_call.isdigit():

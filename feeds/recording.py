@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from anrad.feeds.job import Job
+from anrad.feeds.recorded_frames import batch_of
 from anrad.feeds.recording_format import CutShortError, Part, packed_chunks, unpack_chunk
-from anrad.feeds.runs import Run, batch_of_runs
 from anrad.feeds.source import Source
 from anrad.model_format.errors import InputError, MalformedError
-from anrad.model_format.frames import Batch, Labels
+from anrad.model_format.frames import Batch
 
 if TYPE_CHECKING:
     from anrad.feeds.sheet import Sheet
@@ -25,7 +23,7 @@ def read(sources: Iterable[Source], job: Job) -> "Iterator[Batch | Sheet]":
                 if chunk.starts_over and slots:
                     yield _end_all(slots, job)
                 for part in chunk.parts:
-                    job.expect_calls(source.path, "execve")
+                    _check_kind(part, source.path, job)
                     yield _batch(part, source.path, slots, job)
                 for own in chunk.sheets:
                     from anrad.feeds.recorded_sheets import restored  # late, since Arrow is large
@@ -39,6 +37,13 @@ def read(sources: Iterable[Source], job: Job) -> "Iterator[Batch | Sheet]":
             raise InputError(f"{source.path}: damaged recording: {error}") from error
         if slots:
             yield _end_all(slots, job)
+
+
+def _check_kind(part: Part, file: str, job: Job) -> None:
+    if not part.columns:
+        job.expect_calls(file, next(iter(part.names), None))
+    elif job.features is None:
+        raise InputError(f"{file}: holds the frames that a model made of a feed; use --update")
 
 
 def _end_all(slots: dict[int, int], job: Job) -> Batch:
@@ -58,8 +63,4 @@ def _batch(part: Part, file: str, slots: dict[int, int], job: Job) -> Batch:
             job.table.close(slots.pop(stream))
     except KeyError:
         raise MalformedError("it names a stream that is not open") from None
-    rest = part.context, part.owner, part.first_row, part.time, part.gap
-    runs = list(map(Run, part.length.tolist(), streams, *(column.tolist() for column in rest)))
-    calls = Labels(part.calls.astype(np.int32), part.names)
-    ended = job.table.take_ended()
-    return batch_of_runs(runs, calls, part.contexts, sightings, job.table.streams, ended)
+    return batch_of(part, streams, sightings, job.table.streams, job.table.take_ended())

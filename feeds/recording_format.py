@@ -25,8 +25,15 @@ class Opening(NamedTuple):
     name: str
 
 
+class RecordedColumn(NamedTuple):
+    name: str
+    is_numeric: bool
+    names: tuple[str, ...]
+    values: F64  # a number, or an index into `names` with -1 for none
+
+
 class Part(NamedTuple):
-    """One batch. The columns from `length` to `gap` have an entry for each run of calls."""
+    """One batch. The fields from `length` to `gap` have an entry for each run of frames."""
 
     opened: tuple[Opening, ...]
     sightings: tuple[Sighting, ...]
@@ -41,6 +48,7 @@ class Part(NamedTuple):
     first_row: I64
     time: F64
     gap: I64
+    columns: tuple[RecordedColumn, ...] = ()  # in place of calls: the frames made of a feed
 
 
 class RecordedSheet(NamedTuple):
@@ -57,8 +65,8 @@ class Chunk(NamedTuple):
     sheets: tuple[RecordedSheet, ...] = ()
 
 
-def pack_chunk(chunk: Chunk) -> bytes:
-    packed = zlib.compress(section.pack(chunk))
+def pack_chunk(chunk: Chunk, level: int = 6) -> bytes:
+    packed = zlib.compress(section.pack(chunk), level)
     return _CHUNK_HEADER.pack(len(packed), len(packed) ^ 0xFFFFFFFF, zlib.crc32(packed)) + packed
 
 
@@ -98,18 +106,25 @@ def unpack_chunk(packed: bytes) -> Chunk:
     chunk = section.unpack(Chunk, section.inflate(packed, _MAX_CHUNK_BYTES, "a chunk"))
     for part in chunk.parts:
         runs = part.length, part.stream, part.context, part.owner, part.first_row, part.time
+        frames = len(part.columns[0].values if part.columns else part.calls)
         if (
             any(len(column) != len(part.gap) for column in runs)
-            or not _within(part.length, 1, len(part.calls))
-            or part.length.sum() != len(part.calls)
+            or not _within(part.length, 1, frames)
+            or part.length.sum() != frames
+            or any(len(own.values) != frames for own in part.columns)
+            or not all(own.is_numeric or _are_codes(own) for own in part.columns)
             or not _within(part.calls, 0, len(part.names) - 1)
-            or not _within(part.context, 0, len(part.contexts) - 1)
+            or not _within(part.context, -bool(part.columns), len(part.contexts) - 1)
             or not _within(part.owner, 0, 2**31 - 1)
             or not _within(part.first_row, 1, 2**62)
-            or not all(0 <= sighting.frame <= len(part.calls) for sighting in part.sightings)
+            or not all(0 <= sighting.frame <= frames for sighting in part.sightings)
         ):
             raise MalformedError("its runs do not fit its calls")
     return chunk
+
+
+def _are_codes(column: RecordedColumn) -> bool:
+    return bool(((column.values >= -1) & (column.values < len(column.names))).all())
 
 
 def _within(values: I64 | U16, low: int, high: int) -> bool:

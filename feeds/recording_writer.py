@@ -1,12 +1,11 @@
-"""Appends batches of system calls, or sheets of rows, to a recording."""
+"""Appends batches, or sheets of rows, to a recording."""
 
 import fcntl
 import os
 import stat
 from contextlib import suppress
 
-import numpy as np
-
+from anrad.feeds.recorded_frames import part_bytes, part_of
 from anrad.feeds.recording_format import (
     PREAMBLE,
     Chunk,
@@ -17,9 +16,8 @@ from anrad.feeds.recording_format import (
     pack_chunk,
     packed_chunks,
 )
-from anrad.feeds.runs import runs_of
 from anrad.model_format.errors import AnradError
-from anrad.model_format.frames import Batch, calls_of
+from anrad.model_format.frames import Batch
 
 _CHUNK_WEIGHT = 1 << 18  # in calls
 _WEIGHT_OF_A_RECORD = 64
@@ -28,8 +26,9 @@ _WEIGHT_OF_A_RECORD = 64
 class RecordingWriter:
     """An existing recording is continued. Any other file is left alone."""
 
-    def __init__(self, path: str, limit: int) -> None:
-        self._path, self._limit = path, limit
+    def __init__(self, path: str, limit: int, *, in_haste: bool = False) -> None:
+        """In haste, as beside scoring, it compresses less and never waits for the disk."""
+        self._path, self._limit, self._in_haste = path, limit, in_haste
         self.is_full = False
         self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
@@ -61,36 +60,17 @@ class RecordingWriter:
         return os.fstat(self._descriptor).st_size
 
     def add(self, batch: Batch) -> None:
-        runs = runs_of(batch)
-        mentioned = [*(run.slot for run in runs), *(own.stream for own in batch.sightings)]
+        part = part_of(batch)
+        mentioned = [*part.stream.tolist(), *(own.stream for own in batch.sightings)]
         opened = [slot for slot in dict.fromkeys(mentioned) if slot not in self._open]
         self._open.update(opened)
         ended = tuple(slot for slot in batch.ended if slot in self._open)
         self._open.difference_update(ended)
         if not mentioned and not ended:
             return
-        calls = calls_of(batch)
-        is_used = np.bincount(calls.codes) > 0
-        whole = np.array([(*run[:5], run.gap) for run in runs], np.int64).reshape(-1, 6)
-        length, stream, context, owner, first_row, gap = whole.T
-        time = np.array([run.time for run in runs], np.float64)
-        part = Part(
-            tuple(Opening(slot, batch.streams[slot].name) for slot in opened),
-            tuple(batch.sightings),
-            ended,
-            tuple(calls.names[code] for code in np.flatnonzero(is_used).tolist()),
-            tuple(batch.context.names),
-            (is_used.cumsum() - 1).astype(np.uint16).take(calls.codes),
-            length,
-            stream,
-            context,
-            owner,
-            first_row,
-            time,
-            gap,
-        )
-        self._parts.append(part)
-        self._weigh(len(calls.codes) + _WEIGHT_OF_A_RECORD * (len(mentioned) + 1))
+        openings = tuple(Opening(slot, batch.streams[slot].name) for slot in opened)
+        self._parts.append(part._replace(opened=openings, ended=ended))
+        self._weigh(part_bytes(part) // 2 + _WEIGHT_OF_A_RECORD * (len(batch.sightings) + 1))
 
     def add_sheet(self, sheet: RecordedSheet) -> None:
         self._sheets.append(sheet)
@@ -107,7 +87,7 @@ class RecordingWriter:
         self._parts, self._sheets, self._weight = [], [], 0
         if not (chunk.parts or chunk.sheets) or self.is_full:
             return
-        data, self._starts_over = pack_chunk(chunk), False
+        data, self._starts_over = pack_chunk(chunk, 1 if self._in_haste else 6), False
         self.is_full = self.size + len(data) > self._limit
         if self.is_full:
             return
@@ -126,6 +106,7 @@ class RecordingWriter:
     def close(self) -> None:
         try:
             self.flush()
-            os.fsync(self._descriptor)
+            if not self._in_haste:
+                os.fsync(self._descriptor)
         finally:
             os.close(self._descriptor)

@@ -67,17 +67,22 @@ class StoredFeed:
 
     def __iter__(self) -> Iterator[Batch]:
         frames = 0
+        for batch in self.batches():
+            frames += len(batch.stream)
+            yield batch
+        if not frames:
+            raise InputError(f"{', '.join(self._paths[:3])}: the input holds no frames")
+
+    def batches(self) -> Iterator[Batch]:
+        """Read input that may hold nothing."""
         for name, group in groupby(self._sources(), key=lambda pair: pair[0]):
             reader = import_module(f"anrad.feeds.{READERS[name]}")
             for batch in self._framed(reader.read((source for _, source in group), self.job)):
-                frames += len(batch.stream)
                 if len(batch.stream) or batch.ended or batch.sightings or batch.unscored:
                     yield batch
         troubles = self.job.troubles
         for cause in troubles.causes():
             self.report(troubles.take(cause))
-        if not frames:
-            raise InputError(f"{', '.join(self._paths[:3])}: the input holds no frames")
 
     def _framed(self, pieces: Iterable[Any]) -> Iterator[Batch]:
         """A reader of system calls gives batches; any other gives sheets."""

@@ -18,21 +18,28 @@ def check_writable(path: PathName) -> None:
         raise AnradError(f"{path}: its folder is missing or not writable; choose another path")
 
 
-def write_atomically(path: PathName, *pieces: bytes, durable: bool = True) -> None:
-    """Write beside the target and rename over it, keeping the permissions of an old file.
+def write_atomically(
+    path: PathName,
+    *pieces: bytes,
+    durable: bool = True,
+    is_exposed: bool = False,
+    like: PathName | None = None,
+) -> None:
+    """Write beside the target and rename over it, with the permissions of `like` or an old file.
 
-    A file that is not `durable` may be lost in a power cut, but never waits for the disk.
+    A file that is not `durable` may be lost in a power cut, but never waits for the disk. If the
+    folder `is_exposed` to another user, a link there is not followed, and the file is readable.
     """
     check_writable(path)
-    target = os.path.realpath(path)
+    target = os.path.abspath(path) if is_exposed else os.path.realpath(path)
     folder = os.path.dirname(target)
     temporary = os.path.join(folder, f".anrad-{os.urandom(6).hex()}")
     try:
         with open(temporary, "xb") as file:
-            with suppress(FileNotFoundError, PermissionError):
-                old = os.stat(target)
-                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
-                os.fchown(file.fileno(), old.st_uid, old.st_gid)
+            if is_exposed:
+                os.fchmod(file.fileno(), 0o644)
+            else:
+                _copy_permissions(like or target, file.fileno())
             file.writelines(pieces)
             file.flush()
             if durable:
@@ -45,6 +52,13 @@ def write_atomically(path: PathName, *pieces: bytes, durable: bool = True) -> No
             os.unlink(temporary)
     if durable:
         _sync(folder)
+
+
+def _copy_permissions(source: PathName, target: int) -> None:
+    with suppress(FileNotFoundError, PermissionError):
+        old = os.stat(source)
+        os.chmod(target, stat.S_IMODE(old.st_mode))
+        os.chown(target, old.st_uid, old.st_gid)
 
 
 def _sync(folder: str) -> None:

@@ -24,10 +24,13 @@ class Labels(NamedTuple):
         return Labels(self.codes[indexes], self.names)
 
     def used(self) -> "Labels":
-        """Drop the names that no frame has. Every frame must have one."""
-        is_used = np.bincount(self.codes, minlength=len(self.names)) > 0
-        names = [name for name, used in zip(self.names, is_used.tolist(), strict=True) if used]
-        return Labels((is_used.cumsum(dtype=np.int32) - 1)[self.codes], names)
+        """Drop the names that no frame has."""
+        is_used = np.zeros(len(self.names) + 1, bool)  # the last stands for no name
+        is_used[self.codes] = True
+        renumbered = is_used.cumsum(dtype=np.int32) - 1
+        renumbered[-1] = -1
+        names = [self.names[code] for code in np.flatnonzero(is_used[:-1]).tolist()]
+        return Labels(renumbered.take(self.codes), names)
 
 
 Column = F64 | Labels  # an empty numeric cell is NaN
@@ -109,6 +112,14 @@ def make_batch(
         streams,
         ended,
     )
+
+
+def frames_at(batch: Batch, indexes: I64) -> Batch:
+    """Give some frames alone, with nothing about streams or processes."""
+    columns = {name: column.take(indexes) for name, column in batch.columns.items()}
+    stream, row, owner = batch.stream[indexes], batch.row[indexes], batch.owner[indexes]
+    context, time, gap = batch.context.take(indexes), batch.time[indexes], batch.gap[indexes]
+    return Batch(columns, stream, row, context, owner, time, gap, batch.streams, ())
 
 
 def calls_of(batch: Batch) -> Labels:

@@ -25,15 +25,16 @@ _DIGEST_BYTES = 32
 _READ_BYTES = 1 << 18
 
 
-def save(stored: ModelFile, path: PathName) -> None:
-    """Write a model. A failure or a crash leaves any old file whole."""
+def save(stored: ModelFile, path: PathName, *, like: PathName | None = None) -> None:
+    """Write a model. A failure or a crash leaves any old file whole. It gets that file's
+    permissions, or those of `like`."""
     validate(stored.model)
     scoring = section.pack(stored.model)
     preamble = _PREAMBLE.pack(MAGIC, VERSION, len(scoring), len(stored.training))
     digest = hashlib.sha256(preamble)
     digest.update(scoring)
     digest.update(stored.training)
-    write_atomically(path, preamble, scoring, stored.training, digest.digest())
+    write_atomically(path, preamble, scoring, stored.training, digest.digest(), like=like)
 
 
 def load(path: PathName, *, training: bool = True) -> ModelFile:

@@ -1,47 +1,98 @@
-"""The training section: full-precision counts and calibration, which scoring never loads."""
+"""The training section: what an update needs in place of the old data. Scoring never loads it."""
 
 import zlib
 from typing import NamedTuple
 
+import numpy as np
+
 from anrad.model_format import section
-from anrad.model_format.arrays import F64, I64, U64
+from anrad.model_format.arrays import F32, F64, I64, U8, U16, U64
+from anrad.model_format.checks import all_within, require, rises, within
+from anrad.model_format.mixing import MIX_WIDTH
+from anrad.model_format.model import Lexicon, Model, symbol_counts
 
 MAX_UNPACKED_BYTES = 4 << 30
 
 
-class Tally(NamedTuple):
-    """What was counted for one lexicon. Tallies of the same lexicon add up."""
+class Facts(NamedTuple):
+    """Excitations before they are rounded, with how well each is attested."""
+
+    means: F32  # over the episodes that had it
+    episodes: F32
+    idle: F32  # the age of the episodes since it was last seen
+
+
+class Knowledge(NamedTuple):
+    """All that is known of one lexicon."""
 
     keys: U64
-    counts: I64
-    episodes: I64  # closed episodes in which each symbol occurred
+    priors: Facts
     pairs: I64  # row * len(keys) + symbol, rising
-    pair_counts: I64
-    excitations: F64  # each pair's link, summed over closed episodes
+    links: Facts
 
 
-class Calibration(NamedTuple):
-    """What one network did on data that it had not seen."""
+class KeptMixes(NamedTuple):
+    """A sample of mixes."""
 
-    alerts: int
-    highest_levels: tuple[int, ...]  # for each bucket
+    width: int
+    counts: U16  # mixes x width
+    blocks: I64
+    weights: F64
+    is_settled: U8
+    episodes: F32
+    idle: F32
 
 
 class NetworkTraining(NamedTuple):
-    tallies: tuple[Tally, ...]
-    calibration: Calibration
+    knowledge: tuple[Knowledge, ...]
+    episodes: float
+    idle: float = 0.0  # since the context was last seen
+    mixes: tuple[KeptMixes, ...] = ()  # whole, recent and attacks, or none
 
 
 class Training(NamedTuple):
     p0: float
     band_gap: float
     networks: tuple[NetworkTraining, ...]
+    cell_idles: tuple[F32, ...]  # for each envelope
+    held_out_alerts: int
+    exposure: float  # in the budget's unit
+    updates: int
+    refined_until: float  # the time up to which an agent's recent frames have been learned
 
 
 def pack_training(training: Training) -> bytes:
     return zlib.compress(section.pack(training), level=1)
 
 
-def unpack_training(packed: bytes) -> Training:
+def unpack_training(packed: bytes, model: Model) -> Training:
     unpacked = section.inflate(packed, MAX_UNPACKED_BYTES, "the training section")
-    return section.unpack(Training, unpacked)
+    training = section.unpack(Training, unpacked)
+    _fits(0 < training.p0 < 1 and 0 <= training.band_gap < 1e6 and training.exposure > 0)
+    _fits(len(training.networks) == len(model.networks) and training.held_out_alerts >= 0)
+    envelopes = model.atlas.envelopes if model.atlas else ()
+    _fits(list(map(len, training.cell_idles)) == [len(own.cells.keys) for own in envelopes])
+    for network, own in zip(model.networks, training.networks, strict=True):
+        _fits(len(own.knowledge) == len(network.lexicons) and own.episodes >= 1)
+        _fits(len(own.mixes) == (3 if network.mixing else 0))
+        counts = symbol_counts(model.features, network.edges)
+        for lexicon, knowledge in zip(network.lexicons, own.knowledge, strict=True):
+            _check_knowledge(knowledge, lexicon, counts)
+        for kept in own.mixes:
+            within("the width of the training section's mixes", kept.width, 1, MIX_WIDTH)
+            _fits({len(column) * kept.width for column in kept[2:]} == {len(kept.counts)})
+    return training
+
+
+def _check_knowledge(knowledge: Knowledge, lexicon: Lexicon, counts: list[int]) -> None:
+    keys, priors, pairs, links = knowledge
+    _fits(np.array_equal(keys, lexicon.keys) and rises(pairs))
+    rows = sum(counts[support.feature] for support in lexicon.supports)
+    all_within("a link of the training section", pairs, rows * len(keys) - 1)
+    for size, facts in (len(keys), priors), (len(pairs), links):
+        _fits(all(len(own) == size and ((own >= 0) & (own < 1e30)).all() for own in facts))
+        _fits(bool((facts.episodes > 0).all()))
+
+
+def _fits(holds: bool) -> None:
+    require(holds, "the training section does not fit the model")

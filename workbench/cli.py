@@ -1,8 +1,9 @@
-"""anrad: score, evaluate and report on stored input, look inside a model, or see a demo."""
+"""anrad: score, evaluate and report on stored input, and look into or look after a model."""
 
 import argparse
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 from anrad.feeds.formats import DATE_ORDERS, READERS
 from anrad.model_format.command import run_command
@@ -45,6 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     inspect.add_argument("model", metavar="MODEL")
     inspect.add_argument("--json", action="store_true", help="print JSON")
 
+    _add_upkeep(commands)
+
     demo = commands.add_parser("demo", help="learn a small server and explain an intrusion")
     demo.set_defaults(module="demo")
 
@@ -53,6 +56,44 @@ def main(argv: Sequence[str] | None = None) -> int:
     return run_command(
         parser.prog, lambda: int(import_module(f"anrad.workbench.{options.module}").run(options))
     )
+
+
+def _add_upkeep(commands: Any) -> None:
+    def command(name: str, summary: str) -> Any:
+        own = commands.add_parser(name, help=summary, description=summary)
+        own.set_defaults(module=name)
+        add = own.add_argument
+        add("agent", metavar="AGENT", help="an instance's name, its configuration or its log")
+        add("--model", metavar="MODEL", help="(default: the configuration's)")
+        return add
+
+    def add_output(add: Any) -> None:
+        add("-o", "--output", metavar="MODEL", help="write here, and leave the agent as it is")
+        add("-y", "--yes", action="store_true", help="replace the agent's model without asking")
+
+    add = command("evidence", "show the frames around an alert")
+    add("id", type=_alert_id, metavar="ID", help="an alert's event.sequence")
+    add("--all", action="store_true", help="show every frame that was kept")
+
+    add = command("accept", "that was a false alarm: learn it as normal")
+    add("ids", nargs="*", type=_alert_id, metavar="ID", help="alerts, by their event.sequence")
+    add("--from", dest="start", metavar="TIME", help="all from 14:00, 2027-01-02T14:00 or 2h ago")
+    add("--to", dest="end", metavar="TIME", help="(default: now)")
+    add("--except", dest="left_out", nargs="+", type=_alert_id, default=[], metavar="ID")
+    add_output(add)
+
+    add = command("confirm", "that was an attack: recognise its like too")
+    add("ids", nargs="+", type=_alert_id, metavar="ID", help="alerts, by their event.sequence")
+    add_output(add)
+
+    add = command("refine", "learn an agent's recent frames, less all that is near an alert")
+    add("-o", "--output", metavar="MODEL", help="write here, and leave the agent as it is")
+
+
+def _alert_id(text: str) -> int:
+    if not text.removeprefix("#").isdecimal():
+        raise argparse.ArgumentTypeError("give an alert's number, as `anrad-agent status` shows it")
+    return int(text.removeprefix("#"))
 
 
 def _add_choices(command: argparse.ArgumentParser) -> None:

@@ -130,7 +130,7 @@ def test_a_transit_feed_is_polled_through_its_faults_and_its_key_stays_secret(
     assert set(paths) == {"/positions?key=s3cret%2Fkey"}
     stopped = wait_for_action(log, "stopped")["anrad"]
     assert (stopped["frames"], stopped["troubles"]) == (12, {"feed-failed": 5})
-    written = [path.read_text() for path in tmp_path.iterdir() if path.name != "key"]
+    written = [path.read_text("latin-1") for path in tmp_path.rglob("*.*") if path.is_file()]
     assert len(written) >= 3
     assert "s3cret" not in "".join([process.said, *written])
 

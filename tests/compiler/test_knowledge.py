@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from anrad.compiler import knowledge, spool
+from anrad.compiler import knowledge, memory, spool, tally
 from anrad.compiler.api import compile_arrays
 from anrad.compiler.binning import fit_edges
 from anrad.compiler.settings import DEFAULT, PAPER
@@ -14,8 +14,8 @@ from support.data import machine_rows
 NODE, COUNTS = Node((Cell(0),), (Cell(0, 1),)), [6]
 
 
-def tally(*pairs):
-    return knowledge.count(NODE, Windows.of(np.array(pairs, np.uint16)[:, :, None]), COUNTS)
+def counted(*pairs):
+    return tally.count([NODE], Windows.of(np.array(pairs, np.uint16)[:, :, None]), COUNTS, 2)[0]
 
 
 def test_the_size_of_chunks_does_not_change_the_model(monkeypatch):
@@ -28,16 +28,18 @@ def test_the_size_of_chunks_does_not_change_the_model(monkeypatch):
 
 
 def test_a_link_is_its_mean_over_the_episodes_that_had_its_target():
-    episodes = [tally((2, 3), (4, 3), (2, 5)), tally((2, 3))]
+    episodes = [counted((2, 3), (4, 3), (2, 5)), counted((2, 3))]
     closed = [knowledge.close_episode(episode, NODE, COUNTS, 0.01, 0) for episode in episodes]
-    lexicon = knowledge.build_lexicon(knowledge.merge(closed), NODE, COUNTS, 0.01, 0)
+    lexicon = memory.build_lexicon(
+        knowledge.knowledge_of(tally.merge(closed), 0.01), NODE, COUNTS, 0.01, 0
+    )
     expected = [(np.log(50) + np.log(100)) / 2, np.log(100), np.log(50) / 2]
     assert lexicon.weights / knowledge.excitation_scale(0.01, 0) == pytest.approx(expected, 1e-3)
 
 
 def test_past_its_limit_a_lexicon_forgets_its_rarest_symbols(monkeypatch):
-    monkeypatch.setattr(knowledge, "MAX_SYMBOLS", 2)
-    merged = knowledge.merge([tally((2, 3), (2, 4), (2, 5)), tally((2, 3), (4, 5))])
+    monkeypatch.setattr(tally, "MAX_SYMBOLS", 2)
+    merged = tally.merge([counted((2, 3), (2, 4), (2, 5)), counted((2, 3), (4, 5))])
     assert merged.keys.tolist() == [3, 5]
     assert [divmod(pair, 2) for pair in merged.pairs.tolist()] == [(2, 0), (2, 1), (4, 1)]
     assert merged.pair_counts.tolist() == [2, 1, 1]

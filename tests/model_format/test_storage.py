@@ -33,14 +33,16 @@ def test_saving_a_loaded_model_gives_the_same_bytes(service_file, tmp_path):
 
 def test_scoring_leaves_the_training_section_on_disk(service_file):
     assert load(service_file, training=False).training == b""
-    tally = unpack_training(load(service_file).training).networks[0].tallies[0]
-    assert tally.counts.sum() == len(service_calls(3000))
+    model, packed, _ = load(service_file)
+    known = unpack_training(packed, model).networks[0].knowledge[0]
+    assert len(known.keys) == len(set(service_calls(3000)))
 
 
 @pytest.mark.parametrize("packed", [b"", b"rubbish"])
-def test_a_bad_training_section_is_refused(packed):
-    with pytest.raises(errors.MalformedError, match="training section"):
-        unpack_training(packed)
+def test_a_bad_training_section_is_refused(packed, service_model, machine_model):
+    for own in packed, machine_model.training:
+        with pytest.raises(errors.MalformedError, match="training section"):
+            unpack_training(own, service_model.model)
 
 
 def test_a_loaded_model_survives_its_file_being_overwritten(service_model, service_file):

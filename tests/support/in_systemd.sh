@@ -20,6 +20,7 @@ work
 systemctl stop anrad-record@web
 anrad anrad-compile /var/lib/anrad/web/normal.rec -o /etc/anrad/web.anrad
 
+sed -i 's/^# recent_size.*/recent_size = "1M"\nrefine_margin = "0.2s"/' /etc/anrad/web.toml
 systemctl enable --now anrad-agent@web
 pid=$(systemctl show -P MainPID anrad-agent@web)
 grep -E '^(Uid|CapEff)' "/proc/$pid/status" >/out/identity
@@ -29,6 +30,13 @@ systemctl restart web
 work
 systemctl reload anrad-agent@web
 until_logged reloaded
+systemctl is-enabled anrad-refine@web.timer >/out/timer || systemctl enable --now anrad-refine@web.timer
+until [ -e /etc/anrad/web.anrad.previous ]; do work; systemctl start anrad-refine@web; done
+until_logged "reloaded.*$(tail -c 32 /etc/anrad/web.anrad | od -An -tx1 | tr -d ' \n')"
+anrad anrad-agent mute web 1h
+until_logged '\"muted\"'
+anrad anrad-agent mute web off
+until_logged unmuted
 order "spawn /bin/sh"
 until_logged new-launch
 while [ "$(systemctl show -P WatchdogTimestampMonotonic anrad-agent@web)" = "$first_notice" ]; do

@@ -103,6 +103,8 @@ def test_an_admin_gets_from_a_wheel_to_a_watched_unit(puppet_path, tmp_path):
 
     actions = [record["event"]["action"] for record in records_in(out / "alerts.jsonl")]
     assert actions[:2] == ["started", "reloaded"], "the restart should raise no alert"
+    assert set(actions[2 : actions.index("muted")]) == {"reloaded"}
+    assert (out / "timer").read_text() == "disabled\n"
     assert actions[-2:] == ["anomaly", "stopped"]
     assert "saw sched_yield" in alerts_in(out / "alerts.jsonl")[-1]["message"]
     assert {alert["service"]["name"] for alert in alerts_in(out / "alerts.jsonl")} == {

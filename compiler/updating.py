@@ -1,0 +1,45 @@
+"""Merges new input into a model, without its old data. See docs/updating.md."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from anrad.compiler.episode import Trust
+from anrad.compiler.network_training import Say
+from anrad.compiler.settings import PRESETS
+from anrad.compiler.training import Earlier, train
+from anrad.compiler.workers import Workers
+from anrad.model_format.atomic import PathName
+from anrad.model_format.errors import MalformedError
+from anrad.model_format.frames import Batch
+from anrad.model_format.model import Feature, ModelFile
+from anrad.model_format.training import unpack_training
+
+
+def earlier_of(stored: ModelFile, path: PathName, trust: Trust = Trust.CHOSEN) -> Earlier:
+    try:
+        if stored.model.preset not in PRESETS:
+            raise MalformedError("its preset is unknown")
+        return Earlier(stored.model, unpack_training(stored.training, stored.model), trust)
+    except MalformedError as error:
+        raise MalformedError(f"{path}: cannot be updated: {error}; compile it again") from None
+
+
+def update(
+    earlier: Earlier,
+    batches: Iterable[Batch],
+    *,
+    attacks: Callable[[Sequence[Feature]], Iterable[Batch]] | None = None,
+    wanted: float | None = None,
+    episode_frames: int | None = None,
+    progress: Say = lambda _message: None,
+    workers: Workers | None = None,
+) -> ModelFile:
+    model, training, _ = earlier
+    settings = PRESETS[model.preset]._replace(
+        window=model.window,
+        p0=training.p0,
+        band_gap=training.band_gap,
+        episode_frames=episode_frames,
+    )
+    wanted = model.budget.wanted if wanted is None else wanted
+    given = progress, attacks, model.atlas, workers, earlier
+    return train(batches, model.features, model.reading, settings, wanted, *given)

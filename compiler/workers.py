@@ -1,0 +1,39 @@
+"""Runs pure tasks on all local cores, or on a Dask cluster. Results come back in order."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+Label = TypeVar("Label")
+Result = TypeVar("Result")
+
+
+class Workers:
+    """Threads. The tasks are numpy and C, which let the others run."""
+
+    def __init__(self) -> None:
+        self._width = len(os.sched_getaffinity(0))
+        self._threads = ThreadPoolExecutor(self._width)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def map(
+        self, function: Callable[..., Result], tasks: Iterable[tuple[Label, tuple[Any, ...]]]
+    ) -> Iterator[tuple[Label, Result]]:
+        """Each task is a label and the arguments. Only a few are held at a time."""
+        running: deque[tuple[Label, Any]] = deque()
+        for label, arguments in tasks:
+            running.append((label, self._submit(function, arguments)))
+            if len(running) > self._width:
+                yield running[0][0], self._result(running.popleft()[1])
+        for label, future in running:
+            yield label, self._result(future)
+
+    def _submit(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        return self._threads.submit(function, *arguments)
+
+    def _result(self, future: Future[Any]) -> Any:
+        return future.result()

@@ -1,0 +1,3 @@
+from anrad.workbench.cli import main
+
+raise SystemExit(main())

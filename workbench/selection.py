@@ -1,0 +1,97 @@
+"""Picks out the frames that an alert, an upgrade or a span of time stands for."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from anrad.model_format.arrays import Bool
+from anrad.model_format.errors import printable
+from anrad.model_format.frames import Batch
+from anrad.model_format.model import Model
+from anrad.runtime_c.alert import Alert
+from anrad.runtime_c.scorer import Scorer
+from anrad.workbench.sieve import Sieve
+from anrad.workbench.site import Incident, Site
+
+
+def sifted(batches: Iterable[Batch], keep: Callable[[Batch], Bool]) -> Iterator[Batch]:
+    sieve = Sieve()
+    return (sieve.sift(batch, keep(batch)) for batch in batches)
+
+
+def replay(model: Model, batches: Iterable[Batch]) -> Iterator[Alert]:
+    scorer = Scorer(model, scores_frames=False)
+    return chain.from_iterable(scorer.score(batch).alerts for batch in batches)
+
+
+def in_streams(batch: Batch, names: Collection[str]) -> Bool:
+    slots = np.flatnonzero(np.bincount(batch.stream)).tolist() if names else []
+    return np.isin(
+        batch.stream, [own for own in slots if printable(batch.streams[own].name) in names]
+    )
+
+
+def in_contexts(batch: Batch, names: Collection[str]) -> Bool:
+    return np.array([own in names for own in [*batch.context.names, ""]])[batch.context.codes]
+
+
+def of_incidents(batch: Batch, incidents: Sequence[Incident]) -> Bool:
+    """Mark all frames of the processes, or else the streams, that raised them."""
+    pids = [own.pid for own in incidents if own.pid]
+    names = {own.stream for own in incidents if not own.pid}
+    return np.isin(batch.owner, pids) | in_streams(batch, names)
+
+
+def frames_of_alert(site: Site, incident: Incident, chosen: Collection[int]) -> Iterator[Batch]:
+    """Give its evidence up to the stream's next alert, unless that one is `chosen` too."""
+    files = site.needed_evidence(incident)[:1]
+    logged = [own for own in site.incidents.values() if own.stream == incident.stream]
+    taken = [own for own in logged if own.id in chosen and own.id == site.incident(own.id).id]
+    # The log has only the last of an alert's repeats, so the evidence is replayed too.
+    replayed = map(Incident.replayed, replay(site.stored.model, site.batches(files)))
+    others = [
+        own
+        for own in chain((own for own in logged if own.id not in chosen), replayed)
+        if own.stream == incident.stream and abs(own.end - incident.end) < 3600
+        if not any(_overlap(own, one) for one in taken)
+    ]
+    later = [own.first_row for own in others if own.first_row > incident.last_row]
+    first = 0
+    if any(own.last_row < incident.first_row for own in others):
+        first = incident.first_row - site.stored.model.window + 1
+
+    def keep(batch: Batch) -> Bool:
+        is_inside = (batch.row >= first) & (batch.row < min(later, default=np.inf))
+        return is_inside | ~in_streams(batch, {incident.stream})
+
+    return sifted(site.batches(files), keep)
+
+
+def _overlap(first: Incident, second: Incident) -> bool:
+    return first.first_row <= second.last_row and second.first_row <= first.last_row
+
+
+def frames_of_upgrade(site: Site, incident: Incident) -> Iterator[Batch]:
+    """Give all that the program's new file has done, but no launch: those alert by themselves."""
+    evidence = site.needed_evidence(incident)
+    files = {own.process.binary for batch in site.batches(evidence) for own in batch.sightings}
+    processes: set[int] = set()
+
+    def keep(batch: Batch) -> Bool:
+        for *_, process, _ in batch.sightings:
+            if process.program == incident.context:
+                (processes.add if process.binary in files else processes.discard)(process.pid)
+        return np.isin(batch.owner, list(processes)) & in_contexts(batch, {incident.context})
+
+    for batch in sifted(site.batches([*evidence, *site.recent(incident.start)]), keep):
+        yield batch._replace(sightings=[own._replace(is_exec=False) for own in batch.sightings])
+
+
+def frames_of_span(
+    site: Site, start: float, end: float, left_out: Sequence[Incident]
+) -> Iterator[Batch]:
+    def keep(batch: Batch) -> Bool:
+        return (batch.time >= start) & (batch.time <= end) & ~of_incidents(batch, left_out)
+
+    return sifted(site.batches(site.recent(start)), keep)
