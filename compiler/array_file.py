@@ -33,7 +33,9 @@ class ArrayFile:
         """Give the array's index."""
         self._places.append((self._size, array.dtype, array.shape, array.nbytes))
         try:
-            self._size += self._file.write(array.tobytes())
+            self._size += self._file.write(
+                np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+            )
             self._file.flush()
         except OSError as error:
             folder = tempfile.gettempdir()

@@ -54,7 +54,7 @@ def calibrate(
         decision = _graded_decision(held_out, allowed, typical, fewest_frames, clearance)
     if old:
         decision = _after(old, decision, episode)
-    return decision, held_out.replay(decision, allowed)[0]
+    return decision, held_out.replay(decision, allowed)[0] if allowed else 0
 
 
 def _after(old: Decision, new: Decision, episode: Episode) -> Decision:

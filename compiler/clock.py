@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from anrad.model_format.arrays import F64, I64
+from anrad.model_format.arrays import F64, I64, firsts
 
 # A longer silence is a pause in the recording, and shows nothing about false alarms.
 _PAUSE_SECONDS = 3600.0
@@ -19,8 +19,9 @@ class Clock:
         self._spans: dict[int, tuple[float, float]] = {}  # first and last time in each hour
 
     def add(self, time: F64) -> None:
-        known = np.sort(time[np.abs(time) < 1e15])
-        self.frames += len(known)
+        is_known = np.abs(time) < 1e15
+        self.frames += int(np.count_nonzero(is_known))
+        known = np.sort(time[is_known & firsts(time)])
         hours: I64 = (known // _PAUSE_SECONDS).astype(np.int64)
         for own in np.split(np.arange(len(known)), np.flatnonzero(np.diff(hours)) + 1):
             if len(own):

@@ -75,7 +75,8 @@ class Shelf:
             pieces.append(self._spool.read(place))
             frames += place.frames
             if frames >= self._spool.chunk_frames or place is self._places[-1]:
-                yield np.concatenate(pieces)
+                # As bytes, since numpy would copy records field by field.
+                yield np.concatenate([own.view(np.uint8) for own in pieces]).view(pieces[0].dtype)
                 pieces, frames = [], 0
 
 
@@ -223,10 +224,10 @@ class Spool:
             if shelf[0]:
                 self._shelves[shelf[0]].add(whole)
             return
-        order = np.argsort(shelf, kind="stable")
+        order = np.argsort(shelf.astype(np.int16), kind="stable")
         for own in np.split(order, np.flatnonzero(np.diff(shelf[order])) + 1):
             if shelf[own[0]]:
-                self._shelves[shelf[own[0]]].add(self._write(records[own]))
+                self._shelves[shelf[own[0]]].add(self._write(records.take(own)))
 
     def _write(self, records: Array) -> _Place:
         return _Place(self._file.append(records), len(records))
