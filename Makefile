@@ -6,7 +6,7 @@ FOLDERS := model_format feeds runtime_c runtime_cuda compiler agent workbench sy
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard *_build.py) $(FOLDERS) $(wildcard */*.[ch] feeds/probe/*)
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
 
-.PHONY: demo test lint benchmark wheels gpu-check clean
+.PHONY: demo test lint fuzz soak benchmark wheels gpu-check clean
 
 demo: $(VENV)/installed
 	$(BIN)/anrad demo
@@ -18,6 +18,15 @@ lint: $(VENV)/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+fuzz: $(VENV)/installed-test
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python tests/fuzz/run.py 600
+
+# As root.
+soak: $(VENV)/installed-test
+	$(BIN)/python tests/soak.py 1800
 
 # DATA is a folder that holds the public data sets; see docs/benchmarks.md.
 benchmark: $(VENV)/installed-benchmark

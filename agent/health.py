@@ -39,10 +39,18 @@ def status_path(log: str) -> str:
     return f"{log}.status"
 
 
-def write_status(log: str, health: Health) -> None:
+def status_facts(log: str) -> dict[str, Any] | None:
+    try:
+        with open(status_path(log)) as file:
+            return dict(json.load(file))
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def write_status(log: str, health: Health, has_stopped: bool) -> None:
     process = psutil.Process()
     facts = {"pid": process.pid, "started": process.create_time(), "updated": time.time()}
-    text = json.dumps(facts | health.plain())
+    text = json.dumps(facts | {"has_stopped": has_stopped} | health.plain())
     write_atomically(status_path(log), text.encode(), durable=False)
 
 

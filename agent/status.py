@@ -2,7 +2,6 @@
 
 import argparse
 import glob
-import json
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -12,7 +11,7 @@ import psutil
 
 from anrad.agent.alert_log import headline, latest_records
 from anrad.agent.config import CONFIG_FOLDER, read_config
-from anrad.agent.health import status_path
+from anrad.agent.health import status_facts
 from anrad.model_format.errors import AnradError, printable
 
 _LATEST_ALERTS = 5
@@ -37,14 +36,6 @@ def status(options: argparse.Namespace) -> int:
         details = [*_describe(facts), *_latest_alerts(log)] if facts else []
         print("\n  ".join(map(printable, [f"{title}: {state}", *details])))
     return 0 if all_run else _NOT_RUNNING
-
-
-def status_facts(log: str) -> dict[str, Any] | None:
-    try:
-        with open(status_path(log)) as file:
-            return dict(json.load(file))
-    except (FileNotFoundError, ValueError):
-        return None
 
 
 def _state(facts: dict[str, Any]) -> str:

@@ -10,9 +10,9 @@ from typing import Any, Generic, TypeVar
 
 from anrad.agent.alerting import Alerting
 from anrad.agent.config import Config
-from anrad.agent.health import Health, Sink, write_metrics, write_status
+from anrad.agent.health import Health, Sink, status_facts, write_metrics, write_status
 from anrad.agent.journal import Journal
-from anrad.agent.records import notice
+from anrad.agent.records import notice, timestamp
 from anrad.feeds.kernel_probe import release_free_memory
 from anrad.feeds.targets import LiveFeed, Losses
 from anrad.model_format.atomic import check_writable
@@ -64,6 +64,7 @@ class Watcher(ABC, Generic[Piece]):
         self._feed = feed
         self._targets = feed.matching()
         self._say_health("started", f"watching {', '.join(self._targets)} with {feed.name}")
+        self._report_interruption()
         self._heartbeat_due = time.monotonic() + self._config.heartbeat
         self._alerting.tick()
         self._check()
@@ -98,7 +99,7 @@ class Watcher(ABC, Generic[Piece]):
         self._alerting.close()
         self._report_losses(time.monotonic())
         self._say_health("stopped", f"stopped: {self.status()}")
-        self._publish()
+        self._publish(has_stopped=True)
         self._journal.close()
 
     def status(self) -> str:
@@ -142,6 +143,13 @@ class Watcher(ABC, Generic[Piece]):
     def _look_at_targets(self) -> None:
         """Bring `_targets` up to date."""
 
+    def _report_interruption(self) -> None:
+        last = status_facts(self._journal.path) if self._journal.path else None
+        if last and not last["has_stopped"]:
+            since = timestamp(last["updated"])
+            message = f"the last run was killed or crashed; nothing was watched from about {since}"
+            self._journal.say(notice("interrupted", message, "warning", since=since))
+
     def _report_losses(self, now: float) -> None:
         """Tell of the first loss at once, and of lasting ones less and less often."""
         losses, before = self._feed.losses(), self._losses
@@ -161,12 +169,12 @@ class Watcher(ABC, Generic[Piece]):
         self._look_at_targets()
         self._publish()
 
-    def _publish(self) -> None:
+    def _publish(self, has_stopped: bool = False) -> None:
         health = self._health()
         self._alerts_published = health.alerts
         if self._journal.path:
             with suppress(AnradError):  # it lies beside the log, whose troubles are reported
-                write_status(self._journal.path, health)
+                write_status(self._journal.path, health, has_stopped)
         if path := self._config.metrics:
             try:
                 write_metrics(path, os.path.splitext(os.path.basename(path))[0], health)

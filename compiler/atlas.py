@@ -33,7 +33,9 @@ class AtlasLearner:
     def __init__(self, blank: Atlas) -> None:
         self._blank, self._encoder = blank, Encoder(blank.features)
         fields = [("stream", np.int32), ("flags", np.uint8), ("time", np.float64)]
-        self._record = np.dtype([*fields, ("values", np.float64, (len(blank.features),))])
+        self._record = np.dtype(
+            [*fields, ("values", np.float64, (len(blank.features),))], align=True
+        )
         self._file = ArrayFile()
         self._waiting: list[Array] = []
         self._frames = self._written = 0

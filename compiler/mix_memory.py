@@ -10,6 +10,7 @@ from anrad.model_format.arrays import Array
 from anrad.runtime_c.judges import directions
 
 _SEEN_AGAIN = 0.95  # a cosine
+_LEAST_WEIGHT = 0.01
 
 
 def aged(old: MixSample, new: MixSample, view: View, episode: Episode) -> MixSample:
@@ -19,7 +20,7 @@ def aged(old: MixSample, new: MixSample, view: View, episode: Episode) -> MixSam
     before, now = np.split(_points(old.plus(new), view), [len(old.counts)])
     is_seen = (before @ now.T).max(axis=1) >= _SEEN_AGAIN
     old = old._replace(
-        weights=old.weights * (1 - episode.share / 2),
+        weights=np.maximum(old.weights * (1 - episode.share / 2), _LEAST_WEIGHT),
         episodes=episode.attested(old.episodes, is_seen),
         idle=np.where(is_seen, 0, old.idle + episode.age).astype(np.float32),
     )

@@ -84,14 +84,15 @@ def _flaw(cells: Cells, numeric: bool, streams: I32) -> str | None:
     order = streams.argsort(kind="stable")
     values, own = to_numbers(cells)[order], streams[order]
     is_known = np.isfinite(values)
-    steps = np.diff(values[is_known])[np.diff(own[is_known]) == 0]
+    steps = np.diff(values[is_known] / 2)[np.diff(own[is_known]) == 0]  # halved, not to overflow
     moves = np.count_nonzero(steps)
     one_way = max(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
     # A clock or a count may start afresh, or jitter; a measurement called "time" goes both ways.
     is_named = any(pattern.fullmatch(name) for pattern in (_COUNT, _CLOCK, _CALENDAR))
     if (is_named and one_way >= 0.8 * moves) or one_way == moves >= _ROWS_TO_JUDGE_BY - 1:
         return "it runs one way, like a clock or a counter, so later rows would alarm for ever"
-    if len(set(np.round(steps[steps > 0], 9))) == 1 and np.mean(steps > 0) > 0.99:
+    rises = steps[steps > 0]
+    if len(rises) > 0.99 * len(steps) and np.ptp(rises) < 1e-9:
         return "it counts the rows" if moves >= _ROWS_TO_JUDGE_BY else None
     return None
 

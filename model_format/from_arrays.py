@@ -1,7 +1,8 @@
 """Frames from arrays in memory, for the Python API."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from datetime import date
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,8 +17,10 @@ Data = Mapping[str, Values] | Values
 
 def named_columns(data: Data) -> dict[str, Array]:
     """Take columns by name, or the columns of an array as x0, x1 and so on."""
-    if hasattr(data, "items"):  # a data frame is no Mapping, but has its items()
+    if hasattr(data, "items"):  # a pandas data frame is no Mapping, but has its items()
         columns = {str(name): _as_array(values) for name, values in data.items()}
+    elif names := _column_names(data):
+        columns = {name: _as_array(cast(Mapping[str, Any], data)[name]) for name in names}
     else:
         table = _as_array(data)
         table = table[:, None] if table.ndim == 1 else table
@@ -30,9 +33,18 @@ def named_columns(data: Data) -> dict[str, Array]:
     return columns
 
 
+def _column_names(data: Any) -> Sequence[str]:
+    """Of a table of Arrow or Polars, or of an array of records."""
+    named = getattr(data, "column_names", None) or getattr(data, "columns", None)
+    return named or getattr(getattr(data, "dtype", None), "names", None) or ()
+
+
 def infer_features(columns: Mapping[str, Array], categorical: Collection[str]) -> list[Feature]:
     if unknown := set(categorical) - set(columns):
         raise InputError(f"categorical names no column: {', '.join(sorted(unknown))}")
+    for name, values in columns.items():
+        if values.dtype.kind == "M" or any(isinstance(own, date) for own in values[:1]):
+            raise InputError(f"column {name!r} is a clock, and would alarm for ever; leave it out")
     return [
         Feature(name, name not in categorical and _holds_numbers(values))
         for name, values in columns.items()
@@ -74,6 +86,8 @@ def batch_from_arrays(
 
 
 def _as_array(values: Any) -> Array:
+    if hasattr(values, "isna") and values.dtype.kind in "Ob":  # pandas has its own missing values
+        return np.where(values.isna(), cast(Any, None), np.asarray(values, object))
     # Left to itself, numpy turns the numbers and NaNs of a mixed list into text.
     return np.asarray(values, None if hasattr(values, "__array__") else object)
 

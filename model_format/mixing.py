@@ -5,6 +5,7 @@ from typing import NamedTuple
 from anrad.model_format.arrays import F32, I64, U16
 
 MIX_WIDTH = 512  # symbols from the last column on are counted together
+MAX_MIX_CALLS = 4000
 MAX_PROTOTYPES = 1024
 MAX_ROOTS = 8
 

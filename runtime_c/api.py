@@ -1,7 +1,10 @@
 """Scoring arrays from Python. See docs/python.md."""
 
+import math
 import warnings
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +18,7 @@ from anrad.runtime_c.alert import Alert
 from anrad.runtime_c.reasons import Reason
 from anrad.runtime_c.recall import Recall
 from anrad.runtime_c.scorer import Scorer
+from anrad.runtime_c.single import SingleScorer, Verdict
 
 
 class Scores(NamedTuple):
@@ -33,7 +37,7 @@ class Detector:
     ) -> None:
         if detector not in list(Detection):
             raise InputError(f"unknown detector {detector!r}; give one of {', '.join(Detection)}")
-        chosen = Detection(detector)
+        self._detection = chosen = Detection(detector)
         recall = self._open_recall(stored.model, threads)
         self._scorer = Scorer(stored.model, detection=chosen, recall=recall, warn=warnings.warn)
 
@@ -53,6 +57,21 @@ class Detector:
         streams = dict(zip(names, scored.ended.scores.tolist(), strict=True))
         return Scores(scored.scores / SCORE_ONE, streams, scored.alerts)
 
+    def score_one(
+        self,
+        row: Mapping[str, Any] | Values,
+        *,
+        stream: Hashable = "",
+        context: str = "",
+        time: float = math.nan,
+    ) -> Verdict:
+        """Score the next row of a stream. Streams stay open until `end_stream`."""
+        return self._single.score_one(row, stream, context, time)
+
+    def end_stream(self, stream: Hashable = "") -> Verdict:
+        """Forget a stream. Give its score, and any alert that its end raises."""
+        return self._single.end(stream)
+
     def explain(
         self,
         data: Data,
@@ -63,6 +82,10 @@ class Detector:
     ) -> list[Reason]:
         """Give each lexicon's score, reference and observed symbol for the row at index `frame`."""
         return self._scorer.introspect(self._batch(data, stream, context, None), frame)
+
+    @cached_property
+    def _single(self) -> SingleScorer:
+        return SingleScorer(self._scorer.model, self._detection, self._scorer.recall)
 
     def _open_recall(self, model: Model, threads: int | None) -> Recall:
         return Recall(model, threads)

@@ -26,6 +26,11 @@ class Buckets:
     def fullest(self) -> float:
         return float(self._incidents["worst"].max(initial=0))
 
+    def is_at_rest(self, stream: int) -> bool:
+        """Say whether a frame that scores 0 would change nothing. For a single bucket."""
+        own = self._buckets
+        return not (own.levels[stream].level or own.incidents[stream].calm_needed)
+
     def fill(
         self, frames: Frames, scores: F32, weights: F32, raised: U8
     ) -> Iterator[tuple[int, int]]:

@@ -1,14 +1,15 @@
 """The last stage: scores to alerts, and each stream's totals."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from anrad.model_format.arrays import F64, I64, U16
 from anrad.model_format.model import MAX_BUCKETS, SCORE_ONE, Decision, Guard
 from anrad.runtime_c._native import ffi, lib
-from anrad.runtime_c.native import Frames, grown, pointer, struct_dtype
+from anrad.runtime_c.native import Frames, grown, pointer, pointers, struct_dtype
 from anrad.runtime_c.windows import Windows
 
 # A stream's score counts this many typical frames beside its own, so that a very short stream
@@ -61,6 +62,10 @@ class Decider:
         while index < len(scores):
             yield index
             index = lib.anrad_decide(*arguments, index + 1)
+
+    def bound(self, frames: Any, scores: U16, windows: Windows) -> Callable[[], int]:
+        """Give the first of `alerts` on fixed buffers, for streams that it has met."""
+        return partial(lib.anrad_decide, self._decider, frames, *pointers([scores, *windows]), 0)
 
     def stretch(self, stream: int) -> Stretch:
         state, which = self._decider.streams[stream], self._decider.overflowed

@@ -12,7 +12,7 @@ from anrad.model_format.gauges import Gauges
 from anrad.model_format.model import Feature, Model
 from anrad.runtime_c.alert import Alert
 from anrad.runtime_c.buckets import Buckets
-from anrad.runtime_c.gauges import Gauger
+from anrad.runtime_c.gauges import Gauged, Gauger
 from anrad.runtime_c.native import Frames
 from anrad.runtime_c.reasons import MOST_REASONS, Reason, span
 
@@ -25,30 +25,32 @@ class GaugeWatch:
     def __init__(self, model: Model) -> None:
         self._features = model.features
         self._gauges = [network.gauges for network in model.networks if network.gauges]
-        self._gauger = Gauger(self._gauges, len(model.features))
+        self.gauger = Gauger(self._gauges, len(model.features))
         # Every context fills a bucket of capacity 1, at its own pace.
         self._paces = np.array([1 / own.capacity for own in self._gauges], np.float32)
-        self._buckets = Buckets([LEAK], [1.0])
+        self.buckets = Buckets([LEAK], [1.0])
 
     def watch(
         self, batch: Batch, start: int, frames: Frames, scores: U16, others: list[Alert]
     ) -> tuple[U16, list[Alert]]:
         """Take the batch's frames from `start` on, with the network's scores and alerts."""
-        found = self._gauger.follow(frames, scores)
+        found = self.gauger.follow(frames, scores)
+        return found.scores, self.alerts(batch, start, frames, found, others)
 
-        def reasons(index: int, _overflowed: int | None) -> list[Reason]:
-            if _overflowed is None and not found.excess[index]:
+    def alerts(
+        self, batch: Batch, start: int, frames: Frames, found: Gauged, others: list[Alert]
+    ) -> list[Alert]:
+        def reasons(index: int, overflowed: int | None) -> list[Reason]:
+            if overflowed is None and not found.excess[index]:
                 return []
             gauges = self._gauges[frames.network[index]]
             return _reasons(gauges, self._features, found.levels[index], frames.values[index])
 
         evidence = found.excess[None], self._paces[frames.network]
-        return found.scores, self._buckets.alerts(
-            batch, start, frames, *evidence, others, reasons, GAUGE
-        )
+        return self.buckets.alerts(batch, start, frames, *evidence, others, reasons, GAUGE)
 
     def close(self, streams: Sequence[int]) -> F64:
-        return self._gauger.close(streams) + self._buckets.close(streams)
+        return self.gauger.close(streams) + self.buckets.close(streams)
 
 
 def _reasons(gauges: Gauges, features: Sequence[Feature], levels: F32, row: F64) -> list[Reason]:

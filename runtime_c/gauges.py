@@ -1,7 +1,8 @@
 """Gauges in C: each number's residual, followed through its stream."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,10 +46,14 @@ class Gauger:
         self._reserve(int(frames.stream.max(initial=0)))
         levels = np.empty((len(scores), self._count), np.float32)
         found = Gauged(scores.copy(), levels, np.empty(len(scores), np.float32))
-        outputs = found.scores, levels, changes, found.excess
-        pointers = (ffi.NULL if own is None else pointer(own) for own in outputs)
-        lib.anrad_gauge(self._gauger, frames.as_struct(), self._instructions, *pointers)
+        self.bound(frames.as_struct(), found, changes)()
         return found
+
+    def bound(self, frames: Any, found: Gauged, changes: F32 | None = None) -> Callable[[], None]:
+        """Give `follow` on fixed buffers, for streams that it has met."""
+        outputs = found.scores, found.levels, changes, found.excess
+        pointers = (ffi.NULL if own is None else pointer(own) for own in outputs)
+        return partial(lib.anrad_gauge, self._gauger, frames, self._instructions, *pointers)
 
     def close(self, streams: Sequence[int]) -> F64:
         """Give the mean scores of streams that have ended, and free their places."""

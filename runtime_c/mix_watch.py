@@ -30,7 +30,7 @@ class MixWatch:
         self._contexts = [network.context for network in model.networks]
         self._mixings = [network.mixing for network in model.networks if network.mixing]
         self._names = names
-        self._counter = MixCounter(glances=scores_frames)
+        self.counter = MixCounter(glances=scores_frames)
         self._judges = Judges([judge for mixing in self._mixings for judge in mixing.judges])
         sizes = np.array([len(mixing.judges) for mixing in self._mixings], np.int32)
         self._kinds = sizes.cumsum(dtype=np.int32) - sizes  # each network's judge; shares is next
@@ -47,11 +47,11 @@ class MixWatch:
 
     @property
     def has_open_streams(self) -> bool:
-        return bool(self._counter.open_streams)
+        return bool(self.counter.open_streams)
 
     def watch(self, batch: Batch, frames: Frames, others: Sequence[Alert]) -> Iterator[Alert]:
         """Yield the mixes' alerts and, in order among them, those `others` that are news."""
-        counter, owner, done = self._counter, batch.owner, 0
+        counter, owner, done = self.counter, batch.owner, 0
         self._start = counter.frames
         self._evidence = grown(self._evidence, len(batch.streams))
         if self._scores_frames:
@@ -68,6 +68,11 @@ class MixWatch:
             yield from self._judge(batch, mixes)
         for mixes in counter.end(batch.ended):
             yield from self._judge(batch, mixes)
+
+    def judge_due(self, batch: Batch) -> Iterator[Alert]:
+        """Go on from a batch that the counter has been given directly."""
+        self._start = self.counter.frames - len(batch.stream)
+        return self._judge(batch, self.counter.due())
 
     def close(self, streams: Sequence[int]) -> F64:
         """Give the evidence against streams that have ended."""

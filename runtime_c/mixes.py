@@ -1,7 +1,7 @@
 """Counts each process's calls, and gives out its mixes as they fall due."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,6 +57,16 @@ class MixCounter:
         arguments = self._counter, frames.as_struct(), pointer(np.ascontiguousarray(owner))
         return self._drained(lambda at: lib.anrad_count(*arguments, at, stop), start, stop)
 
+    def bound(self, frames: Any, owner: I32) -> Callable[[], bool]:
+        """Give `count` on fixed buffers of one frame, for a stream that keeps its process. It says
+        whether mixes are due."""
+        counter, owners = self._counter, pointer(owner)
+        return lambda: lib.anrad_count(counter, frames, owners, 0, 1) and counter.mix_count
+
+    def due(self) -> Mixes:
+        given, self._counter.mix_count = self._counter.mix_count, 0
+        return Mixes(self._mixes[:given], self._counts[:given])
+
     def end(self, streams: Sequence[int]) -> Iterator[Mixes]:
         self._reserve_threads(max(streams, default=0))
         arguments = self._counter, ffi.new("int32_t[]", list(streams))
@@ -71,9 +81,8 @@ class MixCounter:
                 counter.processes = ffi.from_buffer("anrad_process[]", self._processes)
                 counter.process_room = len(self._processes)
             at = advance(at)
-            given, counter.mix_count = counter.mix_count, 0
-            if given:
-                yield Mixes(self._mixes[:given], self._counts[:given])
+            if counter.mix_count:
+                yield self.due()
 
     def _reserve_threads(self, stream: int) -> None:
         if stream >= len(self._threads):

@@ -1,6 +1,6 @@
 """Passing arrays and records to the C library."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -50,6 +50,10 @@ class Frames(NamedTuple):
 def pointer(array: Array) -> Any:
     """Type the pointer by the array's dtype, so that cffi refuses an array of the wrong one."""
     return ffi.from_buffer(_c_array_type(array.dtype), array)
+
+
+def pointers(arrays: Iterable[Array]) -> list[Any]:
+    return [pointer(array) for array in arrays]
 
 
 @cache

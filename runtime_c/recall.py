@@ -2,6 +2,8 @@
 
 import os
 import threading
+from collections.abc import Callable
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -11,7 +13,7 @@ from anrad.model_format.arrays import I16, I32, U8, U16, Array
 from anrad.model_format.model import Model, Network, symbol_counts
 from anrad.model_format.validation import validate
 from anrad.runtime_c._native import ffi, lib
-from anrad.runtime_c.native import cell_structs, owned, pointer, struct_dtype
+from anrad.runtime_c.native import cell_structs, owned, pointer, pointers, struct_dtype
 from anrad.runtime_c.windows import Windows
 
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")[: lib.anrad_best_instructions() + 1]
@@ -61,6 +63,11 @@ class Recall:
         for helper in helpers:
             helper.join()
         return scores
+
+    def bound(self, windows: Windows, network: I32, scores: U16) -> Callable[[], None]:
+        """Give `score` on fixed buffers and one thread."""
+        inputs = *pointers([*windows, network]), len(network)
+        return partial(lib.anrad_recall, self._workers[0], *inputs, pointer(scores))
 
     def highest(self, network: int, lexicon: int, windows: Windows) -> I16:
         """Find one lexicon's highest excitation on each window."""

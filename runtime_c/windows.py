@@ -1,14 +1,15 @@
 """The first stage: values to symbols, each frame with its stream's history."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from anrad.model_format.arrays import F64, U16, U32, U64
 from anrad.model_format.model import ABSENT, EMPTY, Cell, Feature
 from anrad.runtime_c._native import ffi, lib
-from anrad.runtime_c.native import Frames, cell_offset, cell_structs, grown, pointer
+from anrad.runtime_c.native import Frames, cell_offset, cell_structs, grown, pointer, pointers
 
 GAP: int = lib.ANRAD_GAP
 START: int = lib.ANRAD_START
@@ -85,6 +86,10 @@ class Windower:
         positions = np.empty(count, np.uint32)
         lib.anrad_lay_windows(self._windower, frames.as_struct(), pointer(tape), pointer(positions))
         return Windows(tape, positions)
+
+    def bound(self, frames: Any, windows: Windows) -> Callable[[], None]:
+        """Give `lay` on fixed buffers, for streams that it has met."""
+        return partial(lib.anrad_lay_windows, self._windower, frames, *pointers(windows))
 
     def forget(self, streams: Sequence[int]) -> None:
         self._last_network[[slot for slot in streams if slot < len(self._last_network)]] = -1

@@ -8,10 +8,11 @@ from hypothesis import settings
 from anrad.compiler.api import compile_arrays
 from anrad.model_format.storage import save
 from support import fleet, wires
-from support.commands import BIN, ROOT, require, run
+from support.commands import ROOT, require, run
 from support.data import machine_rows, service_calls
 from support.live import Puppet, cgroup
 from support.mixes import work_with_lookups
+from support.puppets import build_puppet, learn_puppet
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -85,10 +86,7 @@ def as_root():
 
 @pytest.fixture(scope="session")
 def puppet_path(as_root, tmp_path_factory):
-    path = tmp_path_factory.mktemp("puppet") / "puppet"
-    source = ROOT / "tests/support/puppet.c"
-    subprocess.run(["gcc", "-static", "-pthread", source, "-o", path], check=True)
-    return path
+    return build_puppet(tmp_path_factory.mktemp("puppet"))
 
 
 @pytest.fixture
@@ -100,13 +98,7 @@ def puppet(puppet_path):
 
 @pytest.fixture(scope="session")
 def puppet_model(puppet_path):
-    """Learned from a few runs of plain work, in which /bin/true is started."""
-    recording, model = puppet_path.with_name("normal.rec"), puppet_path.with_name("model")
-    for _ in range(3):
-        with Puppet([BIN / "anrad-agent", "record", "-o", recording, "--", puppet_path]) as process:
-            process.do(*["work 100", "work 3", "work 20", "spawn /bin/true"] * 20)
-    run("anrad-compile", recording, "-o", model)
-    return model
+    return learn_puppet(puppet_path)
 
 
 @pytest.fixture

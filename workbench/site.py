@@ -18,9 +18,9 @@ import psutil
 from anrad.agent.alert_log import headline, lines_after, parsed
 from anrad.agent.config import config_of
 from anrad.agent.evidence import evidence_folder
+from anrad.agent.health import status_facts
 from anrad.agent.recent import recent_folder
 from anrad.agent.shelf import recordings_in
-from anrad.agent.status import status_facts
 from anrad.compiler.changes import changes
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.errors import AnradError, printable, tell

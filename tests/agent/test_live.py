@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from anrad.agent.health import status_facts
 from anrad.model_format.storage import load, save
 from support.commands import BIN, attempt, refusal, run
 from support.live import (
@@ -179,3 +180,13 @@ def test_status_and_metrics_show_the_running_agent(puppet_model, puppet, log, tm
     assert int(values["resident_bytes"]) > 10_000_000
     stopped = attempt("anrad-agent", "status", "--alerts", log)
     assert (stopped.returncode, "NOT RUNNING" in stopped.stdout) == (3, True)
+
+
+def test_the_time_that_a_killed_agent_missed_is_reported_by_the_next(puppet_model, puppet, log):
+    for is_killed in False, True, False, False:
+        with agent("run", puppet_model, "--pid", puppet.pid, "--alerts", log) as process:
+            wait_for(lambda: (status_facts(log) or {}).get("pid") == process.pid)
+            if is_killed:
+                process.kill()
+    actions = " ".join(record["event"]["action"] for record in records_in(log))
+    assert actions == "started stopped started started interrupted stopped started stopped"

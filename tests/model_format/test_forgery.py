@@ -11,6 +11,7 @@ from anrad.model_format import section
 from anrad.model_format.errors import AnradError, MalformedError
 from anrad.model_format.model import Bucket, Cell, Guard
 from anrad.model_format.storage import load
+from anrad.model_format.training import pack_training, unpack_training
 from anrad.runtime_c.api import Detector
 from support.data import machine_rows
 
@@ -183,3 +184,34 @@ def test_forged_judges_of_mixes_are_refused(service_model, tmp_path, rule):
     model = service_model.model._replace(networks=(network, forged))
     with pytest.raises(MalformedError, match=rule):
         load(sealed(tmp_path / "forged", section.pack(model)))
+
+
+def with_more_calls_than_a_mix_holds(own):
+    kept = own.mixes[0]._replace(counts=changed(own.mixes[0].counts, 0, 9000))
+    return own._replace(mixes=(kept, *own.mixes[1:]))
+
+
+def with_a_mix_of_no_weight(own):
+    kept = own.mixes[0]._replace(weights=own.mixes[0].weights * 0)
+    return own._replace(mixes=(kept, *own.mixes[1:]))
+
+
+def with_a_link_beyond_certainty(own):
+    first = own.knowledge[0]
+    first = first._replace(links=first.links._replace(means=first.links.means + 1e6))
+    return own._replace(knowledge=(first, *own.knowledge[1:]))
+
+
+@pytest.mark.parametrize(
+    "forge",
+    [
+        with_more_calls_than_a_mix_holds,
+        with_a_mix_of_no_weight,
+        with_a_link_beyond_certainty,
+    ],
+)
+def test_a_forged_training_section_is_refused(service_model, forge):
+    training = unpack_training(service_model.training, service_model.model)
+    forged = training._replace(networks=tuple(map(forge, training.networks)))
+    with pytest.raises(MalformedError, match="training section"):
+        unpack_training(pack_training(forged), service_model.model)

@@ -1,20 +1,15 @@
 """The C sources built in other ways than the package builds them."""
 
-import os
-import runpy
-import shutil
 import subprocess
 import sys
-import sysconfig
 
 import pytest
 
-import anrad
 from anrad.runtime_c.windows import Windows
 from support.commands import ROOT, program
+from support.sanitised import SANITISERS, sanitised_environment
 from support.tables import KNOWN, WINDOW, exact_scores, random_model, random_windows
 
-SANITISERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g", "-O1"]
 WARNINGS = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
 TYPES = {
     "keys": "uint64_t",
@@ -64,30 +59,8 @@ def test_another_build_gives_the_same_scores(tmp_path, compiler, flags, emulator
     assert list(map(int, printed.split())) == exact_scores(model, windows).tolist()
 
 
-def test_the_tests_of_the_c_parts_run_clean_under_asan_and_ubsan(tmp_path, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    shutil.copytree(next(iter(anrad.__path__)), tmp_path / "anrad")
-    builders = runpy.run_path("native_build.py")
-    for folder, builder in ("runtime_c", builders["runtime"]), ("feeds", builders["feeds"]):
-        builder.emit_c_code(str(tmp_path / "glue.c"))
-        (library,) = (tmp_path / "anrad" / folder).glob("_native*.so")
-        sources = [tmp_path / "glue.c", *builders["sources_in"](folder)]
-        includes = ["-I", folder, "-I", sysconfig.get_path("include")]
-        build = ["gcc", "-shared", "-fPIC", *SANITISERS, *includes, *sources, "-lm", "-o", library]
-        subprocess.run(build, check=True)
-    runtimes = [
-        subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
-        for name in ("libasan.so", "libstdc++.so")
-    ]
-    environment = os.environ | {
-        "PYTHONPATH": str(tmp_path),
-        "PYTHONMALLOC": "malloc",  # or small buffers would lie in Python's own pools, unguarded
-        "LD_PRELOAD": " ".join(runtimes),
-        "ASAN_OPTIONS": "detect_leaks=0",  # Python itself frees little at exit
-    }
-    where = "import anrad.runtime_c._native as native; print(native.__file__)"
-    loaded = subprocess.check_output([sys.executable, "-c", where], env=environment, text=True)
-    assert loaded.startswith(str(tmp_path))
+def test_the_tests_of_the_c_parts_run_clean_under_asan_and_ubsan(tmp_path):
+    environment = sanitised_environment(tmp_path)
     tests = [
         *(
             f"tests/runtime_c/test_{name}.py"
@@ -106,5 +79,5 @@ def test_the_tests_of_the_c_parts_run_clean_under_asan_and_ubsan(tmp_path, monke
         "tests/compiler/test_guard.py",
     ]
     command = [sys.executable, "-m", "pytest", "-q", "--capture=sys", *tests]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]

@@ -1,0 +1,101 @@
+"""The peer behind each door: the field's own reader, then the fastest isolation forest.
+
+Usage: door_peer.py fit|score FEED FILE FOREST. It imports only what it needs, and derives no
+features, which favours it. Fitting includes scoring the training rows, for a threshold.
+"""
+
+import pickle
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+
+
+def windows(words):
+    code_of = {word: code for code, word in enumerate(sorted(set(words)))}
+    codes = np.fromiter(map(code_of.__getitem__, words), np.float64, len(words))
+    return np.lib.stride_tricks.sliding_window_view(np.pad(codes, (5, 0)), 6)
+
+
+def arrow(feed, path):
+    if feed == "parquet":
+        from pyarrow.parquet import read_table
+    elif feed in ("jsonl", "gpsd"):
+        from pyarrow.json import read_json as read_table
+    else:
+        from pyarrow.csv import read_csv as read_table
+    columns = read_table(path).columns
+    return np.column_stack([own.to_numpy() for own in columns if str(own.type) == "double"])
+
+
+def sumo(path):
+    from xml.parsers.expat import ParserCreate
+
+    rows, parser = [], ParserCreate()
+    parser.StartElementHandler = lambda tag, own: (
+        tag == "vehicle" and rows.append((float(own["x"]), float(own["y"]), float(own["speed"])))
+    )
+    parser.Parse(path.read_bytes())
+    return rows
+
+
+def gtfs(path):
+    from google.transit.gtfs_realtime_pb2 import FeedMessage
+
+    places = (own.vehicle.position for own in FeedMessage.FromString(path.read_bytes()).entity)
+    return [(own.latitude, own.longitude, own.speed) for own in places]
+
+
+def nmea(path):
+    import pynmea2
+
+    fixes = map(pynmea2.parse, path.read_text().splitlines())
+    return [(own.latitude, own.longitude, own.spd_over_grnd) for own in fixes]
+
+
+def can_frames(feed, path):
+    import can
+
+    reader = can.CanutilsLogReader if feed == "candump" else can.BLFReader
+    return [(own.arbitration_id, *own.data) for own in reader(path)]
+
+
+def pcap(path):
+    import dpkt
+
+    with open(path, "rb") as file:
+        packets = (dpkt.ethernet.Ethernet(own).data for _, own in dpkt.pcap.Reader(file))
+        return [(own.len, own.data.sport, own.data.dport, own.data.flags) for own in packets]
+
+
+def rows_in(feed, path):
+    readers = {
+        "trace": lambda: windows(path.read_bytes().split()),
+        "pid-call": lambda: windows(path.read_bytes().split()[1::2]),
+        "strace": lambda: windows(re.findall(rb"(?m)^\d+ +(\w+)\(", path.read_bytes())),
+        "sumo": lambda: sumo(path),
+        "gtfs-rt": lambda: gtfs(path),
+        "nmea": lambda: nmea(path),
+        "candump": lambda: can_frames(feed, path),
+        "can-log": lambda: can_frames(feed, path),
+        "pcap": lambda: pcap(path),
+    }
+    return np.ascontiguousarray(readers.get(feed, lambda: arrow(feed, path))(), np.float64)
+
+
+def main(verb, feed, path, forest):
+    rows = rows_in(feed, Path(path))
+    if verb == "fit":
+        from sklearn.ensemble import IsolationForest
+
+        fitted = IsolationForest(contamination=0.01, random_state=0).fit(rows)
+        Path(forest).write_bytes(pickle.dumps(fitted))
+    else:
+        import tl2cgen
+
+        print(tl2cgen.Predictor(forest).predict(tl2cgen.DMatrix(rows)).max())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,238 @@
+"""What is fuzzed. A target takes any bytes, and may raise nothing but AnradError.
+
+Checksums and compression are put around the bytes, so that a change reaches what lies behind them.
+"""
+
+import argparse
+import io
+import json
+import struct
+import warnings
+import zlib
+from contextlib import redirect_stderr, suppress
+from functools import cached_property
+from itertools import chain
+
+import dpkt
+import pyarrow as pa
+
+from anrad.agent.config import read_config
+from anrad.agent.records import alert_record
+from anrad.compiler.settings import DEFAULT
+from anrad.compiler.training import train
+from anrad.compiler.updating import earlier_of, update
+from anrad.feeds.recorded_frames import part_of
+from anrad.feeds.recorded_sheets import recorded
+from anrad.feeds.recording_format import PREAMBLE, Chunk, Opening
+from anrad.feeds.sheet import Sheet
+from anrad.feeds.stored import StoredFeed
+from anrad.model_format import section
+from anrad.model_format.errors import AnradError
+from anrad.model_format.model import Model, ModelFile, Reading
+from anrad.model_format.validation import validate
+from anrad.runtime_c.scorer import Scorer
+from anrad.workbench import inspection, report
+from anrad.workbench.site import Site
+from support import fleet, wires
+from support.calls import process_batch, write_recording
+from support.commands import ROOT
+from support.data import INTRUSION, machine_rows, service_calls, write_csv
+
+NAMES = "model", "recording", "strace", "calls", "table", "json", "positions", "can", "packets"
+NAMES += ("settings",)
+
+CALLS = [*service_calls(6), *INTRUSION]
+STRACE = b"""\
+7 12:00:00.000001 execve("/bin/web", ["web"], 0x7ffc /* 3 vars */) = 0
+7 12:00:00.000002 clone(child_stack=NULL, flags=CLONE_VM|CLONE_THREAD <unfinished ...>
+8 12:00:00.000003 read(3</etc/a>, "x\\n", 1) = 1 <0.000010>
+7 12:00:00.000004 <... clone resumed>) = 8
+[pid     8] 1800000000.5 vfork() = 9
+9 execve("./sh", ["sh"], 0x1) = -1 ENOENT (No such file or directory)
+9 --- SIGCHLD {si_signo=SIGCHLD} ---
+9 +++ superseded by execve in pid 8 +++
+8 +++ exited with 0 +++
+"""
+SPREADSHEET = (
+    "Pump 4\r\n\r\ntime;gear;speed;heat;noise\r\n"
+    '02.01.2027 10:00;low;1,5;"3,25";n/a\r\n13.01.2027 10:01;"m""id";21,5;44;0,1\r\n'
+).encode("utf-8-sig")
+GPSD = b"""{"class":"VERSION"}
+{"class":"TPV","device":"a","mode":3,"time":"2027-01-02T10:00:00.0Z","lat":52,"lon":13,"speed":3}
+"""
+
+
+def quiet(_message):
+    pass
+
+
+class Targets:
+    def __init__(self, folder):
+        self._folder, self._file, self._models = folder, folder / "input", {}
+
+    def run(self, name, data):
+        """Say whether the bytes were accepted."""
+        with warnings.catch_warnings(action="error"), suppress(AnradError):
+            own = {"model": self._model, "recording": self._recording, "settings": self._settings}
+            if name in own:
+                own[name](data)
+            else:
+                self._file.write_bytes(data)
+                self._read(self._kinds(name), zlib.crc32(data))
+            return True
+        return False
+
+    def seeds(self, name):
+        reports, frames = fleet.traffic(2, seconds=4), wires.can_frames(0.1)
+        rows = machine_rows(12)
+        if name == "model":
+            return [
+                bytes([index + 8 * has_training]) + own
+                for index, kind in enumerate(self._inputs)
+                for has_training, own in enumerate(self._sections(kind))
+            ]
+        if name == "recording":
+            return [bytes([index]) + section.pack(own) for index, own in self._chunks()]
+        if name == "settings":
+            alert = next(self._alerts("calls", self._inputs["calls"][1]))
+            alert["event"]["sequence"] = 1
+            samples = [own.read_bytes().replace(b"# ", b"") for own in ROOT.glob("systemd/*.toml")]
+            return [
+                *samples,
+                json.dumps(alert).encode() + b"\n",
+                b'model = "m"\n[aliases]\na = "b"',
+            ]
+        writers = dpkt.pcap.Writer, dpkt.pcapng.Writer
+        packets = wires.browsing(1) + wires.browsing(1, client="::2", server="::1")
+        return {
+            "strace": lambda: [STRACE],
+            "calls": lambda: [" ".join(CALLS).encode(), b"1 read\n2 close\n1 write\n"],
+            "table": lambda: [SPREADSHEET, write_csv(self._file, rows).read_bytes()],
+            "json": lambda: [
+                GPSD,
+                "".join(map(fleet.json_line, reports)).encode(),
+                b'{"gear": "low", "speed": 1, "heat": 2.5, "noise": null}\n' * 3,
+            ],
+            "positions": lambda: [
+                fleet.write_reports(self._file, reports).read_bytes(),
+                "".join(map(fleet.nmea_lines, reports)).encode(),
+                fleet.gtfs_message(reports),
+                fleet.sumo_text(reports).encode(),
+            ],
+            "can": lambda: [
+                wires.candump_text(frames).encode() + b"(1.0) c 123##1AB\n(2.0) c 1#R\n"
+            ],
+            "packets": lambda: [
+                wires.write_capture(self._file, packets, *own).read_bytes()
+                for own in zip(writers * 2, (1, 1, 101, 276), strict=True)
+            ],
+        }[name]()
+
+    @staticmethod
+    def _kinds(name):
+        return {"strace": ["calls"], "json": ["table", "positions"]}.get(name, [name])
+
+    def _read(self, kinds, turn):
+        """Mostly score the file. Sometimes settle its columns, or learn from it."""
+        if turn % 4:
+            list(self._alerts(kinds[turn // 4 % len(kinds)], self._file))
+        elif turn % 64:
+            list(StoredFeed([str(self._file)], Reading(), quiet))
+        else:
+            validate(self._learned(self._file).model)
+
+    def _alerts(self, kind, path, model=None):
+        model = model or self._stored(kind).model
+        scorer = Scorer(model)
+        for batch in StoredFeed.for_model([str(path)], model, None, quiet):
+            yield from (alert_record(own, "") for own in scorer.score(batch).alerts)
+
+    def _model(self, data):
+        kinds = list(self._inputs)
+        kind = kinds[data[0] % 8 % len(kinds)] if data else "calls"
+        path = self._inputs[kind][1]
+        if data and data[0] & 8:
+            stored = self._stored(kind)._replace(training=zlib.compress(data[1:], 0))
+            earlier = earlier_of(stored, "model")
+            if zlib.crc32(data) % 4 == 0:
+                validate(
+                    update(
+                        earlier, StoredFeed.for_model([str(path)], stored.model, None, quiet)
+                    ).model
+                )
+            return
+        model = section.unpack(Model, data[1:])
+        validate(model)
+        inspection.describe(ModelFile(model), 0)
+        list(self._alerts(kind, path, model))
+
+    def _recording(self, data):
+        packed = zlib.compress(data[1:], 0)
+        header = struct.pack("<III", len(packed), len(packed) ^ 0xFFFFFFFF, zlib.crc32(packed))
+        self._file.write_bytes(PREAMBLE + header + packed)
+        kinds = list(self._inputs)
+        self._read([kinds[data[0] % len(kinds)] if data else "calls"], zlib.crc32(data))
+
+    def _settings(self, data):
+        self._file.write_bytes(data)
+        if not data.startswith(b"{"):
+            read_config(str(self._file))
+            return
+        assert Site(argparse.Namespace(agent=str(self._file), model=None)).incidents is not None
+        page = str(self._folder / "page.html")
+        with redirect_stderr(io.StringIO()):
+            report.run(argparse.Namespace(paths=[str(self._file)], output=page, format=None))
+
+    @cached_property
+    def _inputs(self):
+        """For each kind of model, a file to learn from and one that alerts."""
+        rows = machine_rows(60, 1)
+        rows["heat"][20:] += 500
+
+        def text(name, content):
+            (self._folder / name).write_text(content)
+            return self._folder / name
+
+        def both(write, name, normal, odd):
+            return write(self._folder / name, normal), write(self._folder / f"odd-{name}", odd)
+
+        def can(path, frames):
+            return text(path.name, wires.candump_text(frames))
+
+        web = [process_batch(service_calls(40), started_by="/bin/init")]
+        flood = [(1000 + n / 1000, 1, b"\0") for n in range(30)]
+        return {
+            "calls": both(write_recording, "calls", web, [process_batch([*CALLS, *["odd"] * 400])]),
+            "table": both(write_csv, "table", machine_rows(200), rows),
+            "positions": both(
+                fleet.write_reports,
+                "positions",
+                fleet.traffic(4, seconds=12),
+                fleet.drive(1, "inner", 0, 20, speed=60),
+            ),
+            "can": both(can, "can", wires.can_frames(0.3), flood),
+            "packets": both(wires.write_capture, "packets", wires.browsing(9), wires.scan(0)[:30]),
+        }
+
+    def _stored(self, kind):
+        if kind not in self._models:
+            self._models[kind] = self._learned(self._inputs[kind][0])
+        return self._models[kind]
+
+    def _learned(self, path):
+        feed = StoredFeed([str(path)], Reading(), quiet)
+        batches, job = iter(feed), feed.job
+        batches = chain([next(batches)], batches)
+        return train(batches, job.features, job.reading, DEFAULT, 1.0, atlas=job.atlas)
+
+    def _sections(self, kind):
+        return section.pack(self._stored(kind).model), zlib.decompress(self._stored(kind).training)
+
+    def _chunks(self):
+        for index, (kind, (_, path)) in enumerate(self._inputs.items()):
+            feed = StoredFeed.for_model([str(path)], self._stored(kind).model, None, quiet)
+            batch = next(iter(feed))
+            opened = tuple(Opening(slot, own.name) for slot, own in enumerate(batch.streams))
+            yield index, Chunk(True, (part_of(batch)._replace(opened=opened),))
+        columns = {name: pa.array(own) for name, own in machine_rows(5).items()}
+        yield 1, Chunk(True, (), (recorded(Sheet("table", "", "rows", None, columns)),))
