@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from anrad.model_format.command import WithoutPandas
+
 
 def windows(words):
     code_of = {word: code for code, word in enumerate(sorted(set(words)))}
@@ -85,6 +87,7 @@ def rows_in(feed, path):
 
 
 def main(verb, feed, path, forest):
+    sys.meta_path.insert(0, WithoutPandas())  # the same saving that anrad makes
     rows = rows_in(feed, Path(path))
     if verb == "fit":
         from sklearn.ensemble import IsolationForest

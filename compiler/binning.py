@@ -13,7 +13,15 @@ _LOG_SCALE_GAIN = float(np.log(1.5))
 
 def usable(values: F64) -> F64:
     """Turn what no bin can hold into NaN."""
+    if values.size and -_HUGE < values.min() <= values.max() < _HUGE:
+        return values
     return np.where(np.abs(values) < _HUGE, values, np.nan)
+
+
+def extended(low: F64, high: F64, values: F64) -> tuple[F64, F64]:
+    """Stretch each column's range over more rows."""
+    columns = np.ascontiguousarray(values.T)  # numpy is slow to reduce across short rows
+    return np.fmin(low, np.fmin.reduce(columns, 1)), np.fmax(high, np.fmax.reduce(columns, 1))
 
 
 def fit_edges(sample: F64, low: float, high: float, settings: Settings) -> F64:
@@ -22,7 +30,7 @@ def fit_edges(sample: F64, low: float, high: float, settings: Settings) -> F64:
         return np.zeros(0)
     edges = np.linspace(low, high, settings.bins + 1)
     if settings.fit_bins and low < high:
-        sample = sample[~np.isnan(usable(sample))]
+        sample = np.sort(sample[~np.isnan(usable(sample))])
         distinct = np.unique(np.append(sample, [low, high]))
         if len(distinct) <= settings.bins and 10 * len(distinct) < len(sample):
             edges = np.concatenate([[low], distinct[:-1] / 2 + distinct[1:] / 2, [high]])
@@ -44,8 +52,9 @@ def _log_edges(distinct: F64, centre: float, bins: int) -> F64:
     return np.asarray(centre + unit * np.sinh(np.linspace(low, high, bins + 1)))
 
 
-def _spread(sample: F64, edges: F64) -> float:
-    return entropy_of_counts(np.bincount(np.searchsorted(edges[1:-1], sample, side="right")))
+def _spread(rising: F64, edges: F64) -> float:
+    below = rising.searchsorted(edges[1:-1])
+    return entropy_of_counts(np.diff(below, prepend=0, append=len(rising)))
 
 
 def widened(old: F64, new: F64, by_one_bin: bool) -> F64:

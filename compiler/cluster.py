@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
-from anrad.compiler.workers import Workers
+from anrad.feeds.workers import Workers
 from anrad.model_format.errors import AnradError
 
 _ADDRESS = r"((tcp|tls)://)?([\w.-]+|\[[\w:.]+\]):\d{1,5}"

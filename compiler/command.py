@@ -10,10 +10,10 @@ from anrad.compiler.settings import DEFAULT, PRESETS
 from anrad.compiler.summary import doubts, summary
 from anrad.compiler.training import train
 from anrad.compiler.updating import earlier_of, update
-from anrad.compiler.workers import Workers
 from anrad.feeds.formats import DATE_ORDERS
 from anrad.feeds.job import Hints
 from anrad.feeds.stored import StoredFeed
+from anrad.feeds.workers import Workers
 from anrad.model_format.atomic import check_writable
 from anrad.model_format.errors import AnradError
 from anrad.model_format.frames import column_key

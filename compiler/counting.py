@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from anrad.compiler import tally
-from anrad.compiler.binning import usable
+from anrad.compiler.binning import extended, usable
 from anrad.compiler.knowledge import close_episode, knowledge_of
 from anrad.compiler.settings import Settings
 from anrad.compiler.spool import Shelf
 from anrad.compiler.structure import Node
 from anrad.compiler.tally import Tally
-from anrad.compiler.workers import Workers
+from anrad.feeds.workers import Workers
 from anrad.model_format.arrays import F64
 from anrad.model_format.model import Feature, symbol_counts
 from anrad.model_format.training import Knowledge
@@ -62,9 +62,10 @@ class Counts:
         windower = Windower(features, window, [self._edges])
         for start, frames in shelf.chunks(cuts):
             if any(map(len, self._edges)):
-                block, values = self.block_of(start), usable(frames.values)
-                self._lows[block] = np.fmin(self._lows[block], np.fmin.reduce(values))
-                self._highs[block] = np.fmax(self._highs[block], np.fmax.reduce(values))
+                block, lows, highs = self.block_of(start), self._lows, self._highs
+                lows[block], highs[block] = extended(
+                    lows[block], highs[block], usable(frames.values)
+                )
             laid = windower.lay(frames)
             used = laid._replace(tape=laid.tape[: laid.positions[-1] + len(features)])
             yield (

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from anrad.compiler.array_file import ArrayFile
-from anrad.compiler.binning import usable
+from anrad.compiler.binning import extended, usable
 from anrad.compiler.bucket_calibration import calibrate_bucket, replayed
 from anrad.compiler.counting import block_starts
 from anrad.compiler.episode import Episode
@@ -125,8 +125,7 @@ def _moments(shelf: Shelf, numeric: Array) -> tuple[F64, F64, Array]:
     """Give each column's mean, its spread, which is exactly 0 for a constant, and its cells."""
     low = high = np.full(len(numeric), np.nan)
     for _, frames in shelf.chunks():
-        values = usable(frames.values[:, numeric])
-        low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
+        low, high = extended(low, high, usable(frames.values[:, numeric]))
     low, width = np.nan_to_num(low), np.nan_to_num(high - low)
     sums = np.zeros((3, len(numeric)))
     for _, frames in shelf.chunks():  # within 0 and 1, so that no square overflows
@@ -189,6 +188,6 @@ def _peaks(shelf: Shelf, gauges: Gauges, features: int) -> tuple[F32, F64]:
     blocks = len(block_starts(shelf.frames))
     peaks, pooled = np.zeros((blocks, len(gauges.features)), np.float32), np.zeros(blocks)
     for block, _, found, _ in _followed(shelf, [gauges], features):
-        peaks[block] = np.maximum(peaks[block], np.abs(found.levels).max(axis=0))
+        peaks[block] = np.maximum(peaks[block], np.abs(found.levels.T, order="C").max(axis=1))
         pooled[block] = max(pooled[block], np.sqrt((found.levels**2).mean(axis=1).max()))
     return peaks, pooled

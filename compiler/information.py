@@ -27,7 +27,11 @@ class Variable(NamedTuple):
 
     @classmethod
     def of(cls, symbols: Array, shuffle: I64) -> "Variable":
-        _, codes, counts = np.unique(symbols, return_inverse=True, return_counts=True)
+        if symbols.max() < _CELLS_PER_FRAME_WORTH_A_TABLE * len(symbols):
+            table = np.bincount(symbols := symbols.astype(np.int64))
+            codes, counts = ((table > 0).cumsum() - 1)[symbols], table[table > 0]
+        else:
+            _, codes, counts = np.unique(symbols, return_inverse=True, return_counts=True)
         return cls(codes, codes[shuffle], counts, entropy_of_counts(counts))
 
 

@@ -32,8 +32,7 @@ def select_links(parts: Parts, sample: Sample, settings: Settings) -> Parts:
 
 def _near_cells(parts: Parts, sample: Sample) -> list[Cell]:
     """A composite tries only the features that are most like one of its own."""
-    features = range(len(sample.features))
-    cells = [Cell(feature, lag) for lag in range(min(2, sample.window)) for feature in features]
+    cells = list(dict.fromkeys(cell for part in parts for cell in sample.kin(part.feature)))
     if len(parts) == 1:
         return cells
     own = [(Cell(feature),) for feature in {part.feature for part in parts}]

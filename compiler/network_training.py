@@ -19,7 +19,7 @@ from anrad.compiler.sample import Sample, learn_edges
 from anrad.compiler.settings import Settings
 from anrad.compiler.spool import Shelf
 from anrad.compiler.structure import learn_structure
-from anrad.compiler.workers import Workers
+from anrad.feeds.workers import Workers
 from anrad.model_format.frames import is_calls
 from anrad.model_format.model import Bucket, Decision, Model, Network, symbol_counts
 from anrad.model_format.training import Knowledge, NetworkTraining

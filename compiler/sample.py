@@ -1,13 +1,14 @@
 """A bounded random sample of one context's frames: first for its bins, then for its structure."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain, product
 
 import numpy as np
 
-from anrad.compiler.binning import fit_edges, usable
+from anrad.compiler.binning import extended, fit_edges, usable
 from anrad.compiler.information import Variable, similarity
+from anrad.compiler.kinship import SHORTLIST, shortlists
 from anrad.compiler.settings import Settings
 from anrad.compiler.spool import Shelf
 from anrad.model_format.arrays import F64, I64
@@ -50,7 +51,7 @@ def learn_edges(shelf: Shelf, features: Sequence[Feature], settings: Settings) -
     pieces = []
     for start, frames in shelf.chunks():
         values = usable(frames.values)
-        low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
+        low, high = extended(low, high, values)
         pieces.append(values[picks_among(chosen, start, len(values))])
     sample = np.concatenate(pieces)
     return tuple(
@@ -86,8 +87,22 @@ class Sample:
         self._shuffle = np.random.RandomState(0).permutation(self.frames)
         self.variable = lru_cache(max(_CACHED_CELLS // self.frames, 64))(self._variable)
         self._similarities: dict[tuple[Parts, Parts], float] = {}
+        self._kin = self._shortlisted()
         if self.window > 1 and not self._history_tells():
             self.window = 1
+
+    def kin(self, feature: int) -> list[Cell]:
+        """The cells, now or one frame back, that are worth comparing with a feature."""
+        return [cell for cell in self._kin[feature] if cell.lag < self.window]
+
+    def _shortlisted(self) -> list[list[Cell]]:
+        features = range(len(self.features))
+        cells = [Cell(feature, lag) for lag in range(min(2, self.window)) for feature in features]
+        if len(features) <= SHORTLIST:
+            return [cells] * len(features)
+        variables = [self.variable((cell,)) for cell in cells]
+        lists = shortlists(variables[: len(features)], variables).tolist()
+        return [[cells[index] for index in sorted(own)] for own in lists]
 
     def persists(self, feature: int) -> bool:
         return self.window > 1 and self._tells(feature, feature, 1)
@@ -95,8 +110,9 @@ class Sample:
     def _history_tells(self) -> bool:
         """Rows in no order are unrelated to those before them."""
         features, lags = range(len(self.features)), range(1, self.window)
-        # Between features, a wide table is tried only one frame back.
-        across = product(features, features, lags if len(features) <= _NARROW_TABLE else lags[:1])
+        across: Iterable[tuple[int, int, int]] = product(features, features, lags)
+        if len(features) > _NARROW_TABLE:  # it is tried only one frame back
+            across = ((own, c.feature, 1) for own in features for c in self.kin(own) if c.lag)
         own = ((feature, feature, lag) for feature in features for lag in lags)
         return any(self._tells(*pair) for pair in chain(own, across))
 

@@ -59,9 +59,15 @@ def learn_structure(sample: Sample, settings: Settings) -> list[Node]:
 
 def _across_features(sample: Sample, settings: Settings, most: int) -> list[Parts]:
     primaries: list[Parts] = [(Cell(feature),) for feature in range(len(sample.features))]
+    kin = [{c.feature for c in sample.kin(own) if not c.lag} for own in range(len(primaries))]
+
+    def similarity(first: int, second: int) -> float:
+        are_kin = second in kin[first] or first in kin[second]
+        return sample.similarity(primaries[first], primaries[second]) if are_kin else 0.0
+
     levels = pool(
         len(primaries),
-        lambda first, second: sample.similarity(primaries[first], primaries[second]),
+        similarity,
         settings.pool_above,
         settings.feature_order,
         most,

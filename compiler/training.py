@@ -14,7 +14,7 @@ from anrad.compiler.network_training import Lesson, NetworkLearner, Say
 from anrad.compiler.past import Learned, restated
 from anrad.compiler.settings import Settings
 from anrad.compiler.spool import Shelf, Spool
-from anrad.compiler.workers import Workers
+from anrad.feeds.workers import Workers
 from anrad.model_format.arrays import F32
 from anrad.model_format.errors import AnradError
 from anrad.model_format.frames import Batch, is_calls

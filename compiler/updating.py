@@ -6,7 +6,7 @@ from anrad.compiler.episode import Trust
 from anrad.compiler.network_training import Say
 from anrad.compiler.settings import PRESETS
 from anrad.compiler.training import Earlier, train
-from anrad.compiler.workers import Workers
+from anrad.feeds.workers import Workers
 from anrad.model_format.atomic import PathName
 from anrad.model_format.errors import MalformedError
 from anrad.model_format.frames import Batch

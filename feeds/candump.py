@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from anrad.feeds.can_frames import ERROR_FRAME, EXTENDED, SCHEMA
 from anrad.feeds.job import Job
 from anrad.feeds.sheet import Sheet, sheet_of
-from anrad.feeds.source import Source
+from anrad.feeds.source import Block, Source
 from anrad.feeds.table_cells import bools, floats
+from anrad.feeds.workers import parsed_ahead
 from anrad.model_format.arrays import Array
 from anrad.model_format.model import CAN
 
@@ -23,22 +24,27 @@ _LINE = (
 
 def read(sources: Iterable[Source], job: Job) -> Iterator[Sheet]:
     for source in sources:
-        for block in source.blocks():
-            lines = pc.split_pattern(pa.array([block.text.decode(errors="replace")]), "\n").values
-            parts = pc.extract_regex(lines, _LINE)
-            is_good = bools(parts.is_valid(), False)
-            rows = np.arange(len(lines)) + block.lines_before + 1
-            is_blank = pc.match_substring_regex(lines.filter(~is_good), r"^\s*(#|$)")
-            if len(bad := rows[~is_good][~bools(is_blank, True)]):
+        for _, (table, rows, bad) in parsed_ahead(_frames, source.blocks(), source.is_live):
+            if len(bad):
                 job.pass_over(source, f"line {bad[0]}: not a frame of candump -L", len(bad))
-            time, identifier, data = parts.filter(is_good).flatten()
-            ids = _from_hex(pc.ascii_lpad(identifier, 8, "0"), ">u4").astype(np.int64)
-            ids[floats(pc.binary_length(identifier)) > 3] |= EXTENDED
-            ids[ids & ERROR_FRAME > 0] = ERROR_FRAME
-            first = pc.ascii_rpad(pc.utf8_slice_codeunits(data, 0, 16), 16, "0")
-            length = floats(pc.binary_length(data)) / 2
-            table = pa.table([floats(time), ids, length, _from_hex(first, ">u8")], schema=SCHEMA)
-            yield sheet_of(source, CAN, table, rows[is_good])
+            yield sheet_of(source, CAN, table, rows)
+
+
+def _frames(block: Block) -> tuple[Any, Array, Array]:
+    """Give the frames, their line numbers, and those of the bad lines."""
+    lines = pc.split_pattern(pa.array([block.text.decode(errors="replace")]), "\n").values
+    parts = pc.extract_regex(lines, _LINE)
+    is_good = bools(parts.is_valid(), False)
+    rows = np.arange(len(lines)) + block.lines_before + 1
+    is_blank = pc.match_substring_regex(lines.filter(~is_good), r"^\s*(#|$)")
+    time, identifier, data = parts.filter(is_good).flatten()
+    ids = _from_hex(pc.ascii_lpad(identifier, 8, "0"), ">u4").astype(np.int64)
+    ids[floats(pc.binary_length(identifier)) > 3] |= EXTENDED
+    ids[ids & ERROR_FRAME > 0] = ERROR_FRAME
+    first = pc.ascii_rpad(pc.utf8_slice_codeunits(data, 0, 16), 16, "0")
+    length = floats(pc.binary_length(data)) / 2
+    table = pa.table([floats(time), ids, length, _from_hex(first, ">u8")], schema=SCHEMA)
+    return table, rows[is_good], rows[~is_good][~bools(is_blank, True)]
 
 
 def _from_hex(text: Any, kind: str) -> Array:

@@ -1,38 +1,33 @@
 """gpsd's JSON reports, as it sends them or as `gpspipe -w` saves them. A device is a vehicle."""
 
-import json
-import math
 from collections.abc import Iterable, Iterator
-from datetime import datetime
-from typing import Any
+from functools import partial
+
+import pyarrow as pa
 
 from anrad.feeds.job import Job
-from anrad.feeds.sheet import Sheet, sheets_of_records
+from anrad.feeds.json_lines import objects_among
+from anrad.feeds.sheet import Sheet, sheet_of
 from anrad.feeds.source import Source
+from anrad.feeds.table_cells import floats
 from anrad.feeds.vehicle_columns import schema
+from anrad.feeds.workers import parsed_ahead
 from anrad.model_format.model import VEHICLES
 
-_NUMBERS = "speed", "track", "lat", "lon"
+_REPORT = pa.schema(
+    {"device": pa.string(), "time": pa.timestamp("us", "UTC")}
+    | dict.fromkeys(["speed", "track", "lat", "lon"], pa.float64())
+)
 
 
 def read(sources: Iterable[Source], job: Job) -> Iterator[Sheet]:
-    fields = schema("latitude", "longitude")
+    reports = partial(objects_among, is_wanted=lambda line: b'"TPV"' in line, schema=_REPORT)
     for source in sources:
-        yield from sheets_of_records(source, VEHICLES, fields, _records(source, job))
-
-
-def _records(source: Source, job: Job) -> Iterator[tuple[Any, ...] | None]:
-    for block in source.blocks():
-        for row, line in enumerate(block.text.split(b"\n"), block.lines_before + 1):
-            if b'"TPV"' not in line:
-                continue
-            try:
-                fix = json.loads(line)
-                time = (
-                    datetime.fromisoformat(fix["time"]).timestamp() if "time" in fix else math.nan
-                )
-                numbers = [float(fix.get(name, math.nan)) for name in _NUMBERS]
-                yield row, str(fix.get("device", source.stem)).encode().decode(), time, *numbers
-            except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
-                job.pass_over(source, f"line {row}: not a report of gpsd")
-        yield None
+        for _, found in parsed_ahead(reports, source.blocks(), source.is_live):
+            if bad := found.bad_lines:
+                job.pass_over(source, f"line {bad[0]}: not a report of gpsd", len(bad))
+            if len(found.rows):
+                device, time, *numbers = found.table.columns
+                named = device.fill_null(source.stem), floats(time.cast(pa.int64())) / 1e6
+                table = pa.table([*named, *numbers], schema=schema("latitude", "longitude"))
+                yield sheet_of(source, VEHICLES, table, found.rows)._replace(is_lenient=True)

@@ -1,8 +1,8 @@
 """One JSON object a line. Nested fields are columns such as `position.latitude`."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,9 @@ from pyarrow import json
 
 from anrad.feeds.job import Job
 from anrad.feeds.sheet import Sheet, plain_columns, sheet_of
-from anrad.feeds.source import Source
+from anrad.feeds.source import Block, Source, line_feeds
+from anrad.feeds.workers import parsed_ahead
+from anrad.model_format.arrays import I64
 from anrad.model_format.model import TABLE
 
 _DEEPEST = 64  # brackets; Arrow's parser recurses
@@ -18,61 +20,81 @@ _DEEPEST = 64  # brackets; Arrow's parser recurses
 
 def read(sources: Iterable[Source], job: Job) -> Iterator[Sheet]:
     for source in sources:
-        for block in source.blocks():
-            lines = block.text.split(b"\n")
-            # Not blank, and no comment.
-            places = np.flatnonzero([line.lstrip()[:1] not in b"#/" for line in lines])
-            lines, rows = (
-                [lines[place] for place in places.tolist()],
-                places + block.lines_before + 1,
-            )
-            tables, good = [], np.ones(len(lines), bool)
-            for first, table in _parsed(lines, 0) if lines else ():
-                if table is None:
-                    job.refuse(
-                        source, f"line {rows[first]}: not one JSON object; write one on each line"
-                    )
-                    good[first] = False
-                else:
-                    tables.append(table)
-            if tables:
-                yield sheet_of(source, TABLE, _joined(tables), rows[good])._replace(is_sparse=True)
+        for _, found in parsed_ahead(_objects, source.blocks(), source.is_live):
+            for line in found.bad_lines:
+                job.refuse(source, f"line {line}: not one JSON object; write one on each line")
+            if len(found.rows):
+                yield sheet_of(source, TABLE, found.table, found.rows)._replace(is_sparse=True)
 
 
-def _parsed(lines: list[bytes], first: int) -> Iterator[tuple[int, Any]]:
+class Objects(NamedTuple):
+    table: Any
+    rows: I64
+    bad_lines: list[int]
+
+
+def _objects(block: Block) -> Objects:
+    text = block.text.rstrip()
+    rows = np.arange(line_feeds(text) + 1) + block.lines_before + 1
+    if (table := _table(text, len(rows), None)) is not None:
+        return Objects(table, rows, [])
+    # Not blank, and no comment.
+    return objects_among(block, lambda line: line.lstrip()[:1] not in b"#/")
+
+
+def objects_among(block: Block, is_wanted: Callable[[bytes], bool], schema: Any = None) -> Objects:
+    """Parse some of a block's lines; with a `schema`, only its fields."""
+    lines = block.text.split(b"\n")
+    places = np.flatnonzero(list(map(is_wanted, lines)))
+    pieces = list(_parsed([lines[place] for place in places.tolist()], 0, schema))
+    rows, bad = places + block.lines_before + 1, [first for first, own in pieces if own is None]
+    tables = [own for _, own in pieces if own is not None]
+    return Objects(_joined(tables) if tables else None, np.delete(rows, bad), rows[bad].tolist())
+
+
+def _parsed(lines: list[bytes], first: int, schema: Any) -> Iterator[tuple[int, Any]]:
     """Halve what Arrow refuses, down to the bad lines: it does not say where they are."""
-    if (table := _table(lines)) is not None or len(lines) == 1:
+    if not lines:
+        return
+    if (table := _table(b"\n".join(lines), len(lines), schema)) is not None or len(lines) == 1:
         yield first, table
     else:
         middle = len(lines) // 2
-        yield from _parsed(lines[:middle], first)
-        yield from _parsed(lines[middle:], first + middle)
+        yield from _parsed(lines[:middle], first, schema)
+        yield from _parsed(lines[middle:], first + middle, schema)
 
 
-def _table(lines: list[bytes]) -> Any:
-    text = b"\n".join(lines)
-    if max(map(len, lines)) > 4 * _DEEPEST and _depth(text) > _DEEPEST:
+def _table(text: bytes, lines: int, schema: Any) -> Any:
+    if _depth(text) > _DEEPEST:
         return None
-    if b"NaN" in text or b"Infinity" in text:  # no JSON, but what Python writes
-        text = re.sub(rb'(": ?)-?(?:NaN|Infinity)\b', rb"\1null", text)
+    if (b"N" in text and b"NaN" in text) or (b"I" in text and b"Infinity" in text):
+        text = re.sub(rb'(": ?)-?(?:NaN|Infinity)\b', rb"\1null", text)  # as Python writes them
+    fields = json.ParseOptions(schema, unexpected_field_behavior="ignore" if schema else "infer")
     try:
-        table = json.read_json(pa.BufferReader(text), json.ReadOptions(False, len(text) + 1))
+        table = json.read_json(
+            pa.BufferReader(text), json.ReadOptions(False, len(text) + 1), fields
+        )
         table.validate(full=True)
-        is_whole = table.num_rows == len(lines) and all(table.column_names)
+        is_whole = table.num_rows == lines and all(table.column_names)
     except (pa.ArrowInvalid, UnicodeDecodeError):
         return None
     return table if is_whole and table.num_columns else None
 
 
 def _depth(text: bytes) -> int:
-    marks = np.frombuffer(text, np.uint8) | 0x20  # which turns square brackets into curly ones
-    return int(((marks == ord("{")).astype(np.int8) - (marks == ord("}"))).cumsum().max())
+    unescaped = re.sub(rb"\\.", b"", text) if b"\\" in text else text
+    marks = np.frombuffer(unescaped, np.uint8)
+    curly = marks | 0x20  # square brackets too
+    places = np.flatnonzero((curly == ord("{")) | (curly == ord("}")))
+    steps = np.where(curly[places] == ord("{"), 1, -1)
+    is_outside = np.flatnonzero(marks == ord('"')).searchsorted(places) % 2 == 0
+    return int(steps[is_outside].cumsum().max(initial=0))
 
 
 def _joined(tables: list[Any]) -> Any:
     """Pieces may differ in a field's type, as 7 and "n/a" do. As text they are alike."""
-    if len(tables) == 1:
-        return tables[0]
+    if all(own.schema == tables[0].schema for own in tables):
+        return pa.concat_tables(tables)
     texts = [
         pa.table({name: own.cast(pa.string()) for name, own in plain_columns(table).items()})
         for table in tables

@@ -36,10 +36,15 @@ def plain_columns(table: Any) -> dict[str, Any]:
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
     return {
-        name: column.combine_chunks()
+        name: whole(column)
         for name, column in zip(table.column_names, table.columns, strict=True)
         if not pa.types.is_nested(column.type) and "binary" not in str(column.type)
     }
+
+
+def whole(column: Any) -> Any:
+    """Give a chunked array as one, without a copy if it is one already."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def sheets_of_records(

@@ -10,6 +10,8 @@ from functools import partial
 from io import BufferedIOBase
 from typing import NamedTuple
 
+import numpy as np
+
 from anrad.model_format.errors import InputError
 
 STDIN = "-"
@@ -55,6 +57,11 @@ class Block(NamedTuple):
     file: str
     text: bytes
     lines_before: int
+
+
+def line_feeds(text: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
 class _Peekable(BufferedIOBase):
@@ -170,7 +177,7 @@ class Source(_Peekable):
             if cut := max(map(data.rfind, ends)) + 1:
                 block = Block(self.path, rest + data[:cut], lines)
                 yield block
-                rest, lines = b"", lines + block.text.count(b"\n")
+                rest, lines = b"", lines + line_feeds(block.text)
             rest += data[cut:]
             if self.is_live and len(rest) > BLOCK_BYTES:
                 rest = b'"\0'  # stands for the line's start, and is bad in every format

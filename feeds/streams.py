@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -44,17 +45,16 @@ class NamedStreams:
     def __init__(self, table: StreamTable, file: str) -> None:
         self._table, self._file = table, file
         self._slots: dict[str, int] = {}
-        self._seen = np.zeros(
-            0
-        )  # for each slot, by the monotonic clock; infinite if it is not ours
+        self._seen = np.zeros(0)  # each slot's monotonic time; infinite if it is not ours
         self._now = 0.0
         self.opened: list[int] = []  # by the last call of `slots`
 
     def slots(self, names: Sequence[str]) -> I32:
-        new = [name for name in dict.fromkeys(names) if name not in self._slots]
-        self.opened = [self._table.open(self._file, name) for name in new]
-        self._slots.update(zip(new, self.opened, strict=True))
-        slots = np.fromiter(map(self._slots.__getitem__, names), np.int32, len(names))
+        slots = np.fromiter(map(self._slots.get, names, repeat(-1)), np.int32, len(names))
+        new = [names[index] for index in np.flatnonzero(slots < 0).tolist()]
+        opened = {name: self._table.open(self._file, name) for name in dict.fromkeys(new)}
+        self._slots |= opened
+        self.opened, slots[slots < 0] = list(opened.values()), [opened[name] for name in new]
         if (missing := len(self._table.streams) - len(self._seen)) > 0:
             self._seen = np.append(self._seen, np.full(missing + len(self._seen), np.inf))
         self._seen[slots] = self._now = time.monotonic()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from anrad.feeds.job import Job
-from anrad.feeds.sheet import Sheet
-from anrad.feeds.source import Source
+from anrad.feeds.sheet import Sheet, whole
+from anrad.feeds.source import Block, Source, line_feeds
 from anrad.feeds.table_layout import NAMELESS, Layout, find_layout
+from anrad.feeds.workers import parsed_ahead
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import column_key
 from anrad.model_format.model import TABLE
@@ -21,6 +22,8 @@ from anrad.model_format.model import TABLE
 _BLOCK_BYTES = 2 << 20
 _HEAD_BYTES = 1 << 20
 _MAX_ROW_BYTES = 16 << 20
+_LAST = b"\n\n"  # ends the last block, the only one that was not cut at a row's end
+_AROUND_A_CELL = b' \t\v\f"'  # quotes may hold line ends
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|average|mean):?")
 _DECIMAL_COMMA = re.compile(rb"(?:^|[;\n])[-+ ]*[\d.]+,\d+ *[;\r\n]")
 
@@ -33,17 +36,17 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[Sheet]:
             else _layout(source, source.peek(_HEAD_BYTES), job)
         )
         source.read(layout.header_bytes)
-        rows, lines, has_commas = 0, layout.header_lines, False
-        for block in _whole_lines(source, job) if source.is_live else _whole_rows(source):
-            columns = _without_empty_rows(_parse(block, source, job, layout, lines), layout)
-            has_commas |= (
-                layout.separator == ";" and b"," in block and bool(_DECIMAL_COMMA.search(block))
-            )
+        rows, has_commas = 0, False
+        texts = _whole_lines(source, job) if source.is_live else _whole_rows(source)
+        parse = partial(_columns, source, job, layout)
+        for block, columns in parsed_ahead(parse, _numbered(texts, source, layout), source.is_live):
+            if layout.separator == ";" and b"," in block.text:
+                has_commas = has_commas or bool(_DECIMAL_COMMA.search(block.text))
             if not source.is_live and _ends_in_total(columns[0]):
                 job.warn(f"{source.path}: the row that starts {columns[0][-1]} is left out")
                 columns = [column[:-1] for column in columns]
             numbers = np.arange(rows, rows + len(columns[0])) + 1
-            rows, lines = rows + len(numbers), lines + block.count(b"\n")
+            rows += len(numbers)
             named = dict(zip(layout.names, columns, strict=True))
             sheet = Sheet(TABLE, source.path, source.stem, numbers, named, source.is_live)
             yield sheet._replace(has_decimal_commas=has_commas, header_line=layout.header_lines)
@@ -68,9 +71,19 @@ def _live_layout(source: Source, job: Job) -> Layout:
     return job.last_layout
 
 
-def _without_empty_rows(table: Any, layout: Layout) -> list[Any]:
+def _numbered(texts: Iterable[bytes], source: Source, layout: Layout) -> Iterator[Block]:
+    lines = layout.header_lines
+    for text in texts:
+        yield Block(source.path, text, lines)
+        lines += line_feeds(text)
+
+
+def _columns(source: Source, job: Job, layout: Layout, block: Block) -> list[Any]:
     """Trim the cells. Drop blank rows, and the header where files were joined."""
-    columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
+    table = _parse(block.text, source, job, layout, block.lines_before)
+    columns = list(map(whole, table.columns))
+    if not block.text.isascii() or any(own in block.text for own in _AROUND_A_CELL):
+        columns = list(map(pc.utf8_trim_whitespace, columns))
     header = ["" if name.startswith(NAMELESS) else name for name in layout.names]
     for unwanted in [""] * len(header), header:
         if pc.any(pc.equal(columns[0], unwanted[0])).as_py():
@@ -117,7 +130,7 @@ def _whole_rows(source: Source) -> Iterator[bytes]:
                 f"{source.path}: a row is longer than {_MAX_ROW_BYTES >> 20} MiB; "
                 "look for a quote that is never closed"
             )
-    yield rest + data + b"\n"
+    yield rest + data + _LAST
 
 
 # A quote opens a cell only at the cell's start; elsewhere it is a character, as in 5" nails.
@@ -140,7 +153,7 @@ def _parse(block: bytes, source: Source, job: Job, layout: Layout, lines_before:
         line = lines_before + block.count(b"\n", 0, offset) + 1
         return InputError(f"{file}: line {line}: {trouble}")
 
-    if (end := _last_row_end(block)) < len(block):
+    if block.endswith(_LAST) and (end := _last_row_end(block)) < len(block):
         raise refusal(end, "a quote is never closed; mend the row")
     if not block.isascii() and (bad := _first_bad_byte(block)) is not None:
         raise refusal(bad, "not UTF-8; save the file as UTF-8")

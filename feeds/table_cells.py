@@ -25,6 +25,8 @@ _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{3})+(%s\d*)?$"  # with a thousands mark, and a decimal mark
 _SPACES = r"['\x{2019}\pZ]"
 _LONGEST_STREAM_NAME = 256
+_SAMPLE_CELLS = 1000
+_GOLDEN = 0.6180339887  # steps of this share never lock on to a period in the rows
 
 
 class Cells:
@@ -47,7 +49,17 @@ class Cells:
     @cached_property
     def filled(self) -> Any:
         """The text, with null for each spelling of a missing value."""
-        return pc.if_else(pc.match_substring_regex(self.text, _MISSING), None, self.text)
+        return _with_nulls(self.text)
+
+    @cached_property
+    def sample(self) -> Any:
+        """Enough filled cells, from all over the column, to tell what it holds."""
+        if len(self.values) > _SAMPLE_CELLS:
+            places = np.arange(_SAMPLE_CELLS) * _GOLDEN % 1 * len(self.values)
+            text = self.values.take(places.astype(int)).cast(pa.string())
+            if len(some := _with_nulls(text).drop_null()) > _SAMPLE_CELLS // 2:
+                return some
+        return self.filled.drop_null()
 
     def refuse(self, is_bad: Bool, trouble: str) -> None:
         """Raise for the first bad cell or, in a lenient sheet, mark the rows."""
@@ -100,9 +112,16 @@ class Page:
     def stream_names(self, column: str | None) -> Labels:
         if column is None:
             return Labels(np.zeros(len(self.is_bad), np.int32), [self.sheet.stem])
-        names = labels_of(pc.utf8_slice_codeunits(self[column].names, 0, _LONGEST_STREAM_NAME))
+        text = self[column].names
+        if (pc.max(pc.binary_length(text)).as_py() or 0) > _LONGEST_STREAM_NAME:
+            text = pc.utf8_slice_codeunits(text, 0, _LONGEST_STREAM_NAME)
+        names = labels_of(text)
         self[column].refuse(names.codes < 0, "names no stream; fill the cell or remove the row")
         return names
+
+
+def _with_nulls(text: Any) -> Any:
+    return pc.if_else(pc.match_substring_regex(text, _MISSING), None, text)
 
 
 def _some(names: list[str]) -> str:
@@ -115,8 +134,12 @@ def to_labels(cells: Cells) -> Labels:
 
 
 def labels_of(text: Any) -> Labels:
-    encoded = pc.dictionary_encode(pc.if_else(pc.equal(text, ""), None, text))
-    return Labels(encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist())
+    if pc.min(pc.binary_length(text)).as_py() == 0:
+        text = pc.if_else(pc.equal(text, ""), None, text)
+    encoded = pc.dictionary_encode(text)
+    return Labels(
+        encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_numpy(False).tolist()
+    )
 
 
 def to_numbers(cells: Cells) -> F64:
@@ -159,7 +182,7 @@ def _without(text: Any, where: str, mark: str) -> Any:
 
 def share_of_numbers(cells: Cells) -> float:
     """Say how many of the filled cells are, or are meant as, numbers; all, if none is filled."""
-    text = cells.filled.drop_null()
+    text = cells.sample
     if not len(text):
         return 1.0
     return float((matches(text, _LIKE_A_NUMBER) & ~matches(text, _ADDRESS_OR_VERSION)).mean())

@@ -27,7 +27,7 @@ _AMBIGUOUS = "may have its day or its month first; give --dates day-first or --d
 
 
 def looks_like_times(cells: Cells) -> bool:
-    text = pc.utf8_lower(cells.filled.drop_null())
+    text = pc.utf8_lower(cells.sample)
     return bool(len(text)) and (matches(text, _TIME) & ~matches(text, _VERSION)).mean() > 0.9
 
 
@@ -44,9 +44,7 @@ class Calendar:
         for zone in None, "UTC":
             if _may_be_stamps(cells.values) and (stamps := _stamps(cells.values, zone)) is not None:
                 return stamps
-        if not _may_be_stamps(cells.values) or share_of_numbers(cells) > 0.5 > looks_like_times(
-            cells
-        ):
+        if not _may_be_stamps(cells.values) or _are_numbers(cells):
             return _counted(cells)
         parts = pc.extract_regex(pc.utf8_lower(cells.filled), _TIME)
         fields = dict(zip((field.name for field in parts.type), parts.flatten(), strict=True))
@@ -82,6 +80,10 @@ class Calendar:
         return bool(self._day_first)
 
 
+def _are_numbers(cells: Cells) -> bool:
+    return share_of_numbers(cells) > 0.5 and not looks_like_times(cells)
+
+
 def _may_be_stamps(values: Any) -> bool:
     """Say whether Arrow may read the column as times. It would take any integer for one."""
     return not pa.types.is_integer(values.type) and not pa.types.is_floating(values.type)
@@ -89,6 +91,7 @@ def _may_be_stamps(values: Any) -> bool:
 
 def _stamps(values: Any, zone: str | None) -> F64 | None:
     try:
+        values[:16].cast(pa.timestamp("ns", zone))  # Arrow is slow to fail on a whole column
         return floats(values.cast(pa.timestamp("ns", zone)).cast(pa.int64())) / 1e9
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None

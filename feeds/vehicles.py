@@ -23,6 +23,7 @@ from anrad.model_format.model import MAX_VALUES, TABLE, Fleet
 
 # A stored file may be sorted by vehicle or by trip, so neighbours are sought among so many rows.
 _STORED_ROWS = 1 << 20
+_ORDERED_ROWS = 1 << 16
 _CAR_METRES, _SAFE_SECONDS = 5.0, 1.0  # any longer gap is as good, however rare in training
 _NEARLY_ON_TIME = 0.75  # of the usual interval
 
@@ -32,7 +33,7 @@ class Frames(Subject):
         super().__init__(job, file)
         self._calendar = Calendar(job)
         self._waiting: list[Reports] = []
-        self._waiting_rows = 0
+        self._waiting_rows, self._rows_to_judge_by = 0, _ORDERED_ROWS
         self._is_table = False
         self._types: dict[str, int] = {}
         self._fleet: Fleet | None = None
@@ -43,8 +44,19 @@ class Frames(Subject):
         self._waiting.append(read_reports(sheet, self.job, self._calendar))
         self._waiting_rows += len(sheet.rows)
         self._is_table = sheet.subject == TABLE
-        if self.job.most_streams or self._waiting_rows >= _STORED_ROWS:
+        if self.job.most_streams or self._waiting_rows >= _STORED_ROWS or self._is_in_order():
             yield from self.flush()
+
+    def _is_in_order(self) -> bool:
+        """Say whether the waiting reports run by the clock, so that no more need be waited for."""
+        if self._waiting_rows < self._rows_to_judge_by:
+            return False
+        self._waiting = [reports := Reports.joined(self._waiting)]
+        earlier, later = np.array_split(np.nan_to_num(reports.time), 2)
+        take_turns = 1 < len(reports.vehicle.unique()) <= len(later) // 2
+        is_so = take_turns and np.quantile(earlier, 0.9) <= np.quantile(later, 0.1)
+        self._rows_to_judge_by *= 1 if is_so else 2
+        return bool(is_so)
 
     def flush(self) -> Iterator[Batch]:
         waiting, self._waiting, self._waiting_rows = self._waiting, [], 0

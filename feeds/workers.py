@@ -1,20 +1,24 @@
-"""Runs pure tasks on all local cores, or on a Dask cluster. Results come back in order."""
+"""Runs pure tasks on the local cores. Results come back in order."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import Any, TypeVar
 
 Label = TypeVar("Label")
 Result = TypeVar("Result")
+Block = TypeVar("Block")
+
+_MOST_PARSERS = 3  # more would only wait for the stages after them
 
 
 class Workers:
-    """Threads. The tasks are numpy and C, which let the others run."""
+    """Threads. The tasks are numpy, Arrow and C, which let the others run."""
 
-    def __init__(self) -> None:
-        self._width = len(os.sched_getaffinity(0))
+    def __init__(self, most: int = 1024) -> None:
+        self._width = min(len(os.sched_getaffinity(0)), most)
         self._threads = ThreadPoolExecutor(self._width)
 
     def close(self) -> None:
@@ -37,3 +41,14 @@ class Workers:
 
     def _result(self, future: Future[Any]) -> Any:
         return future.result()
+
+
+def parsed_ahead(
+    parse: Callable[[Block], Result], blocks: Iterable[Block], is_live: bool
+) -> Iterator[tuple[Block, Result]]:
+    """Parse a file's next blocks while the last is in use. A live feed's may never come."""
+    if is_live:
+        yield from ((block, parse(block)) for block in blocks)
+        return
+    with closing(Workers(_MOST_PARSERS)) as workers:
+        yield from workers.map(parse, ((block, (block,)) for block in blocks))
