@@ -1,5 +1,6 @@
 """Drives a live feed into a consumer until a signal, the time limit or the command's end."""
 
+import gc
 import math
 import os
 import select
@@ -14,6 +15,7 @@ from anrad.feeds.targets import LiveFeed
 
 _TICK_SECONDS = 0.25  # the longest that a call waits to be scored
 _TICKS_A_NOTICE = 8
+_OBJECTS_BETWEEN_COLLECTIONS = 2000  # fewer than in other commands, to keep memory flat
 _STOPS = (signal.SIGTERM, signal.SIGINT)
 
 
@@ -66,6 +68,7 @@ def drive(
         feed.close()
         raise
     try:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         consumer.start(feed)
         notifier.send(READY=1, STATUS=consumer.status())
         _loop(feed, consumer, signals, notifier, duration)
@@ -97,16 +100,17 @@ def _loop(
         if signal.SIGHUP in received:
             consumer.reload()
         is_tick = time.monotonic() >= next_tick
+        is_idle = True
         for piece in feed.read(sweep=is_tick):
             consumer.take(piece)
+            is_idle = False
         if is_tick:
             next_tick, ticks = time.monotonic() + _TICK_SECONDS, ticks + 1
             if not consumer.tick() or time.monotonic() >= deadline:
                 return
             if ticks % _TICKS_A_NOTICE == 0:
                 notifier.send(WATCHDOG=1, STATUS=consumer.status())
-        has_hung_up = ready.get(feed.fileno(), 0) & select.POLLHUP
-        if (is_tick or received or has_hung_up) and feed.is_over():
+        if (is_tick or received or is_idle) and feed.is_over():
             return
 
 

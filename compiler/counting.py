@@ -20,6 +20,7 @@ from anrad.model_format.training import Knowledge
 from anrad.runtime_c.windows import Windower
 
 BLOCKS = 5
+_CHUNKS_A_MERGE = 6
 
 
 def block_starts(frames: int) -> list[int]:
@@ -48,12 +49,15 @@ class Counts:
         step = settings.episode_frames or shelf.frames
         spans = zip(self.starts, ends, strict=True)
         cuts = sorted({*ends, *(cut for span in spans for cut in range(*span, step))})
-        episode: list[Tally] = []
+        chunks: list[list[Tally]] = []  # of the episode in hand
         for span, tallies in workers.map(tally.count, self._tasks(shelf, features, cuts)):
-            block, episode = self.block_of(span.start), _added(episode, tallies)
+            block, chunks = self.block_of(span.start), [*chunks, tallies]
             if cuts[bisect_right(cuts, span.start)] == span.stop:
+                episode, chunks = _added(chunks), []
                 finished = self._closed(episode) if settings.episode_frames else episode
-                self._tallies[block], episode = _added(self._tallies[block], finished), []
+                self._tallies[block] = _added([self._tallies[block], finished])
+            elif len(chunks) == _CHUNKS_A_MERGE:
+                chunks = [_added(chunks)]
 
     def _tasks(
         self, shelf: Shelf, features: Sequence[Feature], cuts: Sequence[int]
@@ -78,8 +82,7 @@ class Counts:
 
     def knowledge(self, without: int | None = None) -> list[Knowledge]:
         """Merge every block but one."""
-        blocks = [self._tallies[block] for block in self._others(without)]
-        merged = [tally.merge(own) for own in zip(*blocks, strict=True)]
+        merged = _added([self._tallies[block] for block in self._others(without)])
         closed = merged if self._settings.episode_frames else self._closed(merged)
         return [knowledge_of(own, self._settings.p0) for own in closed]
 
@@ -106,5 +109,5 @@ class Counts:
         return [close_episode(*pair, self.symbols, p0, gap) for pair in pairs]
 
 
-def _added(totals: list[Tally], more: list[Tally]) -> list[Tally]:
-    return [tally.merge(pair) for pair in zip(totals, more, strict=True)] if totals else more
+def _added(parts: list[list[Tally]]) -> list[Tally]:
+    return [tally.merge(own) for own in zip(*filter(None, parts), strict=True)]

@@ -76,7 +76,8 @@ class Shelf:
             frames += place.frames
             if frames >= self._spool.chunk_frames or place is self._places[-1]:
                 # As bytes, since numpy would copy records field by field.
-                yield np.concatenate([own.view(np.uint8) for own in pieces]).view(pieces[0].dtype)
+                raw = [own.view(np.uint8) for own in pieces]
+                yield (np.concatenate(raw) if len(raw) > 1 else raw[0]).view(pieces[0].dtype)
                 pieces, frames = [], 0
 
 

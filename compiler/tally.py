@@ -84,6 +84,8 @@ def _frequencies(values: Array, repeats: I64 | None) -> tuple[Array, I64]:
 
 def merge(tallies: Sequence[Tally]) -> Tally:
     """Add tallies up. Past the limits of a lexicon, its rarest symbols and links are forgotten."""
+    if len(tallies) == 1 and _fits(tallies[0].keys, tallies[0].pairs):
+        return tallies[0]
     keys, symbol_places, pairs, pair_places = joined(tallies)
 
     def total(places: list[I64], columns: list[Array]) -> Array:
@@ -93,13 +95,17 @@ def merge(tallies: Sequence[Tally]) -> Tally:
     episodes = total(symbol_places, [tally.episodes for tally in tallies])
     pair_counts = total(pair_places, [tally.pair_counts for tally in tallies])
     excitations = total(pair_places, [tally.excitations for tally in tallies])
-    if len(keys) <= MAX_SYMBOLS and len(pairs) <= MAX_LINKS:
+    if _fits(keys, pairs):
         return Tally(keys, counts, episodes, pairs, pair_counts, excitations)
     symbols = strongest(MAX_SYMBOLS, counts)
     among, pairs = with_symbols(pairs, len(keys), symbols)
     chosen = strongest(MAX_LINKS, pair_counts[among])
     links = pairs[chosen], pair_counts[among[chosen]], excitations[among[chosen]]
     return Tally(keys[symbols], counts[symbols], episodes[symbols], *links)
+
+
+def _fits(keys: U64, pairs: I64) -> bool:
+    return len(keys) <= MAX_SYMBOLS and len(pairs) <= MAX_LINKS
 
 
 def joined(parts: Sequence[Tally | Knowledge]) -> tuple[U64, list[I64], I64, list[I64]]:

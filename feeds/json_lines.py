@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,9 +22,11 @@ _DEEPEST = 64  # brackets; Arrow's parser recurses
 
 def read(sources: Iterable[Source], job: Job) -> Iterator[Sheet]:
     for source in sources:
-        for _, found in parsed_ahead(_objects, source.blocks(), source.is_live):
-            for line in found.bad_lines:
-                job.refuse(source, f"line {line}: not one JSON object; write one on each line")
+        parse = partial(_objects, is_lenient=source.is_live)
+        for _, found in parsed_ahead(parse, source.blocks(), source.is_live):
+            if bad := found.bad_lines:
+                trouble = f"line {bad[0]}: not one JSON object; write one on each line"
+                job.refuse(source, trouble, len(bad))
             if len(found.rows):
                 yield sheet_of(source, TABLE, found.table, found.rows)._replace(is_sparse=True)
 
@@ -33,30 +37,38 @@ class Objects(NamedTuple):
     bad_lines: list[int]
 
 
-def _objects(block: Block) -> Objects:
+def _objects(block: Block, is_lenient: bool) -> Objects:
     text = block.text.rstrip()
     rows = np.arange(line_feeds(text) + 1) + block.lines_before + 1
     if (table := _table(text, len(rows), None)) is not None:
         return Objects(table, rows, [])
     # Not blank, and no comment.
-    return objects_among(block, lambda line: line.lstrip()[:1] not in b"#/")
+    return objects_among(block, lambda line: line.lstrip()[:1] not in b"#/", None, is_lenient)
 
 
-def objects_among(block: Block, is_wanted: Callable[[bytes], bool], schema: Any = None) -> Objects:
+def objects_among(
+    block: Block, is_wanted: Callable[[bytes], bool], schema: Any, is_lenient: bool = True
+) -> Objects:
     """Parse some of a block's lines; with a `schema`, only its fields."""
     lines = block.text.split(b"\n")
     places = np.flatnonzero(list(map(is_wanted, lines)))
-    pieces = list(_parsed([lines[place] for place in places.tolist()], 0, schema))
-    rows, bad = places + block.lines_before + 1, [first for first, own in pieces if own is None]
-    tables = [own for _, own in pieces if own is not None]
+    rows, tables, bad = places + block.lines_before + 1, [], []
+    for first, table in _parsed([lines[place] for place in places.tolist()], 0, schema):
+        if table is not None:
+            tables.append(table)
+        elif is_lenient:
+            bad.append(first)
+        else:
+            return Objects(None, rows[:0], [int(rows[first])])
     return Objects(_joined(tables) if tables else None, np.delete(rows, bad), rows[bad].tolist())
 
 
 def _parsed(lines: list[bytes], first: int, schema: Any) -> Iterator[tuple[int, Any]]:
     """Halve what Arrow refuses, down to the bad lines: it does not say where they are."""
-    if not lines:
-        return
-    if (table := _table(b"\n".join(lines), len(lines), schema)) is not None or len(lines) == 1:
+    text = b"\n".join(lines)
+    if b"}" not in text:
+        yield from zip(range(first, first + len(lines)), repeat(None))
+    elif (table := _table(text, len(lines), schema)) is not None or len(lines) == 1:
         yield first, table
     else:
         middle = len(lines) // 2

@@ -41,15 +41,15 @@ class SheetFeed:
         self._queue: Queue[Sheet | Exception] = Queue(_WAITING_SHEETS)
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._numbering = Numbering(self.label)
-        self._threads: list[threading.Thread] = []
+        self._open: set[Inlet] = set()
         self._lost = Losses()
 
     def start(self) -> None:
         for inlet in self._inlets:
             inlet.open()
+        self._open = set(self._inlets)
         for inlet in self._inlets:
-            self._threads.append(threading.Thread(target=self._keep, args=[inlet], daemon=True))
-            self._threads[-1].start()
+            threading.Thread(target=self._keep, args=[inlet], daemon=True).start()
 
     def close(self) -> None:
         self.stopping.set()
@@ -67,6 +67,8 @@ class SheetFeed:
                 if isinstance(item := self._queue.get_nowait(), Exception):
                     raise item
                 yield self._numbering.of(item)
+        if not self._open:
+            os.eventfd_write(self._bell, 1)  # as at the end of a file, a reader need not wait
 
     def finish(self) -> Iterator[Sheet]:
         self.stopping.set()
@@ -76,7 +78,7 @@ class SheetFeed:
             time.sleep(PATIENCE_SECONDS / 10)
 
     def is_over(self) -> bool:
-        return not any(thread.is_alive() for thread in self._threads) and self._queue.empty()
+        return not self._open and self._queue.empty()
 
     def losses(self) -> Losses:
         return self._lost
@@ -117,6 +119,13 @@ class SheetFeed:
         return found
 
     def _keep(self, inlet: Inlet) -> None:
+        try:
+            self._serve(inlet)
+        finally:
+            self._open.remove(inlet)
+            os.eventfd_write(self._bell, 1)
+
+    def _serve(self, inlet: Inlet) -> None:
         pause = _FIRST_PAUSE
         while True:
             began = time.monotonic()
@@ -124,9 +133,7 @@ class SheetFeed:
                 inlet.serve(self)
             except StoppedError:
                 return
-            except (
-                Exception
-            ) as error:  # whatever a driver raises, the sensor must say that it is blind
+            except Exception as error:  # whatever a driver raises, say that the sensor is blind
                 why = (error.strerror if isinstance(error, OSError) else None) or str(error)
                 if inlet.is_finite:
                     self._queue.put(AnradError(why))

@@ -61,6 +61,14 @@ class Cells:
                 return some
         return self.filled.drop_null()
 
+    @cached_property
+    def is_plainly_numbers(self) -> bool:
+        """A short cut past the patterns, each of which takes a millisecond to compile."""
+        try:
+            return bool(np.isfinite(floats(self.sample)).all())
+        except pa.ArrowInvalid:
+            return False
+
     def refuse(self, is_bad: Bool, trouble: str) -> None:
         """Raise for the first bad cell or, in a lenient sheet, mark the rows."""
         page, sheet = self.page, self.page.sheet
@@ -182,9 +190,9 @@ def _without(text: Any, where: str, mark: str) -> Any:
 
 def share_of_numbers(cells: Cells) -> float:
     """Say how many of the filled cells are, or are meant as, numbers; all, if none is filled."""
-    text = cells.sample
-    if not len(text):
+    if cells.is_plainly_numbers:
         return 1.0
+    text = cells.sample
     return float((matches(text, _LIKE_A_NUMBER) & ~matches(text, _ADDRESS_OR_VERSION)).mean())
 
 

@@ -27,8 +27,10 @@ _AMBIGUOUS = "may have its day or its month first; give --dates day-first or --d
 
 
 def looks_like_times(cells: Cells) -> bool:
+    if cells.is_plainly_numbers:
+        return False
     text = pc.utf8_lower(cells.sample)
-    return bool(len(text)) and (matches(text, _TIME) & ~matches(text, _VERSION)).mean() > 0.9
+    return bool((matches(text, _TIME) & ~matches(text, _VERSION)).mean() > 0.9)
 
 
 class Calendar:

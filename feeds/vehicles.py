@@ -53,7 +53,8 @@ class Frames(Subject):
             return False
         self._waiting = [reports := Reports.joined(self._waiting)]
         earlier, later = np.array_split(np.nan_to_num(reports.time), 2)
-        take_turns = 1 < len(reports.vehicle.unique()) <= len(later) // 2
+        # A table that starts with one long track may be sorted by vehicle.
+        take_turns = (1 if self._is_table else 0) < len(reports.vehicle.unique()) <= len(later) // 2
         is_so = take_turns and np.quantile(earlier, 0.9) <= np.quantile(later, 0.1)
         self._rows_to_judge_by *= 1 if is_so else 2
         return bool(is_so)

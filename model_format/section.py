@@ -25,18 +25,18 @@ Record = TypeVar("Record", bound=tuple[Any, ...])
 def pack(record: tuple[Any, ...]) -> bytes:
     """Lay out a record. The length of the result is a multiple of the alignment."""
     area = bytearray()
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            offset = len(area)
-            area.extend(_padded(value.astype(value.dtype.newbyteorder("<")).tobytes()))
-            return [offset, len(value)]
-        if hasattr(value, "_asdict"):
-            return {name: plain(field) for name, field in value._asdict().items()}
-        return [plain(item) for item in value] if isinstance(value, tuple) else value
-
-    header = msgpack.packb(plain(record))
+    header = msgpack.packb(_plain(record, area))
     return _padded(_HEADER_SIZE.pack(len(header)) + header) + area
+
+
+def _plain(value: Any, area: bytearray) -> Any:
+    if isinstance(value, np.ndarray):
+        offset = len(area)
+        area.extend(_padded(value.astype(value.dtype.newbyteorder("<")).tobytes()))
+        return [offset, len(value)]
+    if hasattr(value, "_asdict"):
+        return {name: _plain(field, area) for name, field in value._asdict().items()}
+    return [_plain(item, area) for item in value] if isinstance(value, tuple) else value
 
 
 def unpack(kind: type[Record], section: bytes) -> Record:

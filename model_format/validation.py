@@ -54,6 +54,9 @@ def _validate_reading(reading: Reading) -> None:
     if fleet:
         is_sane = 1e-6 <= fleet.interval <= 1e9 and 0 < fleet.speed_unit < 1e3
         require(is_sane and abs(fleet.latitude) < 90, "a fleet's figure is out of range")
+        roles = {own.role for own in reading.roles}
+        is_placed = roles >= ({"latitude", "longitude"} if "latitude" in roles else {"x", "y"})
+        require(is_placed and "time" in roles, "vehicles need a clock and a place")
 
 
 def _validate_network(model: Model, network: Network) -> None:

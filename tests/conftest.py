@@ -12,6 +12,7 @@ from support.commands import ROOT, require, run
 from support.data import machine_rows, service_calls
 from support.live import Puppet, cgroup
 from support.mixes import work_with_lookups
+from support.packaging import build_packages
 from support.puppets import build_puppet, learn_puppet
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -99,6 +100,11 @@ def puppet(puppet_path):
 @pytest.fixture(scope="session")
 def puppet_model(puppet_path):
     return learn_puppet(puppet_path)
+
+
+@pytest.fixture(scope="session")
+def packages(tmp_path_factory):
+    return build_packages(tmp_path_factory.mktemp("packages"))
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """A live agent under load, while things go wrong around it. Usage, as root: soak.py SECONDS
 
-The clock is moved for the agent alone, with libfaketime.
+The clock is moved for the agent alone.
 """
 
 import json
@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -22,7 +22,7 @@ import psutil
 
 from anrad.agent.alert_log import log_files
 from anrad.agent.health import status_facts
-from support.commands import BIN
+from support.commands import BIN, ROOT
 from support.live import Puppet, records_in, wait_for
 from support.puppets import build_puppet, learn_puppet
 from support.rsyslog import Rsyslog
@@ -56,19 +56,14 @@ class Soak:
         (folder / "agent.toml").write_text(CONFIG.format(url=self.collector.url))
         self.said = stack.enter_context(open(folder / "said", "w"))  # noqa: SIM115
         self.intruders, self.blind_to, self.memory = [], set(), []
+        source = ROOT / "tests/support/shifted_clock.c"
+        subprocess.run(["gcc", "-shared", "-fPIC", source, "-o", folder / "clock.so"], check=True)
         self.set_clock(0)
         self.start_agent()
         stack.callback(lambda: self.agent.kill())
 
     def start_agent(self):
-        (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
-        clock = {
-            "LD_PRELOAD": str(library),
-            "FAKETIME_TIMESTAMP_FILE": str(self.folder / "clock"),
-            "FAKETIME_CACHE_DURATION": "1",
-            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-            "NO_FAKE_STAT": "1",
-        }
+        clock = {"LD_PRELOAD": str(self.folder / "clock.so"), "SHIFT": str(self.folder / "clock")}
         watch = "run", "--config", self.folder / "agent.toml", "--pid", str(self.puppet.pid)
         self.agent = subprocess.Popen(
             [BIN / "anrad-agent", *watch], env=os.environ | clock, stderr=self.said
@@ -104,10 +99,13 @@ class Soak:
 
     @contextmanager
     def disk_fills(self):
-        with suppress(OSError), open(self.log.with_name("filler"), "wb", 0) as filler:
-            while True:
-                filler.write(bytes(1 << 16))
-        yield "log-failed"
+        # It goes on taking whatever room the agent frees.
+        script = "while :; do cat /dev/zero >>filler 2>/dev/null; sleep 0.02; done"
+        with subprocess.Popen(["sh", "-c", script], cwd=self.log.parent) as filler:
+            try:
+                yield "log-failed"
+            finally:
+                filler.kill()
         self.log.with_name("filler").unlink()
 
     @contextmanager
@@ -119,6 +117,7 @@ class Soak:
     def clock_jumps(self):
         self.set_clock(random.choice([-86400 * 400, -3600, 3600, 86400 * 400]))
         yield "heartbeat"
+        assert abs(status_facts(self.log)["updated"] - time.time()) > 3000
         self.set_clock(0)
 
     @contextmanager

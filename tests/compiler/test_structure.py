@@ -101,3 +101,19 @@ def test_pooling_does_not_enumerate_subsets():
 def test_reduction_keeps_the_centre_of_each_cluster_and_the_loners():
     places = np.array([0.0, 0.01, 0.02, 0.5, 0.51, 0.52, 0.9])
     assert reduce_nodes(np.abs(places[:, None] - places).round(6), 2) == [1, 4, 6]
+
+
+def test_related_columns_are_found_among_hundreds():
+    random = np.random.default_rng(0)
+    columns = {f"c{index:03}": random.uniform(-1, 1, 1500) for index in range(200)}
+    columns["c190"] = columns["c003"] ** 2  # which no correlation shows
+    columns["c100"] = np.roll(columns["c050"], 1)
+    (network,) = compile_arrays(columns).model.networks
+    links = {
+        (own.parts[0].feature, support.feature, support.lag)
+        for own in network.lexicons
+        for support in own.supports
+        if len(own.parts) == 1
+    }
+    assert links >= {(190, 3, 0), (3, 190, 0), (100, 50, 1)}
+    assert len(links) < 12  # of 80,000 pairs, a few are alike by chance

@@ -115,8 +115,11 @@ def test_the_order_of_vehicles_and_the_size_of_blocks_change_nothing(
     by_vehicle = sorted(reports, key=lambda own: own["vehicle_id"])
     other = frames_of(model, fleet.write_reports(tmp_path / "v.csv", by_vehicle))
     np.testing.assert_allclose(np.sort(other, axis=0), np.sort(whole, axis=0))
-    monkeypatch.setattr(vehicles, "_STORED_ROWS", 1)
     monkeypatch.setattr("anrad.feeds.table._BLOCK_BYTES", 999)
+    monkeypatch.setattr(vehicles, "_ORDERED_ROWS", 400)
+    np.testing.assert_allclose(frames_of(model, tmp_path / "v.csv"), other)
+    assert len(list(StoredFeed.for_model([str(tmp_path / "t.csv")], model, None, print))) > 3
+    monkeypatch.setattr(vehicles, "_STORED_ROWS", 1)
     np.testing.assert_allclose(frames_of(model, tmp_path / "t.csv"), whole)
 
 

@@ -215,3 +215,12 @@ def test_a_forged_training_section_is_refused(service_model, forge):
     forged = training._replace(networks=tuple(map(forge, training.networks)))
     with pytest.raises(MalformedError, match="training section"):
         unpack_training(pack_training(forged), service_model.model)
+
+
+@pytest.mark.parametrize("role", ["time", "latitude", "longitude"])
+def test_a_model_of_vehicles_that_lacks_a_role_is_refused(fleet_model, tmp_path, role):
+    model = load(fleet_model).model
+    roles = tuple(own for own in model.reading.roles if own.role != role)
+    forged = model._replace(reading=model.reading._replace(roles=roles))
+    with pytest.raises(MalformedError, match="a clock and a place"):
+        load(sealed(tmp_path / "forged", section.pack(forged)))

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -44,7 +43,7 @@ def test_install_never_overwrites_a_configuration(tmp_path):
     assert "a name has" in refusal("anrad-agent", "install", "../web", "--root", tmp_path)
 
 
-def lay_out_machine(root, tmp_path):
+def lay_out_machine(root, wheel):
     """The host's /usr, an empty /etc, and anrad from a wheel in the system's own Python."""
     for folder in "usr/lib/systemd", "etc/systemd/system", "opt", "out":
         (root / folder).mkdir(parents=True)
@@ -58,15 +57,8 @@ def lay_out_machine(root, tmp_path):
     (library,) = Path("/usr/lib").glob("**/systemd/libsystemd-shared-*.so")
     (root / "usr/lib/systemd" / library.name).touch()
 
-    source = tmp_path / "source"
-    shutil.copytree(
-        ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "data", "*.so", "*.egg-info")
-    )
-    pip = [sys.executable, "-m", "pip", "--quiet"]
-    subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, source], check=True)
     subprocess.run(["/usr/bin/python3", "-m", "venv", root / "opt/anrad"], check=True)
-    install = [root / "opt/anrad/bin/pip", "--quiet", "install", *tmp_path.glob("*.whl")]
-    subprocess.run(install, check=True)
+    subprocess.run([root / "opt/anrad/bin/pip", "--quiet", "install", wheel], check=True)
 
 
 def boot(root):
@@ -89,9 +81,9 @@ def boot(root):
             remove_cgroup(group)
 
 
-def test_an_admin_gets_from_a_wheel_to_a_watched_unit(puppet_path, tmp_path):
+def test_an_admin_gets_from_a_wheel_to_a_watched_unit(puppet_path, packages, tmp_path):
     root, out = tmp_path / "root", tmp_path / "root/out"
-    lay_out_machine(root, tmp_path)
+    lay_out_machine(root, packages.wheel)
     shutil.copy(puppet_path, root / "opt/puppet")
     shutil.copy(ROOT / "tests/support/in_systemd.sh", root / "opt")
     (root / "etc/systemd/system/test.service").write_text(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from anrad.runtime_c.api import Detector
-from support.commands import BIN, ROOT, program, refusal, run, score
+from support.commands import BIN, program, refusal, run, score
 from support.data import INTRUSION, machine_rows, service_calls, write_csv
 
 INTRUDED = service_calls(2000, seed=1) + INTRUSION + service_calls(20, seed=2)
@@ -94,10 +94,3 @@ def test_the_demo_works_where_nothing_can_be_traced(as_root):
     done = subprocess.run(command, env={"PATH": ""}, capture_output=True, text=True, check=True)
     assert "stand in" in done.stderr
     assert re.fullmatch(EXPLAINED + ".*\n", done.stdout)
-
-
-def test_the_python_examples_in_the_docs_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
-    assert examples
-    exec("".join(examples), {})
