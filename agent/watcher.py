@@ -56,7 +56,7 @@ class Watcher(ABC, Generic[Piece]):
         self._is_loading = self._wants_reload = self._metrics_fail = False
         self._targets: dict[str, bool] = {}
         self._losses = Losses()
-        self._alerts_published = 0
+        self._published = 0, False  # the alerts, and whether any frame had come
         self._loss_due, self._loss_pause = 0.0, 1.0
         self._check_due = self._heartbeat_due = 0.0
 
@@ -86,7 +86,7 @@ class Watcher(ABC, Generic[Piece]):
             self._journal.write(notice("heartbeat", self.status(), level, **self._health().plain()))
         elif now >= self._check_due:
             self._check()
-        elif self._alerting.alerts != self._alerts_published:
+        elif self._published != (self._alerting.alerts, self._alerting.frames > 0):
             self._publish()
         self._journal.keep_up()
         return True
@@ -171,7 +171,7 @@ class Watcher(ABC, Generic[Piece]):
 
     def _publish(self, has_stopped: bool = False) -> None:
         health = self._health()
-        self._alerts_published = health.alerts
+        self._published = health.alerts, health.frames > 0
         if self._journal.path:
             with suppress(AnradError):  # it lies beside the log, whose troubles are reported
                 write_status(self._journal.path, health, has_stopped)

@@ -90,7 +90,7 @@ class FleetChanges:
     def add(self, seconds: F64, courses: Labels) -> None:
         is_new = np.array([name not in self._courses for name in courses.names] + [False])
         if (strangers := courses.codes[is_new[courses.codes]]).size:
-            self._example = f"those of {courses.names[strangers[0]]}"
+            self._example = self._described(courses.names[strangers[0]])
         self._seconds.append(seconds[seconds > 0])
         self._reports, self._strangers = (
             self._reports + len(seconds),
@@ -98,6 +98,12 @@ class FleetChanges:
         )
         if self._reports >= _REPORTS_TO_JUDGE_BY:
             self.judge()
+
+    def _described(self, course: str) -> str:
+        """A feed may name directions by number, where the training data had head signs."""
+        route = course.partition(" / ")[0]
+        known = sorted(own for own in self._courses if own.partition(" / ")[0] == route)
+        return f"those of {course}" + (f", where training had {known[0]}" if known else "")
 
     def judge(self) -> None:
         seconds = np.concatenate([np.zeros(0), *self._seconds])

@@ -43,6 +43,7 @@ _TEXT_FORMATS = {
     "nmea": rb"([^\n]*+\n){0,60}?[^\n$,]{0,40}\$[A-Z]{5},[^\n]*\*\w\w\s*\n|\$G[A-Z]{4},",
     "can-log": rb"timestamp,arbitration_id,|date [^\n]*\nbase (hex|dec)|;\$FILEVERSION|;#{40}",
 }
+_OFFICE_FILES = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # xlsx and ods; xls
 _TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _WORD_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_ \t\r\n"
 _PID_CALL = re.compile(rb"\s*\d+[ \t]+\w+[ \t\r]*\n\s*\d+[ \t]+(\w+)[ \t\r]*(\n|$)")
@@ -88,6 +89,8 @@ def _first_match(patterns: dict[str, bytes], head: bytes) -> str | None:
 
 
 def _check_is_text(path: str, head: bytes) -> None:
+    if head.startswith(_OFFICE_FILES):
+        raise InputError(f'{path}: a workbook or an archive; save the sheet as "CSV UTF-8"')
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{path}: the file is UTF-16; save it as UTF-8")
     if b"\0" in head[:64]:

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import numpy as np
 
+from anrad.agent.records import alert_record
 from anrad.feeds.formats import DATE_ORDERS
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.detection import Detection
@@ -31,17 +32,22 @@ def run(options: argparse.Namespace) -> int:
     recall = open_recall(options.backend, model, tell)
     scorer = Scorer(model, detection=detection, scores_frames=per_frame, recall=recall, warn=tell)
     header = "file,stream,row,score,alert\n" if per_frame else "file,stream,frames,score,alerts\n"
-    frame_lines = _FrameLines() if per_frame else None
+    frame_lines, alerts, first = _FrameLines() if per_frame else None, 0, ""
     with closing(HeldLines(sys.stdout)) as held:
         for batch in feed:
             scored = scorer.score(batch)
             sys.stdout.write(header)
-            header = ""
+            header, alerts = "", alerts + len(scored.alerts)
+            if scored.alerts and not first:
+                first = alert_record(scored.alerts[0], "")["message"]
             if frame_lines is None:
                 sys.stdout.write(_stream_lines(batch, scored))
                 continue
             held.mark(alert.frame for alert in scored.alerts if alert.frame < 0)
             held.add(frame_lines.of(batch, scored), len(batch.stream), scorer.may_alert_late)
+    if alerts:
+        sys.stdout.flush()
+        tell(f"alerts: {alerts:,}; `anrad report` explains them all. The first is {first}")
     return 0
 
 

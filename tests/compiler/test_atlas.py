@@ -58,6 +58,13 @@ def test_another_rate_and_timetable_are_told_and_raise_nothing(tmp_path):
     assert "one every 2 s, where training had 4 s" in notices[0]["message"]
 
 
+def test_directions_under_other_names_are_told_beside_the_known_ones(tmp_path):
+    signs, numbers = ([own | {"destination": to} for own in fleet.traffic(9)] for to in ("Zoo", 0))
+    run("anrad-compile", fleet.write_reports(tmp_path / "a.csv", signs), "-o", tmp_path / "m")
+    _, (notice,) = replay(tmp_path / "m", fleet.write_reports(tmp_path / "b.csv", numbers))
+    assert "inner / 0, where training had inner / Zoo" in notice["message"]
+
+
 def test_a_whole_fleet_off_its_road_is_folded(fleet_model, tmp_path):
     drives = [fleet.drive(own, "inner", own, 20, offset=150) for own in range(300)]
     path = fleet.write_reports(tmp_path / "t.csv", fleet.by_time(sum(drives, [])))  # noqa: RUF017

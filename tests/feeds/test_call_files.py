@@ -70,6 +70,7 @@ def test_folders_are_read_in_order_without_hidden_files_or_loops(tmp_path):
         (b"a b c d e f g h\ni j?\n", "line 2: expected a call's name or number, found 'j\\?'"),
         (b"Notes on this folder.", "not in a format that anrad knows"),
         ("read write".encode("utf-16"), "UTF-16; save it as UTF-8"),
+        (b"PK\3\4\x14\0\6\0", "a workbook or an archive; save the sheet as"),
         (b"\x7fELF\2\1\1\0\0", "not UTF-8 text"),
         (gzip.compress(b"read " * 100)[:-9], "cannot be read"),
     ],

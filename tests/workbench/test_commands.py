@@ -32,6 +32,11 @@ def test_every_stream_gets_a_line_however_short(service_file, traces):
     ]
 
 
+def test_the_first_alert_is_explained_beside_the_scores(service_file, traces):
+    assert re.match("alerts: 1; .*, saw ", run("anrad", "score", service_file, traces).stderr)
+    assert not run("anrad", "score", service_file, traces / "a.txt").stderr
+
+
 def test_every_frame_gets_the_line_that_the_api_gives(service_model, service_file, traces):
     lines = score(service_file, traces / "b.txt", "--per", "frame")
     expected = Detector(service_model).score({"call": INTRUDED})
