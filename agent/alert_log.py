@@ -15,16 +15,17 @@ _TAIL_BYTES = 1 << 18
 
 def parsed(line: bytes) -> dict[str, Any] | None:
     """Give None for a line that is torn or not ours."""
-    with suppress(ValueError, KeyError, TypeError):
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
         record: dict[str, Any] = json.loads(line)
-        if record["event"]["module"] == "anrad" and line.endswith(b"\n"):
+        is_ours = record["event"]["module"] == "anrad" and type(record["event"]["sequence"]) is int
+        if is_ours and line.endswith(b"\n"):
             return record
     return None
 
 
 def sequence_of(line: bytes) -> int:
     record = parsed(line)
-    return record["event"].get("sequence", 0) if record else 0
+    return record["event"]["sequence"] if record else 0
 
 
 def is_muted(line: bytes) -> bool:

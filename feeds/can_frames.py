@@ -78,7 +78,7 @@ class Frames(Subject):
         history = np.empty((3, len(order)))
         history[:, order] = self._history(slots[order], time[order], data[order])
         seconds, changed, rate = history
-        earlier = np.append(len(ids.names) if self._last_id else -1, codes[:-1]).astype(np.int32)
+        earlier = np.append([len(ids.names) if self._last_id else -1], codes[:-1]).astype(np.int32)
         columns: dict[str, Column] = {
             _ID.name: ids,
             "previous id": Labels(earlier, [*ids.names, self._last_id]),

@@ -42,15 +42,11 @@ class Probe:
 
     def watch_process(self, pid: int, target: int, *, dormant: bool = False) -> None:
         """Watch a process's threads and future children; if `dormant`, only after an exec."""
-        descriptor = os.pidfd_open(pid)
-        try:
-            thread = ffi.new("struct probe_thread *", {"target": target, "dormant": dormant})
-            result = lib.probe_watch_process(self._probe, descriptor, thread)
-            if result == -errno.ENOENT:
-                raise ProcessLookupError
-            _check(result)
-        finally:
-            os.close(descriptor)
+        thread = ffi.new("struct probe_thread *", {"target": target, "dormant": dormant})
+        result = lib.probe_watch_process(self._probe, pid, thread)
+        if -result in (errno.ENOENT, errno.ESRCH, errno.EINVAL):  # gone, or only a thread
+            raise ProcessLookupError
+        _check(result)
         self.globals.has_pids |= not dormant
 
     def watch_cgroup(self, inode: int, target: int, patterns: int, name: str) -> None:

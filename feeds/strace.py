@@ -112,7 +112,7 @@ class StraceLog:
         """Give the stream, owner and program at each turn, adding to `programs` and `sightings`."""
         threads = self._threads = self._threads or self._start(int(lines.pid[0]))
         # A message of strace's, or the program's output, may push a result to the next line.
-        ends = np.append(lines.offset, len(text))[turns + 1].tolist()
+        ends = np.append(lines.offset, [len(text)])[turns + 1].tolist()
         pids, codes, starts, kinds = (
             column[turns].tolist() for column in (lines.pid, lines.code, lines.offset, lines.kind)
         )

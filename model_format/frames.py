@@ -122,13 +122,6 @@ def frames_at(batch: Batch, indexes: I64) -> Batch:
     return Batch(columns, stream, row, context, owner, time, gap, batch.streams, ())
 
 
-def calls_of(batch: Batch) -> Labels:
-    calls = batch.columns[CALL]
-    if not isinstance(calls, Labels):
-        raise TypeError("the batch is not one of system calls")
-    return calls
-
-
 def context_at(batch: Batch, frame: int) -> str:
     code = int(batch.context.codes[frame])
     return batch.context.names[code] if code >= 0 else ""

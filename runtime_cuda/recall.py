@@ -1,5 +1,6 @@
 """Recall on the GPU, checked against C at the start, and handed back to C if the GPU fails."""
 
+import weakref
 from collections.abc import Callable
 
 import numpy as np
@@ -25,6 +26,7 @@ class CudaRecall(Recall):
         super().__init__(model, threads)
         self._on_failure = on_failure
         self.gpu = gpu = Gpu()
+        weakref.finalize(self, gpu.close)  # before the buffers, in whatever order Python frees them
         try:
             with gpu:
                 self._pipeline = Pipeline(gpu, model, self)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MOST_LINKS 8
@@ -143,9 +144,14 @@ struct probe_globals *probe_globals(probe *self)
     return self->globals;
 }
 
-int probe_watch_process(probe *self, int pidfd, const struct probe_thread *thread)
+int probe_watch_process(probe *self, int pid, const struct probe_thread *thread)
 {
+    /* Not os.pidfd_open, which a Python that was built on old headers lacks. */
+    const int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd < 0)
+        return -errno;
     const int error = bpf_map_update_elem(map_named(self, "threads"), &pidfd, thread, BPF_NOEXIST);
+    close(pidfd);
     return error == -EEXIST ? 0 : error;
 }
 

@@ -14,7 +14,7 @@ void probe_close(probe *self);
 const char *probe_message(void);
 
 struct probe_globals *probe_globals(probe *self);
-int probe_watch_process(probe *self, int pidfd, const struct probe_thread *thread);
+int probe_watch_process(probe *self, int pid, const struct probe_thread *thread);
 int probe_watch_cgroup(probe *self, uint64_t id, const struct probe_cgroup *cgroup);
 
 /* Readable when the ring is filling. */

@@ -14,7 +14,9 @@ from support.data import INTRUSION, machine_rows, service_calls, write_csv
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a service, a device or a cluster, and have tests of their own.
-_NOT_ON_FILES = re.compile(r"nginx|--feed|--backend|--scheduler|anrad-agent (?!run)|van\.anrad|buses\.rec|\[")
+_NOT_ON_FILES = re.compile(
+    r"nginx|--feed|--backend|--scheduler|anrad-agent (?!run)|van\.anrad|buses\.rec|\["
+)
 
 
 def commands_in(page):

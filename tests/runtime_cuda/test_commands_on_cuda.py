@@ -40,8 +40,8 @@ def test_every_kernel_compiles_as_it_stands_with_no_spills(nvcc, tmp_path, archi
 
 def test_score_and_replay_print_what_c_prints(gpu, service_file, trace):
     score = "anrad", "score", service_file, trace, "--per", "frame"
-    on_gpu = run(*score, *CUDA, env=gpu)
-    assert (on_gpu.stdout, on_gpu.stderr) == (run(*score).stdout, "")
+    on_gpu, in_c = run(*score, *CUDA, env=gpu), run(*score)
+    assert (on_gpu.stdout, on_gpu.stderr) == (in_c.stdout, in_c.stderr)
     replay = "anrad-agent", "run", service_file, "--replay", trace
     cuda, c = (json.loads(run(*replay, *own, env=gpu).stdout)["anrad"] for own in (CUDA, ()))
     assert cuda == c

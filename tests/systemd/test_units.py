@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -43,7 +44,7 @@ def test_install_never_overwrites_a_configuration(tmp_path):
     assert "a name has" in refusal("anrad-agent", "install", "../web", "--root", tmp_path)
 
 
-def lay_out_machine(root, wheel):
+def lay_out_machine(root, packages):
     """The host's /usr, an empty /etc, and anrad from a wheel in the system's own Python."""
     for folder in "usr/lib/systemd", "etc/systemd/system", "opt", "out":
         (root / folder).mkdir(parents=True)
@@ -58,7 +59,9 @@ def lay_out_machine(root, wheel):
     (root / "usr/lib/systemd" / library.name).touch()
 
     subprocess.run(["/usr/bin/python3", "-m", "venv", root / "opt/anrad"], check=True)
-    subprocess.run([root / "opt/anrad/bin/pip", "--quiet", "install", wheel], check=True)
+    is_this_python = (root / "opt/anrad/lib/python{}.{}".format(*sys.version_info)).exists()
+    package = packages.wheel if is_this_python else packages.sdist
+    subprocess.run([root / "opt/anrad/bin/pip", "--quiet", "install", package], check=True)
 
 
 def boot(root):
@@ -83,7 +86,7 @@ def boot(root):
 
 def test_an_admin_gets_from_a_wheel_to_a_watched_unit(puppet_path, packages, tmp_path):
     root, out = tmp_path / "root", tmp_path / "root/out"
-    lay_out_machine(root, packages.wheel)
+    lay_out_machine(root, packages)
     shutil.copy(puppet_path, root / "opt/puppet")
     shutil.copy(ROOT / "tests/support/in_systemd.sh", root / "opt")
     (root / "etc/systemd/system/test.service").write_text(
