@@ -96,6 +96,8 @@ class Soak:
         self.collector.stop()
         yield "sink-failed"
         self.collector.start()
+        while not status_facts(self.log)["sinks"][self.collector.url]["is_up"]:
+            self.work(1)
 
     @contextmanager
     def disk_fills(self):
@@ -159,6 +161,7 @@ class Soak:
         assert after[: len(before)] == before, f"{mishap.__name__}: a written record changed"
         told = {record["event"]["action"] for record in after[len(before) :]}
         assert action in told, f"{mishap.__name__} was not reported"
+        print(f"{mishap.__name__}: {action}; {self.memory[-1][-1] / 1e6:.1f} MB", flush=True)
 
     def check(self):
         self.agent.terminate()
