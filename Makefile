@@ -40,6 +40,7 @@ benchmark: $(VENV)/installed-benchmark
 	$(BIN)/python benchmarks/buses.py $(DATA)
 	$(BIN)/python benchmarks/can_and_packets.py $(DATA)
 	$(BIN)/python benchmarks/feed_speed.py $(DATA)
+	$(BIN)/python benchmarks/doors.py
 
 # For a GPU host with no network: `make wheels` here with that host's version of Python, copy the
 # checkout there, and run `make gpu-check`. See docs/gpu.md.

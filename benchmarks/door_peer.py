@@ -11,8 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-from anrad.model_format.command import WithoutPandas
-
 
 def windows(words):
     code_of = {word: code for code, word in enumerate(sorted(set(words)))}
@@ -21,8 +19,14 @@ def windows(words):
 
 
 def arrow(feed, path):
+    from anrad.feeds.without_pandas import keep_arrow_from_pandas
+
+    keep_arrow_from_pandas()  # the same saving that anrad makes
     if feed == "parquet":
-        from pyarrow.parquet import read_table
+        from pyarrow.parquet import ParquetFile
+
+        def read_table(path):
+            return ParquetFile(path).read()
     elif feed in ("jsonl", "gpsd"):
         from pyarrow.json import read_json as read_table
     else:
@@ -87,7 +91,6 @@ def rows_in(feed, path):
 
 
 def main(verb, feed, path, forest):
-    sys.meta_path.insert(0, WithoutPandas())  # the same saving that anrad makes
     rows = rows_in(feed, Path(path))
     if verb == "fit":
         from sklearn.ensemble import IsolationForest

@@ -46,6 +46,7 @@ def doors(title, feed, counts, write, options, scratch):
     """All sizes are scored by the model of the usual one."""
     peer_feed, model, forest = feed, scratch / "model", None
     usual, ending = counts[len(counts) // 2], ".blf" * (feed == "can-log")
+    found = {}
     for count in sorted(counts, key=lambda own: own != usual):
         normal, later = peer_files = [scratch / f"{own}-{count}{ending}" for own in "ab"]
         for seed, path in enumerate(peer_files, 1):
@@ -65,6 +66,7 @@ def doors(title, feed, counts, write, options, scratch):
         cells.append((best(*agent, "--replay", later), score))
         if feed not in NEVER_PIPED:
             cells.append((best(*agent, "--feed", "-", stdin=later), score))
+        found[count] = np.array([own for own, _ in cells])
         own = [f"{s:6.2f} {size / 1e6:4.0f} {peer[0] / s:5.1f}x" for (s, size), peer in cells]
         peers = [f"{s:6.2f} {size / 1e6:4.0f}" for s, size in (fit, score)]
         print(
@@ -75,6 +77,9 @@ def doors(title, feed, counts, write, options, scratch):
             sep=" |",
             flush=True,
         )
+    if 10 * usual in found:
+        time, memory = (found[10 * usual] / found[usual]).max(axis=0)
+        print(f"  ten times the rows: at most {time:.1f} times the time, {memory:.1f} the memory")
 
 
 def api(scratch):

@@ -18,6 +18,7 @@ from anrad.model_format.arrays import I64
 from anrad.model_format.model import TABLE
 
 _DEEPEST = 64  # brackets; Arrow's parser recurses
+_BAD_LINE = f"not one JSON object of up to 1 MB and {_DEEPEST} levels; write one on each line"
 
 
 def read(sources: Iterable[Source], job: Job) -> Iterator[Sheet]:
@@ -25,8 +26,7 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[Sheet]:
         parse = partial(_objects, is_lenient=source.is_live)
         for _, found in parsed_ahead(parse, source.blocks(), source.is_live):
             if bad := found.bad_lines:
-                trouble = f"line {bad[0]}: not one JSON object; write one on each line"
-                job.refuse(source, trouble, len(bad))
+                job.refuse(source, f"line {bad[0]}: {_BAD_LINE}", len(bad))
             if len(found.rows):
                 yield sheet_of(source, TABLE, found.table, found.rows)._replace(is_sparse=True)
 

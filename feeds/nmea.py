@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import pynmea2
@@ -34,24 +36,28 @@ def _records(source: Source, job: Job) -> Iterator[tuple[Any, ...] | None]:
             if kind == b"RMC," or (kind == b"GGA," and not has_rmc and not waits):
                 try:
                     yield row, source.stem, *_fix(pynmea2.parse(line[start:].decode().strip()))
-                except (ValueError, TypeError, AttributeError):
+                except (ValueError, TypeError, AttributeError, LookupError):
                     job.pass_over(source, f"line {row}: a broken sentence")
         yield None
 
 
 def _fix(fix: Any) -> tuple[float, ...]:
     # Not `is_valid` for RMC: it heeds a navigation status that most receivers leave at "V".
-    if (
-        not (fix.is_valid if fix.sentence_type == "GGA" else fix.status == "A")
-        or not fix.lat
-        or not fix.lon
-    ):
+    is_gga = isinstance(fix, pynmea2.GGA)
+    if not (fix.is_valid if is_gga else fix.status == "A") or not fix.lat or not fix.lon:
         return (math.nan,) * 5
-    if fix.sentence_type == "GGA":
-        clock = fix.timestamp
-        time = 3600 * clock.hour + 60 * clock.minute + clock.second + clock.microsecond / 1e6
+    clock = fix.timestamp
+    time = 3600 * clock.hour + 60 * clock.minute + clock.second + clock.microsecond / 1e6
+    if is_gga:
         return time, math.nan, math.nan, fix.latitude, fix.longitude
+    time += _midnight(fix.data[fix.name_to_idx["datestamp"]])
     speed, course = (
         math.nan if own is None else own for own in (fix.spd_over_grnd, fix.true_course)
     )
-    return fix.datetime.timestamp(), speed * KNOT, float(course), fix.latitude, fix.longitude
+    return time, speed * KNOT, float(course), fix.latitude, fix.longitude
+
+
+@lru_cache(16)
+def _midnight(date: str) -> float:
+    """Cached, since a date takes as long to parse as all the rest."""
+    return datetime.strptime(date, "%d%m%y").replace(tzinfo=UTC).timestamp()

@@ -7,9 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from anrad.feeds.source import Source
+from anrad.feeds.without_pandas import keep_arrow_from_pandas
 from anrad.model_format.arrays import I64
 
 _ROWS = 1 << 15
+
+keep_arrow_from_pandas()
 
 
 class Sheet(NamedTuple):

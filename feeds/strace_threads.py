@@ -8,6 +8,7 @@ from typing import NamedTuple
 from anrad.feeds.streams import StreamTable
 from anrad.model_format.frames import Process, Sighting, Stream
 
+_ESCAPE = re.compile(rb'\\(?:x[0-9a-f]{2}|[0-3][0-7]{0,2}|[4-7][0-7]?|[tnvfr"\\])')  # strace's
 EXECS = frozenset({"execve", "execveat"})
 CLONES = frozenset({"clone", "clone2", "clone3", "fork", "vfork"})
 
@@ -162,5 +163,5 @@ class Threads:
 
 
 def _unescaped(quoted: bytes) -> str:
-    raw = quoted.decode("unicode_escape", "replace").encode("latin-1", "replace")
+    raw = _ESCAPE.sub(lambda own: own[0].decode("unicode_escape").encode("latin-1"), quoted)
     return raw.decode(errors="backslashreplace")

@@ -11,19 +11,10 @@ from anrad.model_format.errors import AnradError, tell
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # the default costs a tenth of imports and of decoding
 
 
-class WithoutPandas:
-    """Arrow imports pandas wherever that is installed, for 0.12 s and 50 MB. No command uses it."""
-
-    def find_spec(self, name: str, *_where: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name=name)
-
-
 def run_command(name: str, command: Callable[[], int]) -> int:
     """Run a command, turning what a user can mend into one message and an exit status."""
     try:
         _import_numpy_without_threads()
-        sys.meta_path.insert(0, WithoutPandas())
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         status = command()
         sys.stdout.flush()

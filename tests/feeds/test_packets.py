@@ -4,7 +4,7 @@ import dpkt
 import pytest
 
 from anrad.model_format.errors import InputError
-from support.commands import refusal, replay
+from support.commands import refusal, replay, run
 from support.data import read_frames
 from support.wires import browsing, scan, tcp, write_capture
 
@@ -78,3 +78,8 @@ def test_a_scan_raises_one_alert(packet_model, tmp_path, ends):
 def test_a_model_refuses_another_subject(can_model, tmp_path):
     message = refusal("anrad", "score", can_model, write_capture(tmp_path / "a", browsing(3)))
     assert "holds packets, not CAN frames" in message
+
+
+def test_a_capture_of_one_packet_compiles(tmp_path):
+    path = write_capture(tmp_path / "one.pcap", browsing(1)[:1])
+    assert "learned from 1 frame" in run("anrad-compile", path, "-o", tmp_path / "m").stderr

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 
@@ -99,3 +100,10 @@ def test_the_demo_works_where_nothing_can_be_traced(as_root):
     done = subprocess.run(command, env={"PATH": ""}, capture_output=True, text=True, check=True)
     assert "stand in" in done.stderr
     assert re.fullmatch(EXPLAINED + ".*\n", done.stdout)
+
+
+def test_reading_a_table_does_not_import_pandas(tmp_path):
+    path = write_csv(tmp_path / "rows.csv", machine_rows(50))
+    verbose = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    said = run("anrad-compile", path, "-o", tmp_path / "m", env=verbose).stderr
+    assert ("pyarrow.lib" in said, "pandas.core" in said) == (True, False)
