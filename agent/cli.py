@@ -22,7 +22,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, function = options.entry
     # Imported late, so that --help does not wait for numpy.
     return run_command(
-        parser.prog, lambda: int(getattr(import_module(f"anrad.agent.{module}"), function)(options))
+        parser.prog,
+        lambda: int(getattr(import_module(f"anrad.agent.{module}"), function)(options)),
+        is_service=not getattr(options, "replay", None),
     )
 
 

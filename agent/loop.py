@@ -1,6 +1,5 @@
 """Drives a live feed into a consumer until a signal, the time limit or the command's end."""
 
-import gc
 import math
 import os
 import select
@@ -15,7 +14,6 @@ from anrad.feeds.targets import LiveFeed
 
 _TICK_SECONDS = 0.25  # the longest that a call waits to be scored
 _TICKS_A_NOTICE = 8
-_OBJECTS_BETWEEN_COLLECTIONS = 2000  # fewer than in other commands, to keep memory flat
 _STOPS = (signal.SIGTERM, signal.SIGINT)
 
 
@@ -68,7 +66,6 @@ def drive(
         feed.close()
         raise
     try:
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         consumer.start(feed)
         notifier.send(READY=1, STATUS=consumer.status())
         _loop(feed, consumer, signals, notifier, duration)

@@ -4,18 +4,20 @@ import gc
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 
 from anrad.model_format.errors import AnradError, tell
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # the default costs a tenth of imports and of decoding
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
 
 
-def run_command(name: str, command: Callable[[], int]) -> int:
+def run_command(name: str, command: Callable[[], int], is_service: bool = False) -> int:
     """Run a command, turning what a user can mend into one message and an exit status."""
     try:
         _import_numpy_without_threads()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        if not is_service:
+            _trade_memory_for_time()
         status = command()
         sys.stdout.flush()
         gc.freeze()  # or Python would search every module for garbage as it exits
@@ -44,3 +46,12 @@ def _import_numpy_without_threads() -> None:
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
         import_module("numpy")
         del os.environ["OPENBLAS_NUM_THREADS"]  # a traced command must not inherit it
+
+
+def _trade_memory_for_time() -> None:
+    """Collecting garbage often, and giving each batch's arrays back to the kernel, cost a fifth."""
+    gc.set_threshold(50_000)
+    with suppress(AttributeError):  # not glibc
+        set_option = import_module("ctypes").CDLL(None).mallopt
+        set_option(_M_TRIM_THRESHOLD, 128 << 20)
+        set_option(_M_MMAP_THRESHOLD, 32 << 20)
