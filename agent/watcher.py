@@ -68,7 +68,6 @@ class Watcher(ABC, Generic[Piece]):
         self._heartbeat_due = time.monotonic() + self._config.heartbeat
         self._alerting.tick()
         self._check()
-        release_free_memory()
 
     @abstractmethod
     def take(self, piece: Piece, /) -> None: ...
@@ -168,6 +167,7 @@ class Watcher(ABC, Generic[Piece]):
         self._check_due = time.monotonic() + _CHECK_SECONDS
         self._look_at_targets()
         self._publish()
+        release_free_memory()
 
     def _publish(self, has_stopped: bool = False) -> None:
         health = self._health()
