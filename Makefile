@@ -3,7 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 FOLDERS := model_format feeds runtime_c runtime_cuda compiler agent workbench systemd
 # A strict editable install links each file, so it is redone when a folder's list of files changes.
-BUILD_INPUTS := pyproject.toml setup.py $(wildcard *_build.py) $(FOLDERS) $(wildcard */*.[ch] feeds/probe/*)
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard *_build.py) \
+	$(shell find $(FOLDERS) -name __pycache__ -prune -o \( -type d -o -name '*.[ch]' \) -print)
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
 
 .PHONY: demo test lint fuzz soak benchmark wheels gpu-check clean

@@ -12,7 +12,7 @@ FLAGS += ["-fno-trapping-math"]
 
 
 def sources_in(folder: str) -> list[str]:
-    return sorted(str(path) for path in Path(folder).glob("*.c") if ".bpf" not in path.name)
+    return sorted(str(path) for path in Path(folder).rglob("*.c") if ".bpf" not in path.name)
 
 
 def extension(
@@ -26,7 +26,7 @@ def extension(
         name,
         "".join(f'#include "{header}"\n' for header in headers) + more_code,
         sources=sources_in(folder),
-        depends=sorted(map(str, Path(folder).glob("*.h"))),
+        depends=sorted(map(str, Path(folder).rglob("*.h"))),
         include_dirs=[folder],
         libraries=libraries,
         extra_compile_args=FLAGS,
@@ -34,5 +34,10 @@ def extension(
     return builder
 
 
-runtime = extension("anrad.runtime_c._native", "runtime_c", ["anrad.h"], ["m"])
-feeds = extension("anrad.feeds._native", "feeds", ["tokeniser.h"], ["m"])
+# A detector's public header has its name.
+_headers = sorted(Path("runtime_c").glob("detectors/*/*.h"))
+_public = [str(path.relative_to("runtime_c")) for path in _headers if path.stem == path.parent.name]
+runtime = extension(
+    "anrad.runtime_c._native", "runtime_c", ["anrad.h", "alerting/buckets.h", *_public], ["m"]
+)
+feeds = extension("anrad.feeds._native", "feeds/calls", ["tokeniser.h"], ["m"])

@@ -1,16 +1,19 @@
 """Batches to alerts in the journal, the same way live and in replay."""
 
+import math
 import time
 
 from anrad.agent.config import Config
-from anrad.agent.folding import Folder
-from anrad.agent.journal import Journal
-from anrad.agent.keeper import Keeper
-from anrad.agent.mute import Mute
-from anrad.agent.records import Record, notice
+from anrad.agent.delivery.journal import Journal
+from anrad.agent.delivery.mute import Mute
+from anrad.agent.delivery.records import headline_of, notice
+from anrad.agent.delivery.reporter import Reporter
+from anrad.agent.evidence.retention import Retention
+from anrad.agent.service.health import OpenIncident
 from anrad.model_format.errors import GpuError, tell
 from anrad.model_format.frames import Batch
 from anrad.model_format.model import Model, ModelFile
+from anrad.runtime_c.alerting.tracker import Incident
 from anrad.runtime_c.scorer import Scorer
 from anrad.runtime_cuda.backends import open_recall
 
@@ -19,16 +22,20 @@ class Alerting:
     def __init__(self, stored: ModelFile, journal: Journal, config: Config) -> None:
         self._journal, self._wanted_backend = journal, config.backend
         self._gpu_failures: list[str] = []  # any thread may add one
-        self.digest = stored.digest
         self.frames = self.alerts = 0
         self._scorer = self._scorer_on(config.backend, stored.model)
-        self._folder = Folder(self._write, stored.digest)
-        self._keeper = Keeper(journal, config)
+        self._reporter = Reporter(journal.write, stored.digest)
+        self._heard = time.monotonic()
+        self._retention = Retention(journal, config)
         self.mute = Mute(journal.path)
 
     @property
     def model(self) -> Model:
         return self._scorer.model
+
+    @property
+    def digest(self) -> str:
+        return self._reporter.digest
 
     @property
     def backend(self) -> str:
@@ -44,34 +51,58 @@ class Alerting:
 
     def swap(self, scorer: Scorer, digest: str) -> None:
         scorer.take_over(self._scorer)
-        self._folder.close()
-        self._scorer, self.digest = scorer, digest
-        self._folder = Folder(self._write, digest)
+        self._reporter.flush()
+        self._scorer, self._reporter.digest = scorer, digest
         self._report_gpu()
 
     def take(self, batch: Batch) -> None:
+        scored, firsts = self._scorer.score(batch), []
+        if len(batch.stream):
+            self._heard = time.monotonic()
         self.frames += len(batch.stream)
-        numbered = [(alert, *self._folder.add(alert)) for alert in self._scorer.score(batch).alerts]
-        self.alerts += len(numbered)
-        self._keeper.take(batch, numbered)
+        self.alerts += len(scored.alerts)
+        for alert in scored.alerts:
+            now = alert.last_time if math.isfinite(alert.last_time) else self._scorer.now
+            if sequence := self._reporter.add(alert, now):
+                firsts.append((alert, sequence))
+        for incident, cause in scored.joined:
+            self._reporter.join(incident, cause)
+        self._retention.take(batch, firsts)
         self._report_gpu()
 
     def tick(self) -> None:
         """Do what time asks of a live agent."""
         if change := self.mute.change():
-            self._folder.close()  # so that what goes on after a mute is told at once
+            self._reporter.flush()  # under the order that held when they came
             self._journal.say(self.mute.apply(change))
-        self._folder.advance(time.time())
-        self._keeper.tick()
+            self._reporter.is_muted = bool(change.until)
+        self._reporter.release(self._open, self._now)
+        self._reporter.advance(self._now)
+        self._retention.tick()
 
     def close(self) -> None:
-        self._folder.close()
-        self._keeper.close()
+        self._reporter.flush()
+        self._retention.close()
 
-    def _write(self, record: Record) -> int:
-        if self.mute.until:
-            record["anrad"]["muted"] = True
-        return self._journal.write(record)
+    def open_incidents(self) -> list[OpenIncident]:
+        return [
+            OpenIncident(
+                self._reporter.sequence_of(incident.number),
+                incident.severity,
+                incident.count,
+                headline_of(alert),
+            )
+            for incident in self._open()
+            if (alert := incident.alert)
+        ]
+
+    @property
+    def _now(self) -> float:
+        """The frames' clock, run on since the last of them."""
+        return self._scorer.now + time.monotonic() - self._heard
+
+    def _open(self) -> list[Incident]:
+        return self._scorer.tracker.open_incidents(self._now)
 
     def _scorer_on(self, backend: str, model: Model) -> Scorer:
         recall = open_recall(backend, model, self._gpu_failures.append, threads=1)

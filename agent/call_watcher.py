@@ -2,7 +2,7 @@
 
 from anrad.agent.aliases import Aliases
 from anrad.agent.config import Config
-from anrad.agent.records import notice
+from anrad.agent.delivery.records import notice
 from anrad.agent.watcher import Watcher
 from anrad.model_format.frames import Batch
 

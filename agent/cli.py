@@ -25,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.prog,
         lambda: int(getattr(import_module(f"anrad.agent.{module}"), function)(options)),
         is_service=not getattr(options, "replay", None),
+        has_child=bool(options.command),
     )
 
 
@@ -62,20 +63,26 @@ def _parser() -> argparse.ArgumentParser:
     add("--heartbeat", metavar="TIME", help="(default: 10m)")
     add("--config", metavar="FILE", help="a TOML file; flags override it")
 
-    add = command("status", "status", "show what is watched, by which model, and the last alerts")
+    add = command(
+        "status", "service.status", "show what is watched, by which model, and the last alerts"
+    )
     add("names", nargs="*", metavar="NAME", help="instances of anrad-agent@ (default: all)")
     add("--alerts", metavar="FILE", help="the log of another agent")
     add("--config", metavar="FILE", help="the configuration of another agent")
 
-    add = command("mute", "mute", "keep alerts from the collectors for a while; they are logged")
+    add = command(
+        "mute", "delivery.mute", "keep alerts from the collectors for a while; they are logged"
+    )
     add("agent", metavar="AGENT", help="an instance's name, its configuration or its log")
     add("time", metavar="TIME", help="such as 30m, up to 7d; or off")
     add("--reason", default="", metavar="TEXT", help="for the log")
 
-    add = command("doctor", "doctor", "say what is missing on this host, and how to mend it")
+    add = command(
+        "doctor", "service.doctor", "say what is missing on this host, and how to mend it"
+    )
     add("--config", metavar="FILE", help="check this configuration too")
 
-    add = command("install", "install", "install the systemd units, and a configuration")
+    add = command("install", "service.install", "install the systemd units, and a configuration")
     add("name", nargs="?", metavar="NAME", help="write /etc/anrad/NAME.toml for anrad-agent@NAME")
     _add_targets(add, running=False)
     add("--backend", choices=BACKENDS, default="c", help="cuda lets the unit reach the GPU")

@@ -12,8 +12,8 @@ from anrad.model_format.errors import AnradError, tell
 
 if TYPE_CHECKING:
     from anrad.agent.loop import Consumer
-    from anrad.feeds.sheet_feed import SheetFeed
-    from anrad.feeds.targets import LiveFeed
+    from anrad.feeds.live.row_feed import RowFeed
+    from anrad.feeds.live.targets import LiveFeed
 
 _NO_TARGET = "say what to watch: --unit, --cgroup, --pid, --feed, or a command after --"
 
@@ -26,12 +26,12 @@ def record(options: argparse.Namespace) -> int:
         raise AnradError("give the file to record into, with -o")
     duration = config.duration or math.inf
     if _wants_feed(config, options):
-        from anrad.agent.feed_recorder import FeedRecorder
+        from anrad.agent.recording.rows import RowRecorder
 
-        return drive(partial(open_feed, config), partial(FeedRecorder, config), duration)
-    from anrad.agent.recorder import Recorder
+        return drive(partial(open_feed, config), partial(RowRecorder, config), duration)
+    from anrad.agent.recording.calls import CallRecorder
 
-    return drive(partial(_open_tracer, config, options), lambda _: Recorder(config), duration)
+    return drive(partial(_open_tracer, config, options), lambda _: CallRecorder(config), duration)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -67,24 +67,24 @@ def _wants_feed(config: Config, options: argparse.Namespace) -> bool:
     return bool(config.feeds)
 
 
-def open_feed(config: Config) -> "SheetFeed":
-    from anrad.feeds.inlet import FeedOptions
-    from anrad.feeds.sheet_feed import SheetFeed
+def open_feed(config: Config) -> "RowFeed":
+    from anrad.feeds.live.row_feed import RowFeed
+    from anrad.feeds.live.transport import FeedOptions
 
     options = FeedOptions(config.format or None, config.poll, config.key_file, config.key_header)
-    return SheetFeed(config.feeds, options)
+    return RowFeed(config.feeds, options)
 
 
 def _open_tracer(config: Config, options: argparse.Namespace) -> "LiveFeed[Any]":
-    from anrad.feeds.live import open_live
+    from anrad.feeds.calls.tracers import open_live
 
     return open_live(config.targets(options.command), tell)
 
 
 def _replay(config: Config, options: argparse.Namespace) -> int:
     from anrad.agent.alerting import Alerting
-    from anrad.agent.journal import Journal
-    from anrad.agent.records import trouble_record
+    from anrad.agent.delivery.journal import Journal
+    from anrad.agent.delivery.records import trouble_record
     from anrad.feeds.stored import StoredFeed
     from anrad.model_format.storage import load
 

@@ -7,7 +7,7 @@ import tomllib
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from anrad.feeds.targets import Target
+from anrad.feeds.live.targets import Target
 from anrad.model_format.detection import BACKENDS
 from anrad.model_format.errors import AnradError
 

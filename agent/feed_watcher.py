@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable
 
 from anrad.agent.config import Config
-from anrad.agent.feed_health import SILENCE_SECONDS, FeedHealth
-from anrad.agent.health import Health
+from anrad.agent.service.feed_health import SILENCE_SECONDS, FeedHealth
+from anrad.agent.service.health import Health
 from anrad.agent.watcher import Watcher
 from anrad.feeds.framing import Framer
-from anrad.feeds.sheet import Sheet
-from anrad.feeds.sheet_feed import SheetFeed
+from anrad.feeds.live.row_feed import RowFeed
+from anrad.feeds.row_group import RowGroup
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import Batch
 from anrad.runtime_c.scorer import Scorer
@@ -18,10 +18,10 @@ _HELD_SECONDS = 1.0  # the longest that a frame waits for more of its packets
 _INTERVALS_OF_SILENCE = 5
 
 
-class FeedWatcher(Watcher[Sheet]):
+class FeedWatcher(Watcher[RowGroup]):
     frames_are = "frames"
 
-    def __init__(self, config: Config, feed: SheetFeed) -> None:
+    def __init__(self, config: Config, feed: RowFeed) -> None:
         super().__init__(config)
         self._rows = feed
         self._feed_health = FeedHealth(feed, config.silence, self._journal.say)
@@ -29,10 +29,10 @@ class FeedWatcher(Watcher[Sheet]):
         feed.job.most_streams = config.max_streams
         self._follow_model()
 
-    def take(self, sheet: Sheet) -> None:
+    def take(self, row_group: RowGroup) -> None:
         self._arrived = time.monotonic()
         try:
-            self._score(self._framer.add(sheet))
+            self._score(self._framer.add(row_group))
         except InputError as error:
             if self._rows.is_finite:
                 raise

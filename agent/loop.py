@@ -9,8 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
-from anrad.agent.notify import Notifier
-from anrad.feeds.targets import LiveFeed
+from anrad.agent.service.notify import Notifier
+from anrad.feeds.live.targets import LiveFeed
 
 _TICK_SECONDS = 0.25  # the longest that a call waits to be scored
 _TICKS_A_NOTICE = 8

@@ -10,12 +10,13 @@ from typing import Any, Generic, TypeVar
 
 from anrad.agent.alerting import Alerting
 from anrad.agent.config import Config
-from anrad.agent.health import Health, Sink, status_facts, write_metrics, write_status
-from anrad.agent.journal import Journal
-from anrad.agent.records import notice, timestamp
-from anrad.feeds.kernel_probe import release_free_memory
-from anrad.feeds.targets import LiveFeed, Losses
+from anrad.agent.delivery.journal import Journal
+from anrad.agent.delivery.records import notice, timestamp
+from anrad.agent.service.health import Health, Sink, status_facts, write_metrics, write_status
+from anrad.feeds.calls.kernel_probe import release_free_memory
+from anrad.feeds.live.targets import LiveFeed, Losses
 from anrad.model_format.atomic import check_writable
+from anrad.model_format.backoff import Backoff
 from anrad.model_format.errors import AnradError, ModelError, tell
 from anrad.model_format.frames import is_calls, is_calls_by_name
 from anrad.model_format.model import ModelFile
@@ -57,7 +58,7 @@ class Watcher(ABC, Generic[Piece]):
         self._targets: dict[str, bool] = {}
         self._losses = Losses()
         self._published = 0, False  # the alerts, and whether any frame had come
-        self._loss_due, self._loss_pause = 0.0, 1.0
+        self._loss_backoff = Backoff(1.0, _LONGEST_LOSS_SECONDS)
         self._check_due = self._heartbeat_due = 0.0
 
     def start(self, feed: LiveFeed[Any]) -> None:
@@ -76,7 +77,7 @@ class Watcher(ABC, Generic[Piece]):
         now = time.monotonic()
         self._follow_reload()
         self._alerting.tick()
-        if now >= self._loss_due:
+        if self._loss_backoff.is_due(now):
             self._report_losses(now)
         if now >= self._heartbeat_due:
             self._heartbeat_due = now + self._config.heartbeat
@@ -105,6 +106,8 @@ class Watcher(ABC, Generic[Piece]):
         blind = [label for label, matches in self._targets.items() if not matches]
         counts = self._alerting.frames, self._feed.losses().calls, self._alerting.alerts
         text = "{} scored: {:,}; lost: {:,}; alerts: {:,}".format(self.frames_are, *counts)
+        if incidents := len(self._alerting.open_incidents()):
+            text += f"; open incidents: {incidents:,}"
         return f"{text}; nothing from {', '.join(blind)}" if blind else text
 
     def _follow_reload(self) -> None:
@@ -153,10 +156,10 @@ class Watcher(ABC, Generic[Piece]):
         """Tell of the first loss at once, and of lasting ones less and less often."""
         losses, before = self._feed.losses(), self._losses
         if losses == before:
-            self._loss_pause = 1.0
+            self._loss_backoff.reset()
             return
-        self._losses, self._loss_due = losses, now + self._loss_pause
-        self._loss_pause = min(2 * self._loss_pause, _LONGEST_LOSS_SECONDS)
+        self._losses = losses
+        self._loss_backoff.lengthen(now)
         lost = losses.calls - before.calls
         message = (
             f"{lost:,} {self.frames_are} were lost and not scored, because the agent fell behind"
@@ -203,7 +206,8 @@ class Watcher(ABC, Generic[Piece]):
             journal.unlogged,
             {
                 own.url: Sink(own.is_up, journal.sequence - own.delivered, own.undelivered)
-                for own in journal.couriers
+                for own in journal.forwarders
             },
             {},
+            self._alerting.open_incidents(),
         )

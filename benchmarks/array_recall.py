@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from anrad.model_format.model import ABSENT, FIRST_VALUE, SCORE_ONE, radix, symbol_counts
+from anrad.model_format.detectors.confabulation import radix, symbol_counts
+from anrad.model_format.model import ABSENT, FIRST_VALUE, SCORE_ONE
 from anrad.runtime_c.native import cell_offset
 
 MOST_CELLS = 1 << 28  # frames times symbols, at once

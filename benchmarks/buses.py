@@ -48,13 +48,14 @@ CHANGES = {
 }
 
 
-def injected(model, known, rows, scratch):
-    trips = defaultdict(list)
+def changed_trips(training, test, scratch):
+    """Yield each kind of change, with a file of trips that have it."""
+    known = {row["trip_headsign"] for row in rows_of(training)} - {""}
+    rows, trips = rows_of(test), defaultdict(list)
     for row in rows:
         if row["trip_headsign"] in known:
             trips[row["trip_id"], row["vehicle_id"]].append(row)
     long = [trip for trip in trips.values() if len(trip) >= FEWEST_REPORTS]
-    print(f"  {len(long):,} of {len(trips):,} trips on known routes have {FEWEST_REPORTS} reports")
     for title, change in CHANGES.items():
         chance = random.Random(0)
         with open(scratch / "changed.csv", "w", newline="") as file:
@@ -62,9 +63,7 @@ def injected(model, known, rows, scratch):
             writer.writeheader()
             for number, trip in enumerate(chance.sample(long, TRIPS)):
                 writer.writerows(row | {"vehicle_id": number} for row in change(trip, chance))
-        alerts, _ = replayed(model, scratch / "changed.csv")
-        caught = {alert["device"]["id"] for alert in alerts}
-        print(f"  {title}: {len(caught) / TRIPS:.1%} of {TRIPS} trips alert")
+        yield title, scratch / "changed.csv"
 
 
 def main(folder, scratch):
@@ -78,8 +77,10 @@ def main(folder, scratch):
             print(f"{training} -> {day}: {len(alerts)} alerts for {buses} buses")
             for record in [*notices, *alerts[:8]]:
                 print(f"    {record['message'][:200]}")
-        known = {row["trip_headsign"] for row in rows_of(folder / f"{training}.csv")} - {""}
-        injected(model, known, rows, scratch)
+        days = (folder / f"{day}.csv" for day in (training, test))
+        for title, changed in changed_trips(*days, scratch):
+            caught = {alert["device"]["id"] for alert in replayed(model, changed)[0]}
+            print(f"  {title}: {len(caught) / TRIPS:.1%} of {TRIPS} trips alert")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def compile_bytecode():
 
 
 def files_in(folder):
-    return sorted(path for path in Path(folder).rglob("*") if path.is_file())
+    return sorted(path for path in [Path(folder), *Path(folder).rglob("*")] if path.is_file())
 
 
 def read_traces(folder):

@@ -21,7 +21,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.frames import Labels
 from anrad.model_format.storage import load
-from anrad.workbench.labels import by_row
+from anrad.workbench.evaluation.labels import by_row
 
 MEASURES = {"roc_auc": roc_auc_score, "average_precision": average_precision_score}
 MOST_NAMES = 16  # of a column, that get a dimension each

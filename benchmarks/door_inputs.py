@@ -13,8 +13,8 @@ import pyarrow as pa
 from google.transit.gtfs_realtime_pb2 import FeedMessage
 from pyarrow import csv, parquet
 
-from anrad.feeds.recording_writer import RecordingWriter
-from anrad.feeds.runs import Run, batch_of_runs
+from anrad.feeds.calls.runs import Run, batch_of_runs
+from anrad.feeds.recordings.writer import RecordingWriter
 from anrad.model_format.frames import Labels, Process, Sighting, Stream
 
 START = 1_790_000_000

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from common import measured, read_traces
 
-from anrad.feeds.recording_writer import RecordingWriter
-from anrad.feeds.runs import Run, batch_of_runs
+from anrad.feeds.calls.runs import Run, batch_of_runs
+from anrad.feeds.recordings.writer import RecordingWriter
 from anrad.model_format.frames import Labels, Stream
 
 CALLS_A_HOST = 2_000_000

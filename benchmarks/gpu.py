@@ -20,10 +20,10 @@ from anrad.compiler.training import train
 from anrad.model_format.errors import GpuError
 from anrad.model_format.from_arrays import batch_from_arrays, infer_features, named_columns
 from anrad.model_format.model import Reading
+from anrad.runtime_c.detectors.confabulation.recall import Recall
+from anrad.runtime_c.detectors.confabulation.windows import Windower, Windows
 from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.native import Frames
-from anrad.runtime_c.recall import Recall
-from anrad.runtime_c.windows import Windower, Windows
 from anrad.runtime_cuda.gpu import find_nvcc
 from anrad.runtime_cuda.recall import CudaRecall
 

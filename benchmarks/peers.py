@@ -127,6 +127,16 @@ def n_gram_model(known, traces):
     return [np.mean([known_surprises[gram] for gram in grams(trace)]) for trace in padded[1]]
 
 
+def locality_frames(known, traces, size=20):
+    """STIDE as it alerts: the most mismatches among the last twenty windows."""
+    seen = {gram for trace in known for gram in grams(trace)}
+    misses = ([gram not in seen for gram in grams(trace)] or [False] for trace in traces)
+    return [np.convolve(trace, np.ones(size)).max() for trace in misses]
+
+
+ON_CALLS = {"STIDE": stide, "STIDE, locality frames": locality_frames, "6-gram model": n_gram_model}
+
+
 def on_traces(known, traces):
     """Peers of vectors get the roots of the calls' shares, and which calls occur."""
     yield "STIDE", [stide(known, traces)]

@@ -1,4 +1,4 @@
-"""nginx, PostgreSQL and a Python service on loopback, each in a cgroup of its own, with load."""
+"""Real services on loopback, each in a cgroup of its own, with load."""
 
 import glob
 import os
@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from anrad.feeds.cgroups import unified_root
+from anrad.feeds.calls.cgroups import unified_root
 
 HERE = Path(__file__).resolve().parent
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -40,6 +40,22 @@ http {{
   server {{ listen 127.0.0.1:{port}; root {folder}/site; location /api {{ return 200 "{{}}"; }} }}
 }}
 """
+HAPROXY_CONFIG = """
+defaults
+  mode http
+  timeout connect 1s
+  timeout client 5s
+  timeout server 5s
+frontend front
+  bind 127.0.0.1:{port}
+  http-request deny if {{ path /missing }}
+  default_backend back
+backend back
+  server origin {folder}/origin check inter 500
+frontend origin
+  bind {folder}/origin
+  http-request return status 200 content-type text/html file {folder}/site/small.html
+"""
 
 
 class Service:
@@ -57,6 +73,9 @@ class Service:
         (folder / "site/small.html").write_text("hello " * 100)
         (folder / "site/large.bin").write_bytes(bytes(200_000))
         self.prepare()
+
+    def prepare(self):
+        """Write its configuration, if it has one."""
 
     def start(self):
         group = Path(unified_root() + self.cgroup)
@@ -135,14 +154,86 @@ class Nginx(WebService):
         ]
 
 
-class Threaded(WebService):
+class ThreadPool(WebService):
     name = "python"
+    threading = "pool"
 
     def prepare(self):
         (self.folder / "settings.json").write_text('{"greeting": "hello"}')
 
     def command(self):
-        return [sys.executable, "-I", "-S", HERE / "threaded_service.py", self.folder, self.port]
+        script = HERE / "threaded_service.py"
+        return [sys.executable, "-I", "-S", script, self.folder, self.port, self.threading]
+
+
+class ThreadPerRequest(ThreadPool):
+    name = "python-threads"
+    threading = "thread-per-request"
+
+
+class Node(WebService):
+    name = "node"
+
+    def command(self):
+        return ["node", HERE / "node_service.js", self.folder, self.port]
+
+
+class Java(WebService):
+    name = "java"
+
+    def command(self):
+        return ["java", "-Xmx128m", HERE / "FileServer.java", self.folder, self.port]
+
+
+class Haproxy(WebService):
+    name = "haproxy"
+
+    def prepare(self):
+        config = HAPROXY_CONFIG.format(folder=self.folder, port=self.port)
+        (self.folder / "haproxy.cfg").write_text(config)
+
+    def command(self):
+        return ["/usr/sbin/haproxy", "-db", "-f", self.folder / "haproxy.cfg"]
+
+
+class Redis(Service):
+    name = "redis"
+
+    def command(self):
+        options = "--bind", "127.0.0.1", "--port", self.port, "--save", "5 1", "--appendonly", "yes"
+        return ["redis-server", *options]
+
+    def is_ready(self):
+        return not subprocess.run(["redis-cli", "-p", str(self.port), "ping"], **QUIET).returncode
+
+    def load(self, seconds, clients, _mix, _pause_ms):
+        options = ["-p", str(self.port), f"-c {clients} -n 3000 -r 9999 -t set,get,lpush,lpop"]
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            subprocess.run(["redis-benchmark", *" ".join(options).split()], check=True, **QUIET)
+            time.sleep(2 / clients)
+
+
+class ShellJob(Service):
+    """A shell that starts a job for each line that it reads, as cron does on each minute."""
+
+    name = "shell-job"
+
+    def prepare(self):
+        os.mkfifo(self.folder / "orders")
+
+    def command(self):
+        return ["bash", "-c", f"while read -r _; do sh {HERE}/job.sh & done <>orders"]
+
+    def is_ready(self):
+        return True
+
+    def load(self, seconds, clients, _mix, _pause_ms):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            (self.folder / "orders").write_text("\n")
+            time.sleep(1 / clients)
+        time.sleep(0.5)
 
 
 class Postgres(Service):
@@ -203,4 +294,7 @@ class Postgres(Service):
         subprocess.run(command, check=True, **QUIET)
 
 
-SERVICES = {service.name: service for service in (Nginx, Postgres, Threaded)}
+SERVICES = {
+    own.name: own
+    for own in (Nginx, Postgres, ThreadPool, ThreadPerRequest, Node, ShellJob, Java, Redis, Haproxy)
+}

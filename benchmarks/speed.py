@@ -17,10 +17,9 @@ from common import WINDOW, best_seconds, compile_bytecode, read_traces, run
 
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.frames import CALL, Labels
-from anrad.model_format.model import table_bytes
 from anrad.model_format.storage import load
 from anrad.runtime_c.api import Detector
-from anrad.runtime_c.recall import Recall
+from anrad.runtime_c.detectors.confabulation.recall import Recall
 from anrad.runtime_c.scorer import Scorer
 
 

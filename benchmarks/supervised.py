@@ -9,10 +9,10 @@ import numpy as np
 from common import DETECTORS, auc, best_seconds, read_traces, run, verdicts
 from sklearn.ensemble import RandomForestClassifier
 
-from anrad.model_format.mixing import MIX_WIDTH
+from anrad.model_format.detectors.rsrng import MIX_WIDTH
 from anrad.model_format.model import FIRST_VALUE
 from anrad.model_format.storage import load
-from anrad.runtime_c.judges import Judges
+from anrad.runtime_c.detectors.rsrng.judges import Judges
 
 SPLITS = ("123", "45"), ("345", "12"), ("135", "24")
 MOST_CALLS = 4000  # of one mix
@@ -63,7 +63,7 @@ def time_verdicts(mixing, forest, counts, width):
     vectors = root_frequencies(counts, forest.n_features_in_)
     peer = best_seconds(lambda _: forest.predict_proba(vectors), repeats=5) / len(counts)
     print(f"  {len(counts):,} mixes: the forest takes {peer * 1e9:.0f} ns each")
-    judges = Judges([mixing.attacks.judge, mixing.kinds])
+    judges = Judges([mixing.attacks, mixing.kinds])
     for title, chosen in ("RSRNG-DA", [0]), ("with the novelty score", [0, 1]):
         seconds = best_seconds(lambda _, own=chosen: [judges.score(counts, j, width) for j in own])
         seconds /= len(counts)

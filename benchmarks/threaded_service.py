@@ -1,4 +1,6 @@
-"""A threaded Python web service with a database and a log. Usage: threaded_service.py FOLDER PORT
+"""A threaded Python web service with a database and a log.
+
+Usage: threaded_service.py FOLDER PORT pool|thread-per-request
 
 SIGHUP rereads its settings and SIGUSR1 reopens its log.
 """
@@ -10,7 +12,7 @@ import sqlite3
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, HTTPServer, ThreadingHTTPServer
 from pathlib import Path
 
 FOLDER = Path(sys.argv[1])
@@ -38,8 +40,7 @@ class Handler(BaseHTTPRequestHandler):
         logging.info(template, *arguments)
 
 
-class Server(HTTPServer):
-    request_queue_size = 256
+class PoolServer(HTTPServer):
     pool = ThreadPoolExecutor(4)
 
     def process_request(self, request, address):
@@ -67,4 +68,6 @@ reopen_log()
 signal.signal(signal.SIGHUP, reload)
 signal.signal(signal.SIGUSR1, reopen_log)
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-Server(("127.0.0.1", int(sys.argv[2])), Handler).serve_forever()
+HTTPServer.request_queue_size = 256
+server = PoolServer if sys.argv[3] == "pool" else ThreadingHTTPServer
+server(("127.0.0.1", int(sys.argv[2])), Handler).serve_forever()

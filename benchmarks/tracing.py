@@ -19,7 +19,7 @@ from pathlib import Path
 import psutil
 from common import BIN, compile_bytecode, run
 
-from anrad.feeds.cgroups import unified_root
+from anrad.feeds.calls.cgroups import unified_root
 from anrad.model_format.storage import load, save
 
 HERE = Path(__file__).resolve().parent

@@ -13,8 +13,8 @@ import numpy as np
 from common import auc
 from labelled_sets import distinct_unm
 
-from anrad.compiler.discriminant import dissimilarities, fisher
-from anrad.compiler.gas import Gas, train_gas
+from anrad.compiler.detectors.rsrng.discriminant import dissimilarities, fisher
+from anrad.compiler.detectors.rsrng.gas import Gas, train_gas
 from anrad.compiler.settings import PAPER
 
 SPLITS, NORMAL_TRAINING, ABNORMAL_SHARE, NEIGHBOURS = 10, 200, 48 / 83, 5

@@ -15,6 +15,7 @@ from anrad.feeds.job import Hints
 from anrad.feeds.stored import StoredFeed
 from anrad.feeds.workers import Workers
 from anrad.model_format.atomic import check_writable
+from anrad.model_format.detectors import envelope
 from anrad.model_format.errors import AnradError
 from anrad.model_format.frames import column_key
 from anrad.model_format.model import ModelFile, Reading, Role
@@ -52,7 +53,7 @@ def compile_files(options: argparse.Namespace) -> None:
                     1.0 if options.budget is None else options.budget,
                     progress.step,
                     reader,
-                    job.atlas,
+                    job.envelopes and {envelope.NAME: job.envelopes},
                     workers,
                 )
     finally:

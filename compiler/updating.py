@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from anrad.compiler.detectors import Earlier, Say
 from anrad.compiler.episode import Trust
-from anrad.compiler.network_training import Say
 from anrad.compiler.settings import PRESETS
-from anrad.compiler.training import Earlier, train
+from anrad.compiler.training import train
 from anrad.feeds.workers import Workers
 from anrad.model_format.atomic import PathName
-from anrad.model_format.errors import MalformedError
+from anrad.model_format.detectors import DETECTORS
+from anrad.model_format.errors import MalformedError, VersionError
 from anrad.model_format.frames import Batch
 from anrad.model_format.model import Feature, ModelFile
 from anrad.model_format.training import unpack_training
 
 
 def earlier_of(stored: ModelFile, path: PathName, trust: Trust = Trust.CHOSEN) -> Earlier:
+    if lacking := sorted(stored.model.sections.keys() - DETECTORS):
+        raise VersionError(f"{path}: this anrad lacks its detector {lacking[0]}; upgrade anrad")
     try:
         if stored.model.preset not in PRESETS:
             raise MalformedError("its preset is unknown")
@@ -33,13 +36,8 @@ def update(
     progress: Say = lambda _message: None,
     workers: Workers | None = None,
 ) -> ModelFile:
-    model, training, _ = earlier
-    settings = PRESETS[model.preset]._replace(
-        window=model.window,
-        p0=training.p0,
-        band_gap=training.band_gap,
-        episode_frames=episode_frames,
-    )
+    model = earlier.model
+    settings = PRESETS[model.preset]._replace(window=model.window, episode_frames=episode_frames)
     wanted = model.budget.wanted if wanted is None else wanted
-    given = progress, attacks, model.atlas, workers, earlier
+    given = progress, attacks, None, workers, earlier
     return train(batches, model.features, model.reading, settings, wanted, *given)

@@ -7,24 +7,22 @@ from anrad.model_format.errors import InputError
 
 # Each module has read(sources, job). It is imported only when a file needs it.
 READERS = {
-    "trace": "traces",
-    "pid-call": "pid_calls",
-    "strace": "strace",
-    "csv": "table",
-    "jsonl": "json_lines",
-    "parquet": "parquet",
-    "sumo": "sumo",
-    "nmea": "nmea",
-    "gpsd": "gpsd",
-    "gtfs-rt": "gtfs",
-    "candump": "candump",
-    "can-log": "can_logs",
-    "pcap": "pcap",
-    "recording": "recording",
+    "trace": "calls.traces",
+    "pid-call": "calls.pid_calls",
+    "strace": "calls.strace",
+    "csv": "tables.csv",
+    "jsonl": "tables.json_lines",
+    "parquet": "tables.parquet",
+    "sumo": "vehicles.sumo",
+    "nmea": "vehicles.nmea",
+    "gpsd": "vehicles.gpsd",
+    "gtfs-rt": "vehicles.gtfs",
+    "candump": "can.candump",
+    "can-log": "can.logs",
+    "pcap": "packets.pcap",
+    "recording": "recordings.reader",
 }
-SHEET_FORMATS = [
-    name for name in READERS if name not in ("trace", "pid-call", "strace", "recording")
-]
+ROW_FORMATS = [name for name in READERS if name not in ("trace", "pid-call", "strace", "recording")]
 DATE_ORDERS = {"day-first": True, "month-first": False}
 RECORDING_MAGIC = b"\x89ANREC\r\n"
 

@@ -8,12 +8,13 @@ import numpy as np
 from anrad.feeds.source import Source
 from anrad.feeds.streams import StreamTable
 from anrad.feeds.troubles import BAD_LINE, Troubles
+from anrad.model_format.detectors import envelope
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import CALL, Batch, Column, Labels, is_calls, make_batch
-from anrad.model_format.model import TABLE, Atlas, Feature, Model, Reading, Role
+from anrad.model_format.model import TABLE, Feature, Model, Reading, Role
 
 if TYPE_CHECKING:
-    from anrad.feeds.table_layout import Layout
+    from anrad.feeds.tables.layout import Layout
 
 CALL_FEATURES = (Feature(CALL, numeric=False),)
 
@@ -46,7 +47,7 @@ class Job:
         self.warn = warn
         self.table = StreamTable()
         self.troubles = Troubles()
-        self.atlas: Atlas | None = None  # the model's envelopes, or those to learn
+        self.envelopes: envelope.Section | None = None  # the model's envelopes, or those to learn
         self.most_streams = 0  # set for a live feed
         self.last_layout: Layout | None = None  # of a live table
         known = features[0].vocabulary if features else ()
@@ -55,7 +56,7 @@ class Job:
     def follow(self, model: Model) -> None:
         """Read input as the model's was read."""
         self.reading = model.reading._replace(format=self.reading.format)
-        self.features, self.atlas = model.features, model.atlas
+        self.features, self.envelopes = model.features, model.sections.get(envelope.NAME)
 
     def needed_columns(self) -> list[str]:
         hints, reading = self.hints, self.reading
@@ -102,6 +103,9 @@ class Job:
         stream, row = np.zeros(0, np.int32), np.zeros(0, np.int64)
         columns: dict[str, Column] = {
             feature.name: np.zeros(0) if feature.numeric else Labels(stream, ())
-            for feature in [*(self.features or ()), *(self.atlas.features if self.atlas else ())]
+            for feature in [
+                *(self.features or ()),
+                *(self.envelopes.features if self.envelopes else ()),
+            ]
         }
         return make_batch(columns, stream, row, self.table.streams, self.table.take_ended())

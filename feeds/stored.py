@@ -85,7 +85,7 @@ class StoredFeed:
             self.report(troubles.take(cause))
 
     def _framed(self, pieces: Iterable[Any]) -> Iterator[Batch]:
-        """A reader of system calls gives batches; any other gives sheets."""
+        """A reader of system calls gives batches; any other gives row groups."""
         framer = None
         for piece in pieces:
             if isinstance(piece, Batch):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from anrad.feeds.job import Job
-from anrad.feeds.sheet import Sheet
+from anrad.feeds.row_group import RowGroup
 from anrad.feeds.streams import NamedStreams
 from anrad.feeds.troubles import STREAMS_DROPPED
 from anrad.model_format.arrays import F64, I32, firsts
@@ -41,14 +41,14 @@ class Recent:
         self._rows[[slot for slot in slots if slot < len(self._rows)]] = np.nan
 
 
-class Subject(ABC):
+class SubjectFramer(ABC):
     def __init__(self, job: Job, file: str) -> None:
         self.job, self.file = job, file
         self._streams = NamedStreams(job.table, file)
         self._recents: list[Recent] = []
 
     @abstractmethod
-    def add(self, sheet: Sheet) -> Iterator[Batch]: ...
+    def add(self, row_group: RowGroup) -> Iterator[Batch]: ...
 
     def flush(self) -> Iterator[Batch]:
         return iter(())

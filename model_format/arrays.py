@@ -23,3 +23,8 @@ def firsts(values: Array) -> Bool:
     is_first = np.ones(len(values), bool)
     is_first[1:] = values[1:] != values[:-1]
     return is_first
+
+
+def squashed(amounts: Array) -> F64:
+    """Bring amounts of any size between 0 and 1."""
+    return np.asarray(amounts / (1 + amounts), np.float64)

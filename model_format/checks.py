@@ -30,3 +30,11 @@ def distinct(what: str, names: Sequence[str]) -> None:
 
 def rises(values: Array) -> bool:
     return bool((values[1:] > values[:-1]).all())
+
+
+def in_range(values: Array | float, least: float = 0, most: float = 1e15) -> bool:
+    return bool(np.all((values >= least) & (values <= most)))
+
+
+def require_fit(holds: bool) -> None:
+    require(holds, "the training section does not fit the model")

@@ -12,10 +12,26 @@ from anrad.model_format.errors import AnradError, tell
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
 
 
-def run_command(name: str, command: Callable[[], int], is_service: bool = False) -> int:
-    """Run a command, turning what a user can mend into one message and an exit status."""
+class WithoutPandas:
+    """Arrow imports pandas wherever that is installed, for 0.12 s and 50 MB. No feed needs it."""
+
+    def find_spec(self, name: str, *_where: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
+def run_command(
+    name: str, command: Callable[[], int], is_service: bool = False, has_child: bool = False
+) -> int:
+    """Run a command, turning what a user can mend into one message and an exit status.
+
+    Only here may anrad change its process, since a program that imports it is not its own.
+    """
     try:
         _import_numpy_without_threads()
+        sys.meta_path.insert(0, WithoutPandas())
+        if not has_child:  # which would inherit this; idle threads of the k-d tree would spin
+            os.environ.setdefault("OMP_NUM_THREADS", "1")
         if not is_service:
             _trade_memory_for_time()
         status = command()

@@ -1,6 +1,7 @@
 """Errors that a user can mend, and how messages are shown."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 
 
@@ -51,3 +52,9 @@ def tell(message: str) -> None:
     """Write one line for the user on standard error."""
     with suppress(OSError):  # a closed terminal or a full disk must not stop the sensor
         print(printable(message), file=sys.stderr, flush=True)
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    """List the first few, and count the rest."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")

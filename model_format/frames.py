@@ -1,6 +1,6 @@
 """The frames that a model reads. Feeds make them and the runtime scores them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -114,12 +114,32 @@ def make_batch(
     )
 
 
-def frames_at(batch: Batch, indexes: I64) -> Batch:
+def frames_at(batch: Batch, indexes: I64 | slice) -> Batch:
     """Give some frames alone, with nothing about streams or processes."""
-    columns = {name: column.take(indexes) for name, column in batch.columns.items()}
+    columns: dict[str, Column] = {
+        name: column.take(indexes) if isinstance(column, Labels) else column[indexes]
+        for name, column in batch.columns.items()
+    }
     stream, row, owner = batch.stream[indexes], batch.row[indexes], batch.owner[indexes]
     context, time, gap = batch.context.take(indexes), batch.time[indexes], batch.gap[indexes]
     return Batch(columns, stream, row, context, owner, time, gap, batch.streams, ())
+
+
+def pieces_of(batch: Batch, size: int) -> Iterator[tuple[int, Batch]]:
+    """Cut a batch up. Give each piece with the index of its first frame."""
+    if len(batch.stream) <= size:
+        yield 0, batch
+        return
+    sightings = list(reversed(batch.sightings))
+    for start in range(0, len(batch.stream), size):
+        span, is_last, told = slice(start, start + size), start + size >= len(batch.stream), []
+        while sightings and (is_last or sightings[-1].frame < span.stop):
+            told.append(sightings[-1]._replace(frame=sightings.pop().frame - start))
+        piece = frames_at(batch, span)._replace(
+            sightings=told, ended=batch.ended if is_last else ()
+        )
+        offbeat = None if batch.is_offbeat is None else batch.is_offbeat[span]
+        yield start, piece._replace(is_offbeat=offbeat)
 
 
 def context_at(batch: Batch, frame: int) -> str:
@@ -137,8 +157,8 @@ def is_calls_by_name(features: Sequence[Feature]) -> bool:
 
 def next_frame_of(batch: Batch, stream: int, start: int) -> int | None:
     """Find a stream's first frame from index `start` on."""
-    own = np.flatnonzero(batch.stream[start:] == stream)
-    return start + int(own[0]) if len(own) else None
+    frames = np.flatnonzero(batch.stream[start:] == stream)
+    return start + int(frames[0]) if len(frames) else None
 
 
 def column_key(name: str) -> str:

@@ -1,12 +1,11 @@
 """What a model is. These records are also the file's schema: see docs/model-format.md."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from anrad.model_format.arrays import F64, I16, U16, U32, U64
-from anrad.model_format.envelopes import Envelope, envelope_bytes
-from anrad.model_format.gauges import Gauges, gauge_bytes
-from anrad.model_format.mixing import Mixing, mixing_bytes
+import numpy as np
+
+from anrad.model_format.arrays import F64
 
 # A feature's symbols. Any symbol past the last known one is a value that training never saw.
 ABSENT = 0  # history that is not there yet
@@ -16,21 +15,13 @@ FIRST_VALUE = 2
 # What the frames of a model are about. System calls are a table with one column.
 TABLE, VEHICLES, CAN, PACKETS = SUBJECTS = "table", "vehicles", "can", "packets"
 
+NEVER = 1e9  # a threshold that nothing reaches
 SCORE_ONE = 65535  # scores are integers, so that every back end can agree exactly
 
 MAX_FEATURES = 2048
 MAX_VALUES = 8000  # names or bins of one feature
 MAX_WINDOW = 32
-MAX_NETWORKS = 4096
-MAX_LEXICONS = 8192
-MAX_PARTS = 32
-MAX_SUPPORTS = 8
-MAX_SYMBOLS = 65535
-MAX_KEY_SPACE = 2**63
-MAX_BUCKETS = 4
-MAX_PLACES = 32
-MAX_CAPACITY = 2**60
-MAX_WEIGHT = 32767 // (MAX_SUPPORTS + 1)  # a prior and every link add up within an int16
+MAX_CONTEXTS = 4096
 
 
 class Feature(NamedTuple):
@@ -71,77 +62,19 @@ class Reading(NamedTuple):
     fleet: Fleet | None = None
 
 
-class Cell(NamedTuple):
-    """One feature `lag` frames ago, with 2 ** `coarseness` neighbouring bins merged."""
+class Context(NamedTuple):
+    """A program, or a value of the context column, that has been learned by itself."""
 
-    feature: int
-    lag: int = 0
-    coarseness: int = 0
-
-
-class Lexicon(NamedTuple):
-    """A key lexicon and the knowledge links into it.
-
-    Symbol `t` is the combination of `parts` whose mixed-radix number is `keys[t]`. The links
-    form one sparse matrix with a row for each symbol of each support, supports in order.
-    """
-
-    parts: tuple[Cell, ...]
-    supports: tuple[Cell, ...]
-    keys: U64
-    priors: I16
-    row_starts: U32
-    targets: U16
-    weights: I16
-    references: I16  # the highest excitation for each combination of support symbols, or empty
-
-
-class Bucket(NamedTuple):
-    """Fills with each frame's score, loses `leak` a frame, and alerts above `capacity`."""
-
-    leak: int
-    capacity: int
-
-
-class Place(NamedTuple):
-    """What a stretch that begins at some place may do."""
-
-    capacity: int
-    forbidden: tuple[int, ...]  # symbols that alert at once if they are out of place in it
-
-
-class Guard(NamedTuple):
-    """Gives the last bucket a capacity for each place. For one feature of names."""
-
-    symbols: int  # how many the feature has
-    inputs: tuple[int, ...]  # symbols
-    reach: int
-    places: tuple[Place, ...]  # anywhere; then 1 to `reach` frames after each of `inputs`
-    settling_frames: int  # without a stretch of any weight, before a stretch counts
-    out_of_place: int  # a score
-    calm_seconds: float  # without an overflow that end an incident
-
-
-class Decision(NamedTuple):
-    """How scores become alerts."""
-
-    buckets: tuple[Bucket, ...]
-    gate: int | None  # the paper's rule: a score above it fills one unit, any other none
-    typical: int  # the mean held-out score
-    calm_frames: int  # frames without an overflow that end an incident
-    guard: Guard | None = None
-
-
-class Network(NamedTuple):
-    """Everything that scores one context."""
-
-    context: str
+    name: str
     frames: int  # seen in training
-    edges: tuple[F64, ...]  # for each feature; bin i is edges[i] <= value < edges[i + 1]
-    lexicons: tuple[Lexicon, ...]
-    decision: Decision
-    mixing: Mixing | None = None  # in every network of a model of system calls
-    gauges: Gauges | None = None  # in every network of a table with numbers
+
+
+class Threshold(NamedTuple):
+    """The level above which one of a detector's signals is evidence."""
+
+    detector: str
+    signal: str
+    levels: F64  # for each context, or one for all
 
 
 class Budget(NamedTuple):
@@ -150,48 +83,32 @@ class Budget(NamedTuple):
     clocked: bool
     wanted: float
     vouched: float  # upper 95% bound on the held-out rate
+    held_out_alerts: int = 0
 
     @property
     def unit(self) -> str:
         return "a day" if self.clocked else "in a million frames"
 
 
-class Launch(NamedTuple):
-    parent: str
-    program: str
-
-
-class Binary(NamedTuple):
-    program: str
-    fingerprint: str
-
-
-class Lineage(NamedTuple):
-    """Which program started which in training, and from what files."""
-
-    launches: tuple[Launch, ...]
-    binaries: tuple[Binary, ...]
-
-
-class Atlas(NamedTuple):
-    """A model's envelopes, over features of their own."""
-
-    features: tuple[Feature, ...]
-    envelopes: tuple[Envelope, ...]
-    weight: int | None = None  # the feature that says how much evidence a frame is, up to 1
-
-
 class Model(NamedTuple):
-    """The scoring section. `networks[0]` learned from all frames and serves unknown contexts."""
+    """What scoring loads. `contexts[0]` learned from all frames and serves unknown contexts."""
 
     reading: Reading
     features: tuple[Feature, ...]
     window: int
-    networks: tuple[Network, ...]
+    contexts: tuple[Context, ...]
     preset: str
     budget: Budget
-    lineage: Lineage | None = None  # None if the input did not tell of programs
-    atlas: Atlas | None = None
+    sections: Mapping[str, Any]  # by detector
+    thresholds: tuple[Threshold, ...]
+
+    def thresholds_of(self, detector: str, signals: Sequence[str]) -> F64:
+        """Give contexts by signals. A signal that the model lacks never alerts."""
+        table = np.full((len(self.contexts), len(signals)), NEVER)
+        for threshold in self.thresholds:
+            if threshold.detector == detector and threshold.signal in signals:
+                table[:, signals.index(threshold.signal)] = threshold.levels
+        return table
 
 
 class ModelFile(NamedTuple):
@@ -200,42 +117,15 @@ class ModelFile(NamedTuple):
     model: Model
     training: bytes = b""
     digest: str = ""
+    version: int = 0  # of the file that it came from
 
 
-def symbol_counts(features: Sequence[Feature], edges: Sequence[F64]) -> list[int]:
-    """Count each feature's known symbols."""
-    return [
-        FIRST_VALUE + (max(len(own_edges) - 1, 0) if feature.numeric else len(feature.vocabulary))
-        for feature, own_edges in zip(features, edges, strict=True)
-    ]
-
-
-def radix(cell: Cell, counts: Sequence[int]) -> int:
-    """Count the digits that a cell can contribute to a key."""
-    values = counts[cell.feature] - FIRST_VALUE
-    return FIRST_VALUE + -(-values >> cell.coarseness)
-
-
-def frames_to_alert(decision: Decision) -> int | None:
-    """Count the unseen frames that an alert takes anywhere; None if no input can raise one."""
-    if decision.gate == SCORE_ONE:
-        return None
-    everywhere = decision.buckets[:-1] if decision.guard else decision.buckets
-    rising = [bucket for bucket in everywhere if bucket.leak < SCORE_ONE]
-    return min((b.capacity // (SCORE_ONE - b.leak) + 1 for b in rising), default=None)
+def array_bytes(record: Any) -> int:
+    """Add up the arrays in a record, at any depth."""
+    if isinstance(record, tuple):
+        return sum(map(array_bytes, record))
+    return int(getattr(record, "nbytes", 0))
 
 
 def scoring_bytes(model: Model) -> int:
-    envelopes = model.atlas.envelopes if model.atlas else ()
-    return sum(map(table_bytes, model.networks)) + sum(map(envelope_bytes, envelopes))
-
-
-def table_bytes(network: Network) -> int:
-    """Add up the arrays that scoring loads."""
-    size = sum(edges.nbytes for edges in network.edges) + sum(map(lexicon_bytes, network.lexicons))
-    size += gauge_bytes(network.gauges) if network.gauges else 0
-    return size + (mixing_bytes(network.mixing) if network.mixing else 0)
-
-
-def lexicon_bytes(lexicon: Lexicon) -> int:
-    return sum(field.nbytes for field in lexicon if not isinstance(field, tuple))
+    return array_bytes(tuple(model.sections.values()))

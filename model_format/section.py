@@ -1,11 +1,13 @@
 """One section of a model file: a msgpack header of records, then the arrays that it points to.
 
-The records' annotations are the schema, so whatever is unpacked has exactly those types.
+The records' annotations are the schema, so whatever is unpacked has exactly those types. A
+record can gain a field: a reader passes over those that it does not know, and fills in defaults.
+The values of a mapping are sections themselves, and stay packed until their reader is known.
 """
 
 import struct
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from types import UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin
@@ -13,6 +15,7 @@ from typing import Any, TypeVar, cast, get_args, get_origin
 import msgpack
 import numpy as np
 
+from anrad.model_format.arrays import U8
 from anrad.model_format.errors import MalformedError
 
 ALIGNMENT = 64
@@ -34,13 +37,22 @@ def _plain(value: Any, area: bytearray) -> Any:
         offset = len(area)
         area.extend(_padded(value.astype(value.dtype.newbyteorder("<")).tobytes()))
         return [offset, len(value)]
+    if isinstance(value, Mapping):
+        return {name: _plain(_packed(inner), area) for name, inner in value.items()}
     if hasattr(value, "_asdict"):
         return {name: _plain(field, area) for name, field in value._asdict().items()}
     return [_plain(item, area) for item in value] if isinstance(value, tuple) else value
 
 
-def unpack(kind: type[Record], section: bytes) -> Record:
-    """Read a record whose arrays are read-only views of `section`."""
+def _packed(inner: Any) -> Any:
+    return inner if isinstance(inner, np.ndarray) else np.frombuffer(pack(inner), np.uint8)
+
+
+def unpack(
+    kind: type[Record], data: bytes | U8, migrate: Callable[[Any], Any] = lambda header: header
+) -> Record:
+    """Read a record whose arrays are read-only views of `data`."""
+    section = memoryview(data)  # type: ignore[arg-type]
     header_size = int.from_bytes(section[: _HEADER_SIZE.size], "little")
     header_end = _HEADER_SIZE.size + header_size
     if header_size > MAX_HEADER_BYTES or header_end > len(section):
@@ -49,8 +61,8 @@ def unpack(kind: type[Record], section: bytes) -> Record:
         header = msgpack.unpackb(section[_HEADER_SIZE.size : header_end])
     except (ValueError, msgpack.UnpackException) as error:
         raise MalformedError("the header is not valid msgpack") from error
-    area = _ArrayArea(memoryview(section)[header_end + -header_end % ALIGNMENT :])
-    return cast(Record, _reader(kind, kind.__name__)(header, area))
+    area = _ArrayArea(section[header_end + -header_end % ALIGNMENT :])
+    return cast(Record, _reader(kind, kind.__name__)(migrate(header), area))
 
 
 def inflate(packed: bytes, most_bytes: int, what: str) -> bytes:
@@ -103,6 +115,11 @@ def _reader(kind: Any, name: str) -> Callable[[Any, _ArrayArea], Any]:
     if origin is UnionType:
         present = _reader(arguments[0], name)
         return lambda value, area: None if value is None else present(value, area)
+    if origin is Mapping:
+        inner = _reader(U8, name)
+        return lambda value, area: {
+            checked(key, str): inner(place, area) for key, place in checked(value, dict).items()
+        }
     if origin is tuple:
         element = _reader(arguments[0], name)
         return lambda value, area: tuple([element(item, area) for item in checked(value, list)])
@@ -111,10 +128,11 @@ def _reader(kind: Any, name: str) -> Callable[[Any, _ArrayArea], Any]:
     if not hasattr(kind, "_fields"):
         return lambda value, _area: checked(value, kind)
     fields = {field: _reader(hint, field) for field, hint in kind.__annotations__.items()}
+    needed = fields.keys() - kind._field_defaults.keys()
 
     def record(value: Any, area: _ArrayArea) -> Any:
-        if checked(value, dict).keys() != fields.keys():
-            raise MalformedError(f"{name} should have the fields {', '.join(fields)}")
-        return kind(*[read(value[field], area) for field, read in fields.items()])
+        if not needed <= checked(value, dict).keys():
+            raise MalformedError(f"{name} should have the fields {', '.join(sorted(needed))}")
+        return kind(**{key: read(value[key], area) for key, read in fields.items() if key in value})
 
     return record

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from anrad.model_format import section
 from anrad.model_format.atomic import PathName, write_atomically
+from anrad.model_format.detectors import DETECTORS, format_of
 from anrad.model_format.errors import (
     ChecksumError,
     ModelError,
@@ -18,7 +19,7 @@ from anrad.model_format.model import Model, ModelFile
 from anrad.model_format.validation import validate
 
 MAGIC = b"\x89ANRAD\r\n"
-VERSION = 1
+VERSION = 2
 MAX_FILE_BYTES = 4 << 30
 _PREAMBLE = struct.Struct("<8sI4xQQ32x")  # magic, version, sizes of the two sections
 _DIGEST_BYTES = 32
@@ -57,9 +58,9 @@ def _read(file: BinaryIO, keep_training: bool) -> ModelFile:
     if len(preamble) < _PREAMBLE.size:
         raise SizeError("the file is cut short")
     _, version, scoring_size, training_size = _PREAMBLE.unpack(preamble)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise VersionError(
-            f"model format {version}, but this anrad reads format {VERSION}; upgrade anrad"
+            f"model format {version}, but this anrad reads formats 1 to {VERSION}; upgrade anrad"
         )
     declared = _PREAMBLE.size + scoring_size + training_size + _DIGEST_BYTES
     actual = os.fstat(file.fileno()).st_size
@@ -80,6 +81,21 @@ def _read(file: BinaryIO, keep_training: bool) -> ModelFile:
     if file.read() != digest.digest():
         raise ChecksumError("the checksum does not match")
 
-    model = section.unpack(Model, scoring)
+    if version == 1:
+        from anrad.model_format.migrations.format_1 import migrate_model
+
+        model, training = migrate_model(scoring, b"".join(kept))
+    else:
+        model, training = unpack_model(scoring), b"".join(kept)
     validate(model)
-    return ModelFile(model, b"".join(kept), digest.hexdigest())
+    return ModelFile(model, training, digest.hexdigest(), version)
+
+
+def unpack_model(scoring: bytes) -> Model:
+    """The section of a detector that this release lacks stays as bytes."""
+    model = section.unpack(Model, scoring)
+    sections = {
+        name: section.unpack(format_of(name).Section, packed) if name in DETECTORS else packed
+        for name, packed in model.sections.items()
+    }
+    return model._replace(sections=sections)

@@ -6,17 +6,16 @@ from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from anrad.model_format.arrays import F64
 from anrad.model_format.detection import Detection
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import Batch
 from anrad.model_format.from_arrays import Data, Values, batch_from_arrays, named_columns
 from anrad.model_format.model import SCORE_ONE, Model, ModelFile
-from anrad.runtime_c.alert import Alert
-from anrad.runtime_c.reasons import Reason
-from anrad.runtime_c.recall import Recall
+from anrad.model_format.validation import validate
+from anrad.runtime_c.alerting.alert import Alert
+from anrad.runtime_c.alerting.reasons import Reason
+from anrad.runtime_c.detectors.confabulation.recall import Recall
 from anrad.runtime_c.scorer import Scorer
 from anrad.runtime_c.single import SingleScorer, Verdict
 
@@ -37,6 +36,7 @@ class Detector:
     ) -> None:
         if detector not in list(Detection):
             raise InputError(f"unknown detector {detector!r}; give one of {', '.join(Detection)}")
+        validate(stored.model)  # it may have been made or changed in memory
         self._detection = chosen = Detection(detector)
         recall = self._open_recall(stored.model, threads)
         self._scorer = Scorer(stored.model, detection=chosen, recall=recall, warn=warnings.warn)
@@ -51,10 +51,10 @@ class Detector:
     ) -> Scores:
         """Score whole streams. One call does not affect the next."""
         batch = self._batch(data, stream, context, time)
-        present = np.flatnonzero(np.bincount(batch.stream)).tolist()
-        scored = self._scorer.score(batch._replace(ended=present))
-        names = [batch.streams[slot].name for slot in present]
-        streams = dict(zip(names, scored.ended.scores.tolist(), strict=True))
+        self._scorer.forget_incidents()
+        scored = self._scorer.score(batch._replace(ended=range(len(batch.streams))))
+        totals = zip(batch.streams, scored.ended.frames, scored.ended.scores.tolist(), strict=True)
+        streams = {stream.name: score for stream, frames, score in totals if frames}
         return Scores(scored.scores / SCORE_ONE, streams, scored.alerts)
 
     def score_one(

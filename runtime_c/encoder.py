@@ -8,6 +8,8 @@ from anrad.model_format.arrays import F64
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import Column, Labels
 from anrad.model_format.model import EMPTY, FIRST_VALUE, MAX_VALUES, Feature
+from anrad.runtime_c._native import lib
+from anrad.runtime_c.native import pointer
 
 # Unseen names get symbols of their own, so that a reason can quote them; past this many they
 # share the next symbol.
@@ -33,7 +35,9 @@ class Encoder:
                 raise InputError(f"the model needs a column of {kind} called {feature.name!r}")
             if isinstance(column, Labels):
                 table = self._symbol_table(index, column)
-                table.take(column.codes, out=values[:, index], mode="wrap")
+                codes = pointer(np.ascontiguousarray(column.codes, np.int32).reshape(size))
+                out = pointer(values) + index, len(self._features)
+                lib.anrad_look_up(pointer(table), len(table), codes, size, *out)
             else:
                 values[:, index] = column
         return values

@@ -1,6 +1,6 @@
 """Passing arrays and records to the C library."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -9,37 +9,50 @@ import numpy as np
 from anrad.model_format.arrays import F32, F64, I32, I64, U8, Array
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import Batch
-from anrad.model_format.model import Cell, radix
-from anrad.runtime_c._native import ffi
+from anrad.runtime_c._native import ffi, lib
+
+GAP: int = lib.ANRAD_GAP
+START: int = lib.ANRAD_START
+INSTRUCTION_SETS = ("baseline", "avx2", "avx512")[: lib.anrad_best_instructions() + 1]
 
 _UNWANTED = np.zeros(0, np.float32)
 _FLOATS = {"float32": "float", "float64": "double"}
 
 
 class Frames(NamedTuple):
-    """A batch as the stages read it: contiguous arrays, in the model's terms."""
+    """A batch as the detectors read it: contiguous arrays, in the model's terms."""
 
     stream: I32
-    network: I32
+    context: I32  # an index into the model's
     flags: U8
     values: F64
     row: I64
     time: F64
-    fullness: F32 = _UNWANTED  # written by the stages that decide, unless it is empty
+    fullness: F32 = _UNWANTED  # written by the buckets, unless it is empty
 
     @classmethod
-    def of(cls, batch: Batch, network: I32, values: F64) -> "Frames":
-        arrays = batch.stream, network, batch.gap.view(np.uint8), values, batch.row, batch.time
+    def of(cls, batch: Batch, context: I32, values: F64) -> "Frames":
+        arrays = batch.stream, context, batch.gap.view(np.uint8), values, batch.row, batch.time
         if any(len(array) != len(batch.owner) for array in arrays):
             raise InputError("the columns of a batch differ in length")
         return cls._make([*map(np.ascontiguousarray, arrays), _UNWANTED])
 
     @classmethod
-    def for_training(cls, stream: Array, flags: Array, values: Array) -> "Frames":
-        """Make frames of one network, without the rows and times that only alerts need."""
-        network, unused = np.zeros(len(stream), np.int32), np.zeros(0, np.int64)
-        values = values.astype(np.float64)
-        return cls(stream.copy(), network, flags.copy(), values, unused, np.zeros(0))
+    def bare(cls, stream: Array, flags: Array, values: Array) -> "Frames":
+        """Make frames of one context, in rows from 1 and with no clock."""
+        size = len(stream)
+        context, rows, time = (
+            np.zeros(size, np.int32),
+            np.arange(1, size + 1),
+            np.full(size, np.nan),
+        )
+        return cls(stream.astype(np.int32), context, flags.copy(), values.astype(float), rows, time)
+
+    def in_one_context(self) -> "Frames":
+        return self._replace(context=np.zeros_like(self.context))
+
+    def part(self, span: slice) -> "Frames":
+        return Frames._make(array[span] for array in self)
 
     def as_struct(self) -> Any:
         """Point a C record at the arrays. It is valid while `self` lives."""
@@ -79,21 +92,6 @@ def owned(handle: Any, free: Any) -> Any:
     if handle == ffi.NULL:
         raise MemoryError("the runtime could not allocate a model's indexes or caches")
     return ffi.gc(handle, free)
-
-
-def cell_structs(cells: Sequence[Cell], counts: Sequence[int]) -> Any:
-    return ffi.new(
-        "anrad_cell[]",
-        [
-            (cell_offset(cell, counts), counts[cell.feature], cell.coarseness, radix(cell, counts))
-            for cell in cells
-        ],
-    )
-
-
-def cell_offset(cell: Cell, counts: Sequence[int]) -> int:
-    """Where a cell stands on the tape, from its frame's position."""
-    return cell.feature - cell.lag * len(counts)
 
 
 def grown(array: Array, length: int, fill: int = 0) -> Array:

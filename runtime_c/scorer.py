@@ -1,33 +1,56 @@
-"""The chain of stages: batches in; scores, explained alerts and finished streams out."""
+"""Batches in; scores, explained alerts and finished streams out: a loop over the detectors."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from anrad.model_format.arrays import F32, F64, I32, U16
+from anrad.model_format.arrays import F32, F64, I32, I64, U16, squashed
 from anrad.model_format.detection import Detection
+from anrad.model_format.detectors import DETECTORS
 from anrad.model_format.errors import InputError
-from anrad.model_format.frames import MAX_STREAMS, PLACE, Batch, Labels, context_at
-from anrad.model_format.model import SCORE_ONE, TABLE, Model
-from anrad.runtime_c.alert import Alert, Kind, severity
-from anrad.runtime_c.decision import Decider, Totals
+from anrad.model_format.frames import (
+    MAX_STREAMS,
+    PLACE,
+    Batch,
+    Labels,
+    Process,
+    context_at,
+    pieces_of,
+)
+from anrad.model_format.model import TABLE, Model
+from anrad.runtime_c._native import lib
+from anrad.runtime_c.alerting.alert import Alert, Evidence
+from anrad.runtime_c.alerting.pace import pace_of
+from anrad.runtime_c.alerting.processes import Processes
+from anrad.runtime_c.alerting.reasons import Reason
+from anrad.runtime_c.alerting.tracker import Incident, Tracker
+from anrad.runtime_c.detectors import Setup, scorer_of
+from anrad.runtime_c.detectors.confabulation import scorer as confabulation
+from anrad.runtime_c.detectors.confabulation.recall import Recall
 from anrad.runtime_c.encoder import Encoder
-from anrad.runtime_c.lineage import LineageWatch, Surprise
-from anrad.runtime_c.mix_watch import MixWatch, squashed
-from anrad.runtime_c.native import Frames
-from anrad.runtime_c.reasons import Explanation, Reason
-from anrad.runtime_c.recall import Recall
-from anrad.runtime_c.windows import Windower
+from anrad.runtime_c.native import Frames, grown, pointer
 
-_PIECE_SYMBOLS = 1 << 20  # bounds the tape, however large a batch is
+_PIECE_SYMBOLS = 1 << 20  # bounds what a detector holds, however large a batch is
 _MOST_STRANGERS_NAMED = 20
-_MIX_WEIGHT = 2  # in a stream's score, beside 1 for the network
+_CHOSEN = {
+    Detection.COMBINED: DETECTORS,
+    Detection.CONFABULATION: ("confabulation", "lineage"),
+    Detection.RSRNG: ("rsrng",),
+}
+
+
+class Totals(NamedTuple):
+    frames: I64
+    scores: F64
+    alerts: I64  # with repeats
 
 
 class Scored(NamedTuple):
     scores: U16  # for each frame, out of SCORE_ONE
-    alerts: list[Alert]
+    alerts: list[Alert]  # with repeats
+    joined: list[tuple[int, str]]  # causes that open incidents have gained
     ended: Totals  # for each of the batch's ended streams
     fullness: F32  # if it was asked for: how near each frame's buckets are to an alert, at 1
 
@@ -46,139 +69,163 @@ class Scorer:
         warn: Callable[[str], None] = lambda _message: None,
     ) -> None:
         """Without `scores_frames`, the caller does not read the frames' scores."""
-        self.model, self._shows_fullness = model, shows_fullness
-        self.recall = recall or Recall(model)
-        self._encoder = Encoder(model.features)
-        edges = [network.edges for network in model.networks]
-        self._windower = Windower(model.features, model.window, edges)
-        decisions = [network.decision for network in model.networks]
-        self._decider = Decider(decisions, len(model.features), model.window)
-        self._network_of = {network.context: index for index, network in enumerate(model.networks)}
+        self.model, self._shows_fullness, self._warn = model, shows_fullness, warn
+        self.recall, self._encoder = recall or Recall(model), Encoder(model.features)
+        chosen = [name for name in _CHOSEN[detection] if name in model.sections]
+        if not chosen:
+            raise InputError(f"only a model of system calls has the {detection} detector")
+        for name in model.sections.keys() - DETECTORS:
+            warn(
+                f"the model's detector {name} is left out, since this anrad lacks it; upgrade anrad"
+            )
+        self._setup = Setup(
+            model, self._encoder.names, self.recall, scores_frames and len(chosen) == 1
+        )
+        self._detectors = {name: scorer_of(name, self._setup) for name in chosen}
+        self._context_of = {context.name: index for index, context in enumerate(model.contexts)}
         self._strangers: set[str] = set()
-        self._warn = warn
-        self._lineage = LineageWatch(model)
-        self._heeds_order = detection is not Detection.RSRNG
-        self._mixes = None
-        if model.networks[0].mixing and detection is not Detection.CONFABULATION:
-            glances = scores_frames and not self._heeds_order
-            self._mixes = MixWatch(model, self._encoder.names[0], scores_frames=glances)
-        elif not self._heeds_order:
-            raise InputError("only a model of system calls has the rsrng detector")
-        # Imported only where needed, so that the agent for system calls stays small.
-        self._envelopes = self._gauges = None
-        if model.atlas and detection is Detection.COMBINED:
-            from anrad.runtime_c.envelope_watch import EnvelopeWatch
-
-            self._envelopes = EnvelopeWatch(model.atlas)
-        if model.networks[0].gauges and detection is Detection.COMBINED:
-            from anrad.runtime_c.gauge_watch import GaugeWatch
-
-            self._gauges = GaugeWatch(model)
+        self._frame_counts, self._alert_counts = np.zeros((2, 0), np.int64)
+        self._pace, self._processes = pace_of(model), Processes()
+        self.forget_incidents()
 
     @property
     def may_alert_late(self) -> bool:
         """Say whether a frame that has been scored may yet turn out to raise an alert."""
-        return self._mixes is not None and self._mixes.has_open_streams
+        return any(detector.may_be_late for detector in self._detectors.values())
+
+    def forget_incidents(self) -> None:
+        self.tracker = Tracker(self._pace)
+        self.now = 0.0  # the last frame's time. With no clock, frames stand in for it.
 
     def take_over(self, other: "Scorer") -> None:
-        """Go on with another scorer's feed. Windows start afresh; processes stay known."""
-        self._lineage = other._lineage
-        self._lineage.use(self.model)
+        """Go on with another scorer's feed. Windows start afresh; processes and incidents stay."""
+        self._processes, self.tracker, self.now = other._processes, other.tracker, other.now
 
     def score(self, batch: Batch) -> Scored:
         frames = self._frames(batch)
-        if self._shows_fullness:
-            frames = frames._replace(fullness=np.zeros(len(batch.stream), np.float32))
-        scores, alerts = self._score_order(batch, frames)
-        has_lineage = bool(batch.sightings) or self._lineage.knows_processes
-        if has_lineage and self._heeds_order:
-            launches = [self._launch_alert(batch, own) for own in self._lineage.surprises(batch)]
-            alerts = sorted([*launches, *alerts], key=lambda alert: alert.frame)
-        if self._mixes:
-            alerts = list(self._mixes.watch(batch, frames, alerts))
-            scores = scores if self._heeds_order else self._mixes.frame_scores
-        if self._envelopes:
-            highest, alerts = self._envelopes.watch(batch, frames, alerts)
-            scores = scores // 2 + highest // 2
-        if self.model.reading.subject != TABLE:
-            alerts = [self._placed(batch, alert) for alert in alerts]
-        if has_lineage:
-            alerts = self._with_lineage(batch, alerts)
-        self._decider.count_alerts([alert.slot for alert in alerts])
-        self._windower.forget(batch.ended)
-        return Scored(scores, alerts, self._close(batch.ended), frames.fullness)
+        self._frame_counts = grown(self._frame_counts, len(batch.streams))
+        self._alert_counts = grown(self._alert_counts, len(batch.streams))
+        lib.anrad_count_frames(
+            pointer(frames.stream), len(frames.stream), pointer(self._frame_counts)
+        )
+        scores = np.zeros(len(batch.stream), np.uint16)
+        alerts: list[Alert] = []
+        size = max(1, _PIECE_SYMBOLS // (self.model.window * len(self.model.features)))
+        for start, piece in pieces_of(batch, size):
+            span = slice(start, start + size)
+            part = frames if piece is batch else frames.part(span)
+            found = [
+                evidence
+                for detector in self._detectors.values()
+                for evidence in detector.observe(piece, part, scores[span])
+            ]
+            raised = self._track(piece, found)
+            alerts += (alert._replace(frame=start + alert.frame) for alert in raised)
+            self._processes.finish(piece)
+            last = float(piece.time[-1]) if len(piece.time) else math.nan
+            self.now = (
+                last
+                if math.isfinite(last)
+                else self.now + self._pace.frame_seconds * len(piece.time)
+            )
+        joined, self.tracker.joined = self.tracker.joined, []
+        return Scored(scores, alerts, joined, self._close(batch.ended), frames.fullness)
 
     def introspect(self, batch: Batch, frame: int) -> list[Reason]:
         """Give every lexicon that is tested on one frame of a batch that holds whole streams."""
-        edges = [network.edges for network in self.model.networks]
-        windower = Windower(self.model.features, self.model.window, edges)
-        for start, frames in self._pieces(self._frames(batch)):
-            windows, index = windower.lay(frames), frame - start
-            if 0 <= index < len(frames.stream):
-                one = windows._replace(positions=windows.positions[index : index + 1])
-                window = one.copied(len(self.model.features), self.model.window)[0]
-                network = int(frames.network[index])
-                verdicts = self.recall.introspect(network, window)
-                words = self._explanation(network, window, frames.values[index])
-                tested = np.flatnonzero(verdicts["score"] >= 0).tolist()
-                return [words.reason(lexicon, verdicts) for lexicon in tested]
-        raise InputError(f"there is no frame {frame} among these {len(batch.stream)}")
+        if not 0 <= frame < len(batch.stream):
+            raise InputError(f"there is no frame {frame} among these {len(batch.stream)}")
+        return confabulation.Scorer(self._setup).introspect(self._frames(batch), frame)
 
-    def _score_order(self, batch: Batch, whole: Frames) -> tuple[U16, list[Alert]]:
-        scores = np.empty(len(batch.stream), np.uint16)
+    def _track(self, batch: Batch, found: Iterable[Evidence]) -> list[Alert]:
         alerts = []
-        for start, frames in self._pieces(whole):
-            windows = self._windower.lay(frames)
-            piece = self.recall.score(windows, frames.network)
-            if batch.is_offbeat is not None:
-                piece[batch.is_offbeat[start : start + len(piece)]] = 0
-            raised = [
-                self._alert(batch, start + index, int(frames.network[index]))
-                for index in self._decider.alerts(frames, piece, windows)
-                if self._heeds_order
+        for evidence in sorted(found, key=lambda evidence: evidence.frame):
+            process = self._processes.at(batch, evidence.slot, evidence.frame)
+            context = context_at(batch, evidence.frame) if evidence.frame >= 0 else evidence.context
+            scope = self._scope(batch, evidence, context, process)
+            timed = self._pace.timed(
+                evidence, self.now + self._pace.frame_seconds * (evidence.frame + 1)
+            )
+            if incident := self.tracker.add(timed, scope, process):
+                alerts.append(self._alert(batch, evidence, incident, context, process))
+                self.tracker.tell(incident, alerts[-1], scope, timed.last_time)
+                self._alert_counts[evidence.slot] += 1
+        return alerts
+
+    def _scope(
+        self, batch: Batch, evidence: Evidence, context: str, process: Process | None
+    ) -> Hashable:
+        """A program's streams are all one thing. Any other stream is a thing of its own."""
+        if not self._pace.is_calls:
+            return batch.streams[evidence.slot].name
+        return (context, process.unit, process.container, process.user) if process else context
+
+    def _alert(
+        self,
+        batch: Batch,
+        evidence: Evidence,
+        incident: Incident,
+        context: str,
+        process: Process | None,
+    ) -> Alert:
+        reasons, causes, *measure, worst_row = evidence.explain()
+        subject = self.model.reading.subject
+        columns = [(name, batch.columns.get(name)) for name in PLACE if subject != TABLE]
+        alert = Alert._make(
+            [
+                *(evidence.frame, evidence.slot, batch.streams[evidence.slot], context),
+                *(evidence.first_row, evidence.last_row, worst_row or evidence.last_row),
+                *(evidence.frames, evidence.first_time, evidence.last_time, *measure),
+                *(
+                    evidence.severity,
+                    list(reasons),
+                    tuple(dict.fromkeys([evidence.cause, *causes])),
+                ),
+                *(process, evidence.kind, evidence.detector, subject),
+                tuple(
+                    (n, float(c[evidence.frame])) for n, c in columns if isinstance(c, np.ndarray)
+                ),
+                *(incident.number, incident.count > 1),
             ]
-            if self._gauges:
-                piece, raised = self._gauges.watch(batch, start, frames, piece, raised)
-            scores[start : start + len(piece)] = piece
-            alerts += raised
-        return scores, alerts
+        )
+        for name, detector in self._detectors.items():
+            alert = alert if name == evidence.detector else detector.amend(alert)
+        return alert
 
     def _close(self, streams: Sequence[int]) -> Totals:
-        totals = self._decider.close(streams)
-        if not streams or not (self._mixes or self._envelopes or self._gauges):
-            return totals
-        evidence = self._heeds_order * totals.scores
-        if self._mixes:
-            evidence += _MIX_WEIGHT * self._mixes.close(streams)
-        if second := self._envelopes or self._gauges:
-            evidence += second.close(streams)
-        # However long a stream is, an incident in it counts.
-        return totals._replace(scores=squashed(evidence + (totals.alerts > 0)))
-
-    def _placed(self, batch: Batch, alert: Alert) -> Alert:
-        columns = ((name, batch.columns.get(name)) for name in PLACE)
-        place = [
-            (name, float(own[alert.frame])) for name, own in columns if isinstance(own, np.ndarray)
-        ]
-        return alert._replace(subject=self.model.reading.subject, place=tuple(place))
+        if not streams:
+            return Totals(self._frame_counts[:0], np.zeros(0), self._alert_counts[:0])
+        self.tracker.end(streams)
+        slots = np.asarray(streams, np.intp)
+        frames, alerts = self._frame_counts[slots], self._alert_counts[slots]
+        self._frame_counts[slots] = self._alert_counts[slots] = 0
+        closed = {name: detector.close(streams) for name, detector in self._detectors.items()}
+        parts = {name: part for name, part in closed.items() if part is not None}
+        total = np.sum(list(parts.values()), axis=0)
+        # The network's mean is a score by itself. However long a stream is, an incident counts.
+        return Totals(
+            frames, total if [*parts] == [DETECTORS[0]] else squashed(total + (alerts > 0)), alerts
+        )
 
     def _frames(self, batch: Batch) -> Frames:
         size = len(batch.stream)
-        if size and not 0 <= batch.stream.min() <= batch.stream.max() < MAX_STREAMS:
+        if size and not 0 <= batch.stream.min() <= batch.stream.max() < min(
+            MAX_STREAMS, len(batch.streams)
+        ):
             raise InputError(f"more than {MAX_STREAMS:,} streams are open at once")
-        return Frames.of(
-            batch, self._networks(batch.context), self._encoder.encode(batch.columns, size)
+        frames = Frames.of(
+            batch, self._contexts(batch.context), self._encoder.encode(batch.columns, size)
+        )
+        return (
+            frames._replace(fullness=np.zeros(size, np.float32)) if self._shows_fullness else frames
         )
 
-    def _pieces(self, whole: Frames) -> Iterator[tuple[int, Frames]]:
-        step = max(1, _PIECE_SYMBOLS // (self.model.window * len(self.model.features)))
-        for start in range(0, len(whole.stream), step):
-            yield start, Frames._make(array[start : start + step] for array in whole)
-
-    def _networks(self, context: Labels) -> I32:
-        table = [self._network_of.get(name, 0) for name in context.names]
-        # With envelopes, small contexts have no network, and the feed tells of new ones.
-        if not self.model.atlas and (len(self._network_of) > 1 or "" not in self._network_of):
+    def _contexts(self, context: Labels) -> I32:
+        table = [self._context_of.get(name, 0) for name in context.names]
+        # Other feeds have small contexts that the general network serves, and tell of new ones.
+        if self.model.reading.subject == TABLE and (
+            len(self._context_of) > 1 or "" not in self._context_of
+        ):
             self._mention_strangers(context)
         if not any(table):
             return np.zeros(len(context.codes), np.int32)
@@ -186,75 +233,7 @@ class Scorer:
 
     def _mention_strangers(self, context: Labels) -> None:
         for code, name in enumerate(context.names):
-            known = not name or name in self._network_of or name in self._strangers
+            known = not name or name in self._context_of or name in self._strangers
             if not known and len(self._strangers) < _MOST_STRANGERS_NAMED and code in context.codes:
                 self._strangers.add(name)
                 self._warn(f"context {name} is new; the general network scores it")
-
-    def _with_lineage(self, batch: Batch, alerts: list[Alert]) -> list[Alert]:
-        kept = []
-        for alert in alerts:
-            process = alert.process or self._lineage.process_at(batch, alert.slot, alert.frame)
-            if process is None:
-                kept.append(alert)
-            elif alert.kind is Kind.NEW_LAUNCH:
-                self._lineage.note_alert(process, alert.slot, alert.first_row)
-                kept.append(alert)
-            elif not self._lineage.is_told(process, alert.slot, alert.first_row):
-                is_plain = alert.kind is Kind.ANOMALY
-                kind = self._lineage.kind_of_anomaly(process) if is_plain else alert.kind
-                kept.append(alert._replace(process=process, kind=kind))
-        self._lineage.finish(batch)
-        return kept
-
-    def _launch_alert(self, batch: Batch, surprise: Surprise) -> Alert:
-        frame, process = surprise
-        row, time = int(batch.row[frame]), float(batch.time[frame])
-        text = f"{process.parent_program} started {process.program}, which it never did in training"
-        return Alert(
-            frame=frame,
-            slot=int(batch.stream[frame]),
-            stream=batch.streams[batch.stream[frame]],
-            context=process.program,
-            first_row=row,
-            last_row=row,
-            worst_row=row,
-            frames=1,
-            first_time=time,
-            last_time=time,
-            score=1.0,
-            threshold=0.0,
-            typical=0.0,
-            severity="high",
-            reasons=[Reason("lineage", 1.0, "", process.program, text)],
-            process=process,
-            kind=Kind.NEW_LAUNCH,
-        )
-
-    def _explanation(self, network: int, window: U16, values: F64) -> Explanation:
-        features, names = self.model.features, self._encoder.names
-        return Explanation(features, names, self.model.networks[network], window, values)
-
-    def _alert(self, batch: Batch, frame: int, network: int) -> Alert:
-        stream = int(batch.stream[frame])
-        stretch = self._decider.stretch(stream)
-        verdicts = self.recall.introspect(network, stretch.peak_window)
-        words = self._explanation(network, stretch.peak_window, stretch.peak_values)
-        typical = self.model.networks[network].decision.typical / SCORE_ONE
-        return Alert(
-            frame=frame,
-            slot=stream,
-            stream=batch.streams[stream],
-            context=context_at(batch, frame),
-            first_row=stretch.first_row,
-            last_row=int(batch.row[frame]),
-            worst_row=stretch.peak_row,
-            frames=stretch.frames,
-            first_time=stretch.first_time,
-            last_time=float(batch.time[frame]),
-            score=stretch.score,
-            threshold=stretch.threshold,
-            typical=typical,
-            severity=severity(stretch.score, typical),
-            reasons=words.outstanding(verdicts),
-        )

@@ -4,7 +4,7 @@ import warnings
 
 from anrad.model_format.model import Model, ModelFile
 from anrad.runtime_c import api
-from anrad.runtime_c.recall import Recall
+from anrad.runtime_c.detectors.confabulation.recall import Recall
 from anrad.runtime_cuda.backends import open_recall
 
 

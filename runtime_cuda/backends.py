@@ -5,7 +5,7 @@ from collections.abc import Callable
 from anrad.model_format.detection import BACKENDS
 from anrad.model_format.errors import InputError
 from anrad.model_format.model import Model
-from anrad.runtime_c.recall import Recall
+from anrad.runtime_c.detectors.confabulation.recall import Recall
 
 
 def open_recall(

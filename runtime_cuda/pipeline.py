@@ -5,9 +5,10 @@ from itertools import cycle
 import numpy as np
 
 from anrad.model_format.arrays import I32, U16
+from anrad.model_format.detectors.confabulation import networks_of
 from anrad.model_format.model import Model
-from anrad.runtime_c.recall import Recall
-from anrad.runtime_c.windows import Windows
+from anrad.runtime_c.detectors.confabulation.recall import Recall
+from anrad.runtime_c.detectors.confabulation.windows import Windows
 from anrad.runtime_cuda.gpu import Gpu
 
 FEW_FRAMES = 8  # up to so many, each lexicon of each frame gets a block
@@ -48,8 +49,8 @@ class Pipeline:
         self._gpu = gpu
         self._features = len(model.features)
         self._history = (model.window - 1) * self._features
-        self._lexicons = max(len(network.lexicons) for network in model.networks)
-        widest = max(len(own.keys) for network in model.networks for own in network.lexicons)
+        self._lexicons = max(len(network.lexicons) for network in networks_of(model))
+        widest = max(len(own.keys) for network in networks_of(model) for own in network.lexicons)
         self._slices = widest // _SYMBOLS_A_SLICE + 1
         self._networks = gpu.driver.mem_alloc(indexes.image_bytes)
         gpu.driver.memcpy_htod(self._networks, indexes.image(int(self._networks)))

@@ -3,15 +3,16 @@
 import numpy as np
 
 from anrad.model_format.arrays import I32, U16
-from anrad.model_format.model import FIRST_VALUE, Lexicon, Model, radix, symbol_counts
+from anrad.model_format.detectors.confabulation import Lexicon, networks_of, radix, symbol_counts
+from anrad.model_format.model import FIRST_VALUE, Model
 
 
 def probe_frames(model: Model, wanted: int) -> tuple[U16, I32]:
     """Give windows, as `Windows.of` takes them, and their networks. Every network has some."""
-    random, networks = np.random.default_rng(0), len(model.networks)
+    random, networks = np.random.default_rng(0), len(networks_of(model))
     each = -(-wanted // networks)
     windows = np.empty((each, networks, model.window, len(model.features)), np.uint16)
-    for index, network in enumerate(model.networks):
+    for index, network in enumerate(networks_of(model)):
         counts = symbol_counts(model.features, network.edges)
         own = windows[:, index]
         own[:] = random.integers(np.add(counts, 1), size=own.shape)

@@ -2,7 +2,7 @@
  *
  * `recall_few` has the paper's mapping, which answers one frame soonest. `recall_many` gives each
  * frame a thread, and calls on the whole warp only to search a wide lexicon. */
-#include "../runtime_c/equations.h"
+#include "../runtime_c/detectors/confabulation/equations.h"
 
 #define WARP 32
 #define ALL_LANES 0xffffffffu

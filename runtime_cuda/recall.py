@@ -8,8 +8,8 @@ import numpy as np
 from anrad.model_format.arrays import I32, U16
 from anrad.model_format.errors import GpuError
 from anrad.model_format.model import Model
-from anrad.runtime_c.recall import Recall
-from anrad.runtime_c.windows import Windows
+from anrad.runtime_c.detectors.confabulation.recall import Recall
+from anrad.runtime_c.detectors.confabulation.windows import Windows
 from anrad.runtime_cuda.gpu import OTHERWISE, Gpu
 from anrad.runtime_cuda.pipeline import FEW_FRAMES, Pipeline
 from anrad.runtime_cuda.probes import probe_frames

@@ -20,8 +20,8 @@ from statistics import median
 
 import psutil
 
-from anrad.agent.alert_log import log_files
-from anrad.agent.health import status_facts
+from anrad.agent.delivery.alert_log import log_files
+from anrad.agent.service.health import status_facts
 from support.commands import BIN, ROOT
 from support.live import Puppet, records_in, wait_for
 from support.puppets import build_puppet, learn_puppet

@@ -1,1 +1,1 @@
-"""The `anrad` command: score, inspect and demo."""
+"""The `anrad` command: one file for each of its commands."""

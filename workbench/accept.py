@@ -11,14 +11,19 @@ from datetime import time as time_of_day
 from itertools import chain
 
 from anrad.agent.config import seconds_of
-from anrad.agent.records import alert_record
+from anrad.agent.delivery.records import reason_of
 from anrad.compiler.episode import Trust
 from anrad.compiler.updating import earlier_of, update
 from anrad.model_format.errors import AnradError, printable, tell
 from anrad.model_format.frames import Batch
 from anrad.model_format.model import Model
-from anrad.workbench.selection import frames_of_alert, frames_of_span, frames_of_upgrade, replay
-from anrad.workbench.site import Incident, Site
+from anrad.workbench.feedback.deployment import Deployment, Incident
+from anrad.workbench.feedback.selection import (
+    frames_of_alert,
+    frames_of_span,
+    frames_of_upgrade,
+    replay,
+)
 
 _MOST_SHOWN = 50
 
@@ -26,51 +31,48 @@ _MOST_SHOWN = 50
 def run(options: argparse.Namespace) -> int:
     if bool(options.ids) == bool(options.start) or (options.end and not options.start):
         raise AnradError("give either the ids of alerts, or a span of time with --from")
-    site = Site(options)
-    left_out = list(map(site.incident, options.left_out))
+    deployment = Deployment(options)
+    left_out = list(map(deployment.incident, options.left_out))
     span = options.start and (
         _moment(options.start),
         _moment(options.end) if options.end else math.inf,
     )
-    named = _logged_in(site, *span) if span else list(map(site.incident, options.ids))
+    named = _logged_in(deployment, *span) if span else list(map(deployment.incident, options.ids))
     incidents = {own.id: own for own in named if own not in left_out}
-    has_recent = bool(span and site.recent(span[0]))
+    has_recent = bool(span and deployment.recent(span[0]))
 
     def frames() -> Iterator[Batch]:
         if has_recent:
-            yield from frames_of_span(site, span[0], span[1], left_out)
+            yield from frames_of_span(deployment, span[0], span[1], left_out)
         for own in incidents.values():
             if own.is_upgrade and not span:
-                yield from frames_of_upgrade(site, own)
-            elif not span or site.evidence(own):
-                yield from frames_of_alert(site, own, incidents)
+                yield from frames_of_upgrade(deployment, own)
+            elif not span or deployment.evidence(own):
+                yield from frames_of_alert(deployment, own, incidents)
 
-    with site.locked():
+    with deployment.locked():
         if not any(len(batch.stream) for batch in frames()):
             raise AnradError("no frames were kept of that time; see evidence_size and recent_size")
         print("This would be learned as normal:")
         _show([own.headline for own in incidents.values()])
         if has_recent or any(own.is_upgrade for own in incidents.values()):
             print("Those frames hold, repeats included:")
-            _show(_alerts(site.stored.model, frames()) or ["no alert"])
-        new = update(earlier_of(site.stored, site.model_path, Trust.ACCEPTED), frames())
+            _show(_alerts(deployment.stored.model, frames()) or ["no alert"])
+        new = update(earlier_of(deployment.stored, deployment.model_path, Trust.ACCEPTED), frames())
         for message in _alerts(new.model, frames())[:_MOST_SHOWN]:
             tell(f"warning: this would still alert: {message}")
-        site.offer(new, options.output, options.yes)
+        deployment.offer(new, options.output, options.yes)
     return 0
 
 
-def _logged_in(site: Site, start: float, end: float) -> list[Incident]:
-    firsts = (own for sequence, own in site.incidents.items() if own.id == sequence)
+def _logged_in(deployment: Deployment, start: float, end: float) -> list[Incident]:
+    firsts = (own for sequence, own in deployment.incidents.items() if own.id == sequence)
     return [own for own in firsts if start <= own.end <= end]
 
 
 def _alerts(model: Model, batches: Iterator[Batch]) -> list[str]:
-    records = (alert_record(alert, "") for alert in replay(model, batches))
-    reasons = Counter(
-        f"{own['anrad']['context'] or own['anrad']['stream']}: {own['event'].get('reason', '')}"
-        for own in records
-    )
+    alerts = replay(model, batches)
+    reasons = Counter(f"{a.context or a.stream.name}: {reason_of(a)}" for a in alerts)
     return [printable(f"{count} x {reason}") for reason, count in reasons.items()]
 
 

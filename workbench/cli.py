@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     _add_choices(evaluate)
 
     report = commands.add_parser("report", help="write one HTML page")
-    report.set_defaults(module="report")
+    report.set_defaults(module="report.command")
     add = report.add_argument
     add("paths", nargs="+", metavar="PATH", help="alert logs, evaluations, a model, input to score")
     add("-o", "--output", default="report.html", metavar="FILE", help="(default: report.html)")

@@ -10,8 +10,8 @@ from anrad.model_format.detection import Detection
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import column_key
 from anrad.model_format.storage import load
-from anrad.workbench.evaluation import Evaluation
-from anrad.workbench.labels import BESIDE, beside, by_folder
+from anrad.workbench.evaluation.labels import BESIDE, beside, by_folder
+from anrad.workbench.evaluation.outcomes import Evaluation
 
 
 def run(options: argparse.Namespace) -> int:

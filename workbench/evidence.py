@@ -4,24 +4,24 @@ import argparse
 import math
 from collections.abc import Iterator
 
-from anrad.agent.records import timestamp
+from anrad.agent.delivery.records import timestamp
 from anrad.model_format.errors import printable
 from anrad.model_format.frames import Batch, Column, Labels, context_at
 from anrad.model_format.model import SCORE_ONE
 from anrad.runtime_c.scorer import Scorer
-from anrad.workbench.site import Incident, Site
+from anrad.workbench.feedback.deployment import Deployment, Incident
 
 _AROUND = 16  # frames
 _MOST_AROUND_THE_WORST = 100
 
 
 def run(options: argparse.Namespace) -> int:
-    site = Site(options)
-    incident = site.incident(options.id)
-    file, scorer = site.needed_evidence(incident)[0], Scorer(site.stored.model)
+    deployment = Deployment(options)
+    incident = deployment.incident(options.id)
+    file, scorer = deployment.needed_evidence(incident)[0], Scorer(deployment.stored.model)
     names: list[str] = []
     lines: list[list[str]] = []
-    for batch in site.batches([file]):
+    for batch in deployment.batches([file]):
         scores = scorer.score(batch).scores / SCORE_ONE
         names = names or list(batch.columns)
         lines += _lines(batch, scores.tolist(), incident, names)

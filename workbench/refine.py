@@ -7,14 +7,15 @@ from itertools import accumulate, count
 
 import numpy as np
 
-from anrad.agent.novelty import Novelty
+from anrad.agent.recording.novelty import Novelty
 from anrad.compiler.episode import Trust
 from anrad.compiler.updating import earlier_of, update
 from anrad.model_format.arrays import Bool
+from anrad.model_format.detectors import lineage
 from anrad.model_format.errors import AnradError, tell
 from anrad.model_format.frames import Batch, is_calls
-from anrad.workbench.selection import in_contexts, of_incidents, replay, sifted
-from anrad.workbench.site import Incident, Site
+from anrad.workbench.feedback.deployment import Deployment, Incident
+from anrad.workbench.feedback.selection import filtered, in_contexts, of_incidents, replay
 
 _MOST_CELLS = 20_000_000  # beyond them common work is sampled, to bound the time and the disk
 _FEWEST_FRAMES = 100
@@ -22,13 +23,15 @@ _SUSPECT_SECONDS = 3600.0  # for which an earlier alert's process or stream stay
 
 
 def run(options: argparse.Namespace) -> int:
-    site = Site(options)
-    if not site.recent():
-        raise AnradError(f"{site.log} has no recent frames; give the agent a recent_size")
-    with site.locked():
-        earlier = earlier_of(site.stored, site.model_path, Trust.UNATTENDED)
+    deployment = Deployment(options)
+    if not deployment.recent():
+        raise AnradError(f"{deployment.log} has no recent frames; give the agent a recent_size")
+    with deployment.locked():
+        earlier = earlier_of(deployment.stored, deployment.model_path, Trust.UNATTENDED)
         since, now = earlier.training.refined_until, time.time()
-        quiet = _Quiet(site, since if since <= now else 0.0, now - site.config.refine_margin)
+        quiet = _Quiet(
+            deployment, since if since <= now else 0.0, now - deployment.config.refine_margin
+        )
         totals = accumulate(len(batch.stream) for batch in quiet.batches())
         if not any(total >= _FEWEST_FRAMES for total in totals):
             tell(
@@ -39,16 +42,16 @@ def run(options: argparse.Namespace) -> int:
             f"{quiet.frames:,} recent frames; alerts left out, with all near them: {quiet.alerts}"
         )
         earlier = earlier._replace(training=earlier.training._replace(refined_until=quiet.until))
-        site.offer(update(earlier, quiet.batches()), options.output, is_agreed=True)
+        deployment.offer(update(earlier, quiet.batches()), options.output, is_agreed=True)
     return 0
 
 
 class _Quiet:
     """The recent frames between two times that no alert casts doubt on."""
 
-    def __init__(self, site: Site, since: float, until: float) -> None:
-        self._site, self._since, self._files = site, since, site.recent(since)
-        self._model = site.stored.model
+    def __init__(self, deployment: Deployment, since: float, until: float) -> None:
+        self._deployment, self._since, self._files = deployment, since, deployment.recent(since)
+        self._model = deployment.stored.model
         self.frames, self.until = 0, since
 
         def counted(batch: Batch) -> Batch:
@@ -57,17 +60,19 @@ class _Quiet:
             return batch
 
         # The log has only the last of an alert's repeats, and an incident alerts only at its start.
-        alerts = replay(self._model, map(counted, site.batches(self._files)))
+        alerts = replay(self._model, map(counted, deployment.batches(self._files)))
         replayed = [
             own for own in map(Incident.replayed, alerts) if own.end > since - _SUSPECT_SECONDS
         ]
-        logged = [own for own in site.incidents.values() if own.end > since - _SUSPECT_SECONDS]
+        logged = [
+            own for own in deployment.incidents.values() if own.end > since - _SUSPECT_SECONDS
+        ]
         self.alerts = max(sum(own.end > since for own in found) for found in (logged, replayed))
         self._incidents = [*logged, *replayed]
 
     def batches(self) -> Iterator[Batch]:
-        model, margin = self._model, self._site.config.refine_margin
-        on_calls, known = is_calls(model.features), {own.context for own in model.networks}
+        model, margin = self._model, self._deployment.config.refine_margin
+        on_calls, known = is_calls(model.features), {context.name for context in model.contexts}
         # An intruder's other processes may have raised nothing, so no call near an alert counts.
         near = self._incidents if on_calls else []
         starts = np.sort([own.start - margin for own in near])
@@ -85,6 +90,6 @@ class _Quiet:
             kept &= is_rare or next(turns) % stride == 0
             kept &= starts.searchsorted(batch.time, "right") == ends.searchsorted(batch.time)
             kept &= ~of_incidents(batch, self._incidents) & ~np.isin(batch.owner, list(suspects))
-            return kept & in_contexts(batch, known) if model.lineage else kept
+            return kept & in_contexts(batch, known) if lineage.NAME in model.sections else kept
 
-        return sifted(self._site.batches(self._files), keep)
+        return filtered(self._deployment.batches(self._files), keep)

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import numpy as np
 
-from anrad.agent.records import alert_record
+from anrad.agent.delivery.records import alert_record
 from anrad.feeds.formats import DATE_ORDERS
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.detection import Detection
@@ -32,12 +32,13 @@ def run(options: argparse.Namespace) -> int:
     recall = open_recall(options.backend, model, tell)
     scorer = Scorer(model, detection=detection, scores_frames=per_frame, recall=recall, warn=tell)
     header = "file,stream,row,score,alert\n" if per_frame else "file,stream,frames,score,alerts\n"
-    frame_lines, alerts, first = _FrameLines() if per_frame else None, 0, ""
+    frame_lines, alerts, repeats, first = _FrameLines() if per_frame else None, 0, 0, ""
     with closing(HeldLines(sys.stdout)) as held:
         for batch in feed:
             scored = scorer.score(batch)
             sys.stdout.write(header)
             header, alerts = "", alerts + len(scored.alerts)
+            repeats += sum(alert.is_repeat for alert in scored.alerts)
             if scored.alerts and not first:
                 first = alert_record(scored.alerts[0], "")["message"]
             if frame_lines is None:
@@ -47,7 +48,8 @@ def run(options: argparse.Namespace) -> int:
             held.add(frame_lines.of(batch, scored), len(batch.stream), scorer.may_alert_late)
     if alerts:
         sys.stdout.flush()
-        tell(f"alerts: {alerts:,}; `anrad report` explains them all. The first is {first}")
+        counts = f"{alerts - repeats:,}" + f", and {repeats:,} repeats" * bool(repeats)
+        tell(f"alerts: {counts}; `anrad report` explains them all. The first is {first}")
     return 0
 
 

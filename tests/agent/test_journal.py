@@ -3,11 +3,11 @@ from contextlib import closing, suppress
 
 import pytest
 
-from anrad.agent import journal as journal_module
-from anrad.agent.alert_log import log_files
 from anrad.agent.config import Config
-from anrad.agent.journal import Journal
-from anrad.agent.records import notice
+from anrad.agent.delivery import journal as journal_module
+from anrad.agent.delivery.alert_log import log_files
+from anrad.agent.delivery.journal import Journal
+from anrad.agent.delivery.records import notice
 from support.live import records_in, with_action
 
 

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from anrad.agent.health import status_facts
+from anrad.agent.service.health import status_facts
 from anrad.model_format.storage import load, save
 from support.commands import BIN, attempt, refusal, run
 from support.live import (

@@ -3,10 +3,10 @@ import signal
 from types import SimpleNamespace
 
 from anrad.agent.config import Config
-from anrad.agent.novelty import Novelty
-from anrad.agent.recorder import Recorder
-from anrad.agent.thinning import Thinner
-from anrad.feeds.targets import Losses
+from anrad.agent.recording.novelty import Novelty
+from anrad.agent.recording.recorder import Recorder
+from anrad.agent.recording.thinning import Thinner
+from anrad.feeds.live.targets import Losses
 from support.calls import NOON, process_batch
 from support.commands import BIN, refusal, run, score
 from support.data import read_frames, service_calls

@@ -8,10 +8,10 @@ from contextlib import closing
 
 import pytest
 
-from anrad.agent import journal as journal_module
 from anrad.agent.config import Config
-from anrad.agent.journal import Journal
-from anrad.agent.records import notice
+from anrad.agent.delivery import journal as journal_module
+from anrad.agent.delivery.journal import Journal
+from anrad.agent.delivery.records import notice
 from anrad.model_format.errors import AnradError
 from support.live import agent, alerts_in, records_in, wait_for, with_action
 from support.rsyslog import Rsyslog, make_certificate
@@ -47,8 +47,10 @@ def wait_for_report(journal, log, action):
 
 
 def wait_for_delivery(journal):
-    courier = journal.couriers[0]
-    wait_for(lambda: journal.keep_up() or (courier.delivered == journal.sequence and courier.is_up))
+    forwarder = journal.forwarders[0]
+    wait_for(
+        lambda: journal.keep_up() or (forwarder.delivered == journal.sequence and forwarder.is_up)
+    )
 
 
 @over("udp", "tcp", "tls", "unix")
@@ -122,7 +124,7 @@ def test_a_collector_that_never_reads_holds_nothing_up(log):
         with closing(Journal(Config(alerts=str(log), syslog=[url]))) as journal:
             write(journal, 20_000)
             assert len(records_in(log)) == 20_000
-            assert journal.couriers[0].delivered < 20_000
+            assert journal.forwarders[0].delivered < 20_000
 
 
 @over("tcp")

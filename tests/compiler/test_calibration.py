@@ -2,15 +2,14 @@ import numpy as np
 import pytest
 
 from anrad.compiler.api import compile_arrays
-from anrad.compiler.calibration import upper_bound
-from anrad.compiler.clock import Clock
-from anrad.model_format.model import frames_to_alert
+from anrad.compiler.calibration.budget import upper_bound
+from anrad.compiler.store.clock import Clock
 from anrad.runtime_c.api import Detector
 from support.data import machine_rows, service_calls
 
 
 def delay(calls, **options):
-    return frames_to_alert(compile_arrays({"call": calls}, **options).model.networks[0].decision)
+    return delay(compile_arrays({"call": calls}, **options).model)
 
 
 def with_bursts(requests, seed):

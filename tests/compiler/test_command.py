@@ -72,7 +72,7 @@ def test_the_model_never_overwrites_its_input(tmp_path):
     assert "also input" in refusal("anrad-compile", tmp_path, "-o", tmp_path / "trace")
     for _ in range(2):
         run("anrad-compile", tmp_path, "-o", tmp_path / "model")
-    assert load(tmp_path / "model").model.networks[0].frames == 2
+    assert load(tmp_path / "model").model.contexts[0].frames == 2
 
 
 def test_memory_does_not_follow_the_input(tmp_path):

@@ -9,8 +9,10 @@ from contextlib import ExitStack, closing, contextmanager
 import numpy as np
 import pytest
 
-from anrad.compiler import mix_sample, spool
 from anrad.compiler.cluster import Cluster
+from anrad.compiler.detectors.rsrng import sample as mix_sample
+from anrad.compiler.detectors.rsrng.store import MixStore
+from anrad.compiler.store.frames import FrameStore
 from anrad.feeds.job import CALL_FEATURES
 from anrad.model_format.from_arrays import batch_from_arrays
 from anrad.model_format.model import FIRST_VALUE
@@ -118,11 +120,12 @@ def test_mixes_that_are_sampled_in_rounds_keep_the_rare_ones(monkeypatch):
     monkeypatch.setattr(mix_sample, "_MOST_CANDIDATES", 50)
     rare = ["openat", "fsync", "rename"] * 300
     calls = [*rare, *service_calls(80_000)]
-    with closing(spool.Spool(CALL_FEATURES, False)) as own:
-        own.add(batch_from_arrays({"call": np.array(calls)}, CALL_FEATURES, None, None, None))
-        own.finish(())
-        _, recent = mix_sample.sample_mixes(own.mixes(None)[0], 90)
-    assert recent.counts[:, FIRST_VALUE + own.features[0].vocabulary.index("fsync")].max() > 0
+    batch = batch_from_arrays({"call": np.array(calls)}, CALL_FEATURES, None, None, None)
+    with closing(FrameStore(CALL_FEATURES)) as store, closing(MixStore()) as mixes:
+        mixes.add(batch, store.add(batch))
+        mixes.finish()
+        _, recent = mix_sample.sample_mixes(mixes.of(), store.general.folds, 90)
+    assert recent.counts[:, FIRST_VALUE + store.features[0].vocabulary.index("fsync")].max() > 0
     assert recent.weights.sum() == pytest.approx(len(calls) / 250, rel=0.01)
 
 
@@ -142,7 +145,7 @@ def test_killed_at_any_call_that_writes_the_compiler_leaves_a_whole_model(servic
     subprocess.run([*strace, *update], check=True, **QUIET)
     new, outcomes = service_file.read_bytes(), []
     made = [line.partition("(")[0] for line in (tmp_path / "calls").read_text().splitlines()[:-1]]
-    first = made.index("fchmod") - 2  # before that nothing but the spool is written
+    first = made.index("fchmod") - 2  # before that nothing but the frames is written
     for index, name in list(enumerate(made))[first : made.index("fsync") + 5]:
         service_file.write_bytes(old)
         inject = f"inject={name}:signal=KILL:when={made[: index + 1].count(name)}"

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from anrad.compiler.discriminant import dissimilarities, fisher, pruned
-from anrad.compiler.gas import Gas, harmonic_radii, step, train_gas
+from anrad.compiler.detectors.rsrng.discriminant import dissimilarities, fisher, pruned
+from anrad.compiler.detectors.rsrng.gas import Gas, harmonic_radii, step, train_gas
 from anrad.compiler.settings import PAPER, Schedule
 
 RATE = 1e-6

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from anrad.compiler.api import compile_arrays
-from anrad.model_format.model import frames_to_alert
 from anrad.runtime_c.api import Detector
 from support.data import service_calls
+from support.models import delay
 
 START_UP = [f"start{number}" for number in range(150)] + ["socket", "connect", "bind"]
 SNOOPING = [f"snoop{number}" for number in range(20)]
@@ -27,7 +27,7 @@ def reasons(stored, calls, **options):
 
 
 def test_the_start_up_makes_the_ordinary_buckets_slow_and_is_quiet_itself(stored):
-    assert frames_to_alert(stored.model.networks[0].decision) > 150
+    assert delay(stored.model) > 150
     assert reasons(stored, START_UP + service_calls(5000, seed=2) + LISTING + WORK) == []
 
 

@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
 
-from anrad.compiler import knowledge, memory, spool, tally
 from anrad.compiler.api import compile_arrays
-from anrad.compiler.binning import fit_edges
+from anrad.compiler.detectors.confabulation import knowledge, memory, tally
+from anrad.compiler.detectors.confabulation.binning import fit_edges
+from anrad.compiler.detectors.confabulation.structure import Node
 from anrad.compiler.settings import DEFAULT, PAPER
-from anrad.compiler.structure import Node
+from anrad.compiler.store import frames
 from anrad.model_format import section
-from anrad.model_format.model import Cell
-from anrad.runtime_c.windows import Windows
+from anrad.model_format.detectors.confabulation import Cell
+from anrad.runtime_c.detectors.confabulation.windows import Windows
 from support.data import machine_rows
 
 NODE, COUNTS = Node((Cell(0),), (Cell(0, 1),)), [6]
@@ -21,7 +22,7 @@ def counted(*pairs):
 def test_the_size_of_chunks_does_not_change_the_model(monkeypatch):
     rows, streams = machine_rows(9000), np.arange(9000) % 7
     whole = compile_arrays(rows, stream=streams)
-    monkeypatch.setattr(spool, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(frames, "_CHUNK_CELLS", 1)
     chunked = compile_arrays(rows, stream=streams)
     assert section.pack(chunked.model) == section.pack(whole.model)
     assert chunked.training == whole.training

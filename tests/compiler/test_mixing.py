@@ -12,6 +12,7 @@ from support.calls import NOON, process_batch, write_recording
 from support.commands import refusal, run, score
 from support.data import machine_rows, service_calls, write_csv
 from support.mixes import as_streams, flood, work_with_lookups
+from support.models import first
 
 
 def write_traces(folder, traces):
@@ -54,7 +55,7 @@ def test_the_paper_preset_has_its_sizes(tmp_path):
     traces = [random.integers(80, size=200).astype(str) for _ in range(40)]
     (data, stream), (attacks, own) = as_streams(traces[:25]), as_streams(traces[25:])
     stored = compile_arrays(data, stream=stream, attacks=attacks, attack_stream=own, preset="paper")
-    judge = stored.model.networks[0].mixing.attacks.judge
+    judge = first(stored.model, "rsrng").attacks
     assert len(judge.terms) == 24
     assert len(judge.symbols) <= 50
 
@@ -65,7 +66,7 @@ def test_cross_validation_gives_varied_work_more_prototypes():
         programs = [random.choice(200, 8, replace=False).astype(str) for _ in range(kinds)]
         traces = [random.choice(programs[own % kinds], 100) for own in range(400)]
         data, stream = as_streams(traces)
-        return len(compile_arrays(data, stream=stream).model.networks[0].mixing.kinds.terms)
+        return len(first(compile_arrays(data, stream=stream).model, "rsrng").kinds.terms)
 
     assert prototypes(3) <= 8 < 40 <= prototypes(40) <= 64
 

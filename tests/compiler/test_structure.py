@@ -2,20 +2,21 @@ import numpy as np
 import pytest
 
 from anrad.compiler.api import compile_arrays
-from anrad.compiler.information import Variable, similarity
-from anrad.compiler.pooling import pool
-from anrad.compiler.reduction import reduce_nodes
+from anrad.compiler.detectors.confabulation.information import Variable, similarity
+from anrad.compiler.detectors.confabulation.pooling import pool
+from anrad.compiler.detectors.confabulation.reduction import reduce_nodes
 from anrad.compiler.settings import DEFAULT, PRESETS
-from anrad.model_format.model import table_bytes
-from anrad.runtime_c.reasons import cell_name, lexicon_name
+from anrad.model_format.model import array_bytes
+from anrad.runtime_c.detectors.confabulation.reasons import cell_name, lexicon_name
 from support.data import machine_rows
+from support.models import first
 
 
 def structure(columns, **options):
     model = compile_arrays(columns, **options).model
     return {
         lexicon_name(one, model.features): [cell_name(c, model.features) for c in one.supports]
-        for one in model.networks[0].lexicons
+        for one in first(model).lexicons
     }
 
 
@@ -64,7 +65,7 @@ def test_composites_have_coarser_bins(machine_model):
     model = machine_model.model
     coarseness = {
         len(lexicon.parts): part.coarseness
-        for lexicon in model.networks[0].lexicons
+        for lexicon in first(model).lexicons
         for part in lexicon.parts
         if model.features[part.feature].numeric
     }
@@ -74,9 +75,9 @@ def test_composites_have_coarser_bins(machine_model):
 
 def test_the_size_budget_is_kept(monkeypatch):
     calls = {"call": np.random.default_rng(0).integers(-3, 4, 50_000).cumsum() % 60}
-    free = table_bytes(compile_arrays(calls, categorical=["call"]).model.networks[0])
+    free = array_bytes(first(compile_arrays(calls, categorical=["call"]).model))
     monkeypatch.setitem(PRESETS, "default", DEFAULT._replace(table_bytes=free // 2))
-    assert table_bytes(compile_arrays(calls, categorical=["call"]).model.networks[0]) <= free // 2
+    assert array_bytes(first(compile_arrays(calls, categorical=["call"]).model)) <= free // 2
 
 
 def test_chance_is_taken_off_mutual_information():

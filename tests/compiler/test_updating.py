@@ -3,18 +3,19 @@
 import numpy as np
 import pytest
 
-from anrad.compiler import memory
 from anrad.compiler.api import compile_arrays, update_arrays
+from anrad.compiler.detectors.confabulation import memory
+from anrad.compiler.detectors.confabulation.structure import Node
 from anrad.compiler.episode import Episode
-from anrad.compiler.structure import Node
-from anrad.model_format.model import Cell, frames_to_alert
+from anrad.model_format.detectors.confabulation import Cell, Facts, Knowledge
 from anrad.model_format.storage import load
-from anrad.model_format.training import Facts, Knowledge, unpack_training
+from anrad.model_format.training import unpack_training
 from anrad.runtime_c.api import Detector
 from support import fleet, wires
 from support.calls import NOON, process_batch, write_recording
 from support.commands import refusal, replay, run, score
 from support.data import INTRUSION, machine_rows, service_calls, write_csv
+from support.models import first
 
 BACKUP = ["openat", "getdents64", "lstat", "read", "fsync", "rename", "unlink", "close"] * 60
 NEW_WORK = ["accept4", "recvfrom", "pread64", "sendto", "shutdown", "close"]
@@ -196,7 +197,7 @@ def test_attacks_alone_change_only_their_judge(service_file, tmp_path):
     )
     run("anrad-compile", tmp_path / "normal", "--update", tmp_path / "m", "-o", tmp_path / "later")
     old, new, later = (
-        load(own).model.networks[0] for own in (service_file, tmp_path / "m", tmp_path / "later")
+        first(load(own).model) for own in (service_file, tmp_path / "m", tmp_path / "later")
     )
     assert frames_to_alert(old.decision) == frames_to_alert(new.decision)
     assert old.mixing.shares[1:] == new.mixing.shares[1:]

@@ -8,8 +8,8 @@ from collections import defaultdict
 
 import pytest
 
+from anrad.feeds.live.targets import Target
 from anrad.feeds.stored import StoredFeed
-from anrad.feeds.targets import Target
 from anrad.model_format.errors import AnradError
 from anrad.model_format.model import Reading
 from support.commands import BIN, attempt, program, refusal, run

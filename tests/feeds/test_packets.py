@@ -49,10 +49,10 @@ def test_each_container_and_link_type_gives_the_same_frames(tmp_path, writer, li
         assert same == pytest.approx(frame, abs=1e-5)
 
 
-def test_the_size_of_sheets_changes_nothing(tmp_path, monkeypatch):
+def test_the_size_of_row_groups_changes_nothing(tmp_path, monkeypatch):
     path = write_capture(tmp_path / "a", browsing(30) + scan(1003))
     whole = read_frames(path)
-    monkeypatch.setattr("anrad.feeds.sheet._ROWS", 7)
+    monkeypatch.setattr("anrad.feeds.row_group._ROWS", 7)
     assert read_frames(path) == whole
 
 

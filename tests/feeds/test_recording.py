@@ -4,8 +4,8 @@ import zlib
 import numpy as np
 import pytest
 
-from anrad.feeds.recording_format import PREAMBLE, pack_chunk, packed_chunks, unpack_chunk
-from anrad.feeds.recording_writer import RecordingWriter
+from anrad.feeds.recordings.format import PREAMBLE, pack_chunk, packed_chunks, unpack_chunk
+from anrad.feeds.recordings.writer import RecordingWriter
 from anrad.model_format.errors import AnradError, InputError
 from support.calls import NOON, process_batch, write_recording
 from support.commands import run

@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from anrad.feeds import table
 from anrad.feeds.job import Hints
+from anrad.feeds.tables import csv as table
 from anrad.model_format.errors import InputError
 from anrad.model_format.model import Feature, Reading
 from support.data import read_frames, write_csv

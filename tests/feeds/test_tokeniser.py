@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from anrad.feeds.calls.strace import StraceLog, new_tokeniser
+from anrad.feeds.calls.tokeniser import Tokeniser
 from anrad.feeds.source import Block
-from anrad.feeds.strace import StraceLog, new_tokeniser
 from anrad.feeds.streams import StreamTable
-from anrad.feeds.tokeniser import Tokeniser
 from anrad.model_format.errors import InputError
 
 WORDS = st.from_regex(r"[a-zA-Z0-9_]{1,47}", fullmatch=True)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from anrad.feeds import vehicles
-from anrad.feeds.neighbours import Neighbours
 from anrad.feeds.stored import StoredFeed
+from anrad.feeds.vehicles import framer as vehicles
+from anrad.feeds.vehicles.neighbours import Neighbours
 from anrad.model_format.storage import load
 from support import fleet
 from support.commands import run, score
@@ -115,7 +115,7 @@ def test_the_order_of_vehicles_and_the_size_of_blocks_change_nothing(
     by_vehicle = sorted(reports, key=lambda own: own["vehicle_id"])
     other = frames_of(model, fleet.write_reports(tmp_path / "v.csv", by_vehicle))
     np.testing.assert_allclose(np.sort(other, axis=0), np.sort(whole, axis=0))
-    monkeypatch.setattr("anrad.feeds.table._BLOCK_BYTES", 999)
+    monkeypatch.setattr("anrad.feeds.tables.csv._BLOCK_BYTES", 999)
     monkeypatch.setattr(vehicles, "_ORDERED_ROWS", 400)
     np.testing.assert_allclose(frames_of(model, tmp_path / "v.csv"), other)
     assert len(list(StoredFeed.for_model([str(tmp_path / "t.csv")], model, None, print))) > 3

@@ -17,22 +17,23 @@ import dpkt
 import pyarrow as pa
 
 from anrad.agent.config import read_config
-from anrad.agent.records import alert_record
+from anrad.agent.delivery.records import alert_record
 from anrad.compiler.settings import DEFAULT
 from anrad.compiler.training import train
 from anrad.compiler.updating import earlier_of, update
-from anrad.feeds.recorded_frames import part_of
-from anrad.feeds.recorded_sheets import recorded
-from anrad.feeds.recording_format import PREAMBLE, Chunk, Opening
-from anrad.feeds.sheet import Sheet
+from anrad.feeds.recordings.format import PREAMBLE, Chunk, Opening
+from anrad.feeds.recordings.frames import part_of
+from anrad.feeds.recordings.row_groups import recorded
+from anrad.feeds.row_group import RowGroup
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format import section
 from anrad.model_format.errors import AnradError
 from anrad.model_format.model import Model, ModelFile, Reading
 from anrad.model_format.validation import validate
 from anrad.runtime_c.scorer import Scorer
-from anrad.workbench import inspection, report
-from anrad.workbench.site import Site
+from anrad.workbench import inspection
+from anrad.workbench.feedback.deployment import Deployment
+from anrad.workbench.report import command as report
 from support import fleet, wires
 from support.calls import process_batch, write_recording
 from support.commands import ROOT
@@ -178,7 +179,9 @@ class Targets:
         if not data.startswith(b"{"):
             read_config(str(self._file))
             return
-        assert Site(argparse.Namespace(agent=str(self._file), model=None)).incidents is not None
+        assert (
+            Deployment(argparse.Namespace(agent=str(self._file), model=None)).incidents is not None
+        )
         page = str(self._folder / "page.html")
         with redirect_stderr(io.StringIO()):
             report.run(argparse.Namespace(paths=[str(self._file)], output=page, format=None))
@@ -235,4 +238,4 @@ class Targets:
             opened = tuple(Opening(slot, own.name) for slot, own in enumerate(batch.streams))
             yield index, Chunk(True, (part_of(batch)._replace(opened=opened),))
         columns = {name: pa.array(own) for name, own in machine_rows(5).items()}
-        yield 1, Chunk(True, (), (recorded(Sheet("table", "", "rows", None, columns)),))
+        yield 1, Chunk(True, (), (recorded(RowGroup("table", "", "rows", None, columns)),))

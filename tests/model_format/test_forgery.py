@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 
 from anrad.model_format import section
+from anrad.model_format.detectors.confabulation import Cell
 from anrad.model_format.errors import AnradError, MalformedError
-from anrad.model_format.model import Bucket, Cell, Guard
+from anrad.model_format.model import Bucket, Guard
 from anrad.model_format.storage import load
 from anrad.model_format.training import pack_training, unpack_training
 from anrad.runtime_c.api import Detector
 from support.data import machine_rows
+from support.models import first
 
 
 def sealed(path, scoring):
@@ -93,7 +95,7 @@ HEADER_FORGERIES = {
 
 @pytest.mark.parametrize("rule", [*LEXICON_FORGERIES, *NETWORK_FORGERIES])
 def test_forged_tables_are_refused(machine_model, tmp_path, rule):
-    network = machine_model.model.networks[0]
+    network = first(machine_model.model)
     if rule in LEXICON_FORGERIES:
         lexicon = network.lexicons[1]
         network = network._replace(lexicons=(lexicon._replace(**LEXICON_FORGERIES[rule](lexicon)),))

@@ -12,6 +12,7 @@ from anrad.model_format.training import unpack_training
 from anrad.runtime_c.api import Detector
 from support.commands import refusal
 from support.data import INTRUSION, service_calls
+from support.models import first
 
 CALLS = {"call": service_calls(20, seed=5) + INTRUSION}
 
@@ -34,7 +35,7 @@ def test_saving_a_loaded_model_gives_the_same_bytes(service_file, tmp_path):
 def test_scoring_leaves_the_training_section_on_disk(service_file):
     assert load(service_file, training=False).training == b""
     model, packed, _ = load(service_file)
-    known = unpack_training(packed, model).networks[0].knowledge[0]
+    known = first(unpack_training(packed, model)).knowledge[0]
     assert len(known.keys) == len(set(service_calls(3000)))
 
 

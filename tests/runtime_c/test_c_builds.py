@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from anrad.runtime_c.windows import Windows
+from anrad.runtime_c.detectors.confabulation.windows import Windows
 from support.commands import ROOT, program
+from support.models import first
 from support.sanitised import SANITISERS, sanitised_environment
 from support.tables import KNOWN, WINDOW, exact_scores, random_model, random_windows
 
@@ -32,7 +33,7 @@ def case_header(model, windows):
         f"{{{cells(one.parts)}, {cells(one.supports)}, "
         f"{len(one.parts)}, {len(one.supports)}, {len(one.keys)}, "
         f"{', '.join(c_array(kind, getattr(one, name)) for name, kind in TYPES.items())}, NULL}}"
-        for one in model.networks[0].lexicons
+        for one in first(model).lexicons
     ]
     tape, positions = Windows.of(windows)
     return (

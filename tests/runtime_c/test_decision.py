@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from anrad.model_format.model import SCORE_ONE, Bucket, Decision, frames_to_alert
-from anrad.runtime_c.decision import Decider
+from anrad.model_format.model import SCORE_ONE, Bucket, Decision
+from anrad.runtime_c.detectors.confabulation.decision import Decider
 from anrad.runtime_c.native import Frames
 
 HALF = SCORE_ONE // 2 + 1
@@ -11,7 +11,7 @@ GRADED = Decision((Bucket(HALF, 2 * SCORE_ONE),), None, 0, 10)
 
 def alerts(decision, scores, streams=None):
     streams = np.zeros(len(scores), np.int32) if streams is None else np.array(streams, np.int32)
-    frames = Frames.for_training(streams, np.zeros(len(scores), np.uint8), np.zeros(0))
+    frames = Frames.bare(streams, np.zeros(len(scores), np.uint8), np.zeros(0))
     integers = (np.array(scores) * SCORE_ONE).astype(np.uint16)
     return list(Decider([decision]).alerts(frames, integers, None))
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from anrad.compiler.envelope_cells import count_cells, merge_cells
-from anrad.model_format.envelopes import COMPASS, PRESENCE, RANGE, Axis, Envelope, Rule
-from anrad.runtime_c.buckets import Buckets
-from anrad.runtime_c.envelopes import Lookup
+from anrad.compiler.detectors.envelope.cells import count_cells, merge_cells
+from anrad.model_format.detectors.envelope import COMPASS, PRESENCE, RANGE, Axis, Envelope, Rule
+from anrad.runtime_c.alerting.buckets import Buckets
+from anrad.runtime_c.detectors.envelope.lookup import Lookup
 from anrad.runtime_c.native import Frames
 
 AXES = Axis(0), Axis(1, 2.0, zooms=True), Axis(2, 3.0)

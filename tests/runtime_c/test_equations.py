@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from anrad.compiler.api import compile_arrays
-from anrad.compiler.knowledge import excitation_scale
+from anrad.compiler.detectors.confabulation.knowledge import excitation_scale
 from anrad.compiler.settings import PAPER, PRESETS
 from anrad.runtime_c.api import Detector
 from support.data import machine_rows
+from support.models import first
 from support.reference import PlainLexicon, frame_score, histories
 
 
@@ -41,7 +42,7 @@ def test_scores_match_the_equations_within_the_rounding_bound(monkeypatch, gener
     settings, random = PRESETS[preset], np.random.default_rng(seed)
     training, training_streams = generate(6000, seed), np.arange(6000) // 150 % 3
     stored = compile_arrays(training, stream=training_streams, preset=preset)
-    model, network = stored.model, stored.model.networks[0]
+    model, network = stored.model, first(stored.model)
     seen = list(histories(model, network, training, training_streams))
     step = settings.episode_frames or len(seen)
     episodes = [seen[start : start + step] for start in range(0, len(seen), step)]
@@ -62,7 +63,7 @@ def test_scores_match_the_equations_within_the_rounding_bound(monkeypatch, gener
 
 def test_tabulated_references_change_no_score():
     stored = compile_arrays(markov_calls(20_000, 0, names=40))
-    network = stored.model.networks[0]
+    network = first(stored.model)
     assert any(len(lexicon.references) for lexicon in network.lexicons)
     bare = tuple(one._replace(references=one.references[:0]) for one in network.lexicons)
     searched = stored._replace(

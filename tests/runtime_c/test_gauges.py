@@ -6,9 +6,9 @@ import pytest
 from anrad.compiler.api import compile_arrays
 from anrad.model_format.errors import MalformedError
 from anrad.runtime_c.api import Detector
-from anrad.runtime_c.gauges import Gauger
-from anrad.runtime_c.native import Frames
-from anrad.runtime_c.recall import INSTRUCTION_SETS
+from anrad.runtime_c.detectors.gauge.residuals import Gauger
+from anrad.runtime_c.native import INSTRUCTION_SETS, Frames
+from support.models import first
 
 
 def server(count, seed=0):
@@ -54,8 +54,8 @@ def test_interleaved_streams_match_numpy_on_every_instruction_set(model):
         random.integers(3, size=300),
         random.integers(9000, size=300).astype(np.uint16),
     )
-    frames = Frames.for_training(streams.astype(np.int32), np.zeros(300, np.uint8), values)
-    gauges = model.model.networks[0].gauges
+    frames = Frames.bare(streams.astype(np.int32), np.zeros(300, np.uint8), values)
+    gauges = first(model.model, "gauge")
     scores = [Gauger([gauges], 33, own).follow(frames, network).scores for own in INSTRUCTION_SETS]
     assert all(np.array_equal(own, scores[0]) for own in scores)
     for own in range(3):
@@ -92,7 +92,7 @@ def test_one_wild_cell_and_many_new_streams_raise_nothing(model):
 def test_rows_in_no_order_need_no_flag():
     order = np.random.default_rng(0).permutation(8000)
     stored = compile_arrays({name: own[order] for name, own in server(8000).items()})
-    network, later = stored.model.networks[0], server(200, 1)
+    network, later = first(stored.model), server(200, 1)
     assert not any(cell.lag for own in network.lexicons for cell in own.parts + own.supports)
     forward = Detector(stored).score(later).frames
     backward = Detector(stored).score({name: own[::-1] for name, own in later.items()}).frames
@@ -110,7 +110,7 @@ FORGERIES = {
 
 @pytest.mark.parametrize("rule", FORGERIES)
 def test_forged_gauges_are_refused(model, rule):
-    network = model.model.networks[0]
+    network = first(model.model)
     network = network._replace(gauges=network.gauges._replace(**FORGERIES[rule](network.gauges)))
     with pytest.raises(MalformedError, match=rule):
         Detector(model._replace(model=model.model._replace(networks=(network,))))

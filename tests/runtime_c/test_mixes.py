@@ -5,11 +5,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from anrad.model_format.mixing import DISCRIMINANT, EXCESS, MIX_WIDTH, SHORTFALL, Judge
-from anrad.runtime_c.judges import Judges
-from anrad.runtime_c.mixes import GLANCE, LAST, SETTLED, WHOLE, MixCounter
-from anrad.runtime_c.native import Frames
-from anrad.runtime_c.recall import INSTRUCTION_SETS
+from anrad.model_format.detectors.rsrng import DISCRIMINANT, EXCESS, MIX_WIDTH, SHORTFALL, Judge
+from anrad.runtime_c.detectors.rsrng.judges import Judges
+from anrad.runtime_c.detectors.rsrng.mixes import GLANCE, LAST, SETTLED, WHOLE, MixCounter
+from anrad.runtime_c.native import INSTRUCTION_SETS, Frames
 from support.mixes import plain_recent_mixes, plain_score
 
 

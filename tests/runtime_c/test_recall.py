@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from anrad.runtime_c.recall import INSTRUCTION_SETS, Recall
-from anrad.runtime_c.windows import Windows
+from anrad.runtime_c.detectors.confabulation.recall import Recall
+from anrad.runtime_c.detectors.confabulation.windows import Windows
+from anrad.runtime_c.native import INSTRUCTION_SETS
 from support.tables import exact_scores, random_model, random_windows
 
 
@@ -30,7 +31,7 @@ def test_threads_and_overfull_caches_change_no_score():
 
 def test_networks_do_not_share_cached_scores():
     first, second, windows = random_model(1), random_model(2), random_windows(0, 400)
-    both = first._replace(networks=(first.networks[0], second.networks[0]._replace(context="b")))
+    both = first._replace(networks=(first(first), first(second)._replace(context="b")))
     network = np.arange(800, dtype=np.int32) % 2
     mixed = Recall(both).score(Windows.of(windows.repeat(2, axis=0)), network)
     assert np.array_equal(mixed[0::2], exact_scores(first, windows))

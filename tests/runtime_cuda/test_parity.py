@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 
 from anrad.compiler.api import compile_arrays
-from anrad.compiler.references import with_references
-from anrad.runtime_c.recall import Recall
-from anrad.runtime_c.windows import Windows
+from anrad.compiler.detectors.confabulation.references import with_references
+from anrad.runtime_c.detectors.confabulation.recall import Recall
+from anrad.runtime_c.detectors.confabulation.windows import Windows
 from anrad.runtime_cuda import pipeline
 from anrad.runtime_cuda.api import Detector
 from anrad.runtime_cuda.probes import probe_frames
 from anrad.runtime_cuda.recall import CudaRecall
 from support.data import INTRUSION, machine_rows, service_calls
+from support.models import first
 from support.tables import exact_scores, random_model, random_windows
 
 pytestmark = pytest.mark.usefixtures("gpu")
@@ -51,14 +52,14 @@ def test_tabulated_references_match():
 
 
 def tabulated(model):
-    network = with_references(model.networks[0], model)
+    network = with_references(first(model), model)
     return any(len(own.references) for own in network.lexicons) and model._replace(
         networks=(network,)
     )
 
 
 def test_frames_of_unlike_networks_share_a_warp():
-    first, second = (random_model(seed).networks[0] for seed in (1, 2))
+    first, second = (first(random_model(seed)) for seed in (1, 2))
     many = second._replace(context="many", lexicons=second.lexicons * 3)
     model = random_model(1)._replace(
         networks=(first, many, first._replace(context="one", lexicons=first.lexicons[3:4]))

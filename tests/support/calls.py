@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from anrad.feeds.recording_writer import RecordingWriter
-from anrad.feeds.runs import Run, batch_of_runs
+from anrad.feeds.calls.runs import Run, batch_of_runs
+from anrad.feeds.recordings.writer import RecordingWriter
 from anrad.model_format.frames import Labels, Process, Sighting, Stream
 
 NOON = 1_800_000_000.0

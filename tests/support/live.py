@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 from system_calls import syscalls
 
-from anrad.feeds.cgroups import unified_root
+from anrad.feeds.calls.cgroups import unified_root
 from support.commands import BIN
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from anrad.model_format.mixing import DISCRIMINANT, EXCESS, MIX_WIDTH
+from anrad.model_format.detectors.rsrng import DISCRIMINANT, EXCESS, MIX_WIDTH
 from support.data import REQUESTS
 
 LOOKUP = "socket connect close"

@@ -4,19 +4,9 @@ import math
 
 import numpy as np
 
-from anrad.model_format.model import (
-    MAX_WEIGHT,
-    SCORE_ONE,
-    Bucket,
-    Budget,
-    Cell,
-    Decision,
-    Feature,
-    Lexicon,
-    Model,
-    Network,
-    Reading,
-)
+from anrad.model_format.detectors.confabulation import MAX_WEIGHT, Cell, Lexicon, Network
+from anrad.model_format.model import SCORE_ONE, Bucket, Budget, Decision, Feature, Model, Reading
+from support.models import first
 
 NAMES = 30
 KNOWN = NAMES + 2
@@ -64,7 +54,7 @@ def random_windows(seed, count, features=1):
 def exact_scores(model, windows):
     """Try every candidate symbol on every window, in integers."""
     sums, tested = np.zeros((2, len(windows)), np.int64)
-    for lexicon in model.networks[0].lexicons:
+    for lexicon in first(model).lexicons:
         links = np.zeros((len(lexicon.row_starts) - 1, len(lexicon.keys)), np.int64)
         rows = np.repeat(np.arange(len(links)), np.diff(lexicon.row_starts))
         links[rows, lexicon.targets] = lexicon.weights

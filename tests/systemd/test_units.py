@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from anrad.agent.config import read_config
-from anrad.feeds.inlet import FeedOptions
-from anrad.feeds.inlets import inlet_for
+from anrad.feeds.live.addresses import transport_for
+from anrad.feeds.live.transport import FeedOptions
 from support.commands import ROOT, program, refusal, run
 from support.live import alerts_in, records_in, remove_cgroup
 
@@ -126,4 +126,4 @@ def test_each_commented_setting_of_the_samples_is_valid(tmp_path):
             config = read_config(str(tmp_path / "one.toml"))
             for address in config.feeds:
                 key = "key" * ("{key}" in address)
-                assert inlet_for(address, FeedOptions(key_file=key)).label
+                assert transport_for(address, FeedOptions(key_file=key)).label

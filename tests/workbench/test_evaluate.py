@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from anrad.model_format.storage import save
-from anrad.workbench.metrics import ranking
+from anrad.workbench.evaluation.metrics import ranking
 from support.commands import refusal, run, score
 from support.data import INTRUSION, machine_rows, service_calls, write_csv
 from support.wires import can_frames, candump_text

@@ -9,15 +9,16 @@ import pytest
 
 from anrad.agent.alerting import Alerting
 from anrad.agent.config import Config
-from anrad.agent.journal import Journal
+from anrad.agent.delivery.journal import Journal
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.storage import load, save
-from anrad.workbench.sieve import Sieve
+from anrad.workbench.feedback.frame_filter import FrameFilter
 from support import fleet
 from support.calls import process_batch, write_recording
 from support.commands import refusal, replay, run
 from support.data import INTRUSION, machine_rows, service_calls, write_csv
 from support.live import alerts_in
+from support.models import first
 
 YESTERDAY = time.time() - 86_400
 WORK = service_calls(60, seed=1)
@@ -119,7 +120,7 @@ def test_an_accepted_mix_is_quiet_and_another_is_not(lookup_model, tmp_path):
     assert [own["anrad"]["detector"] for own in alerts] == ["rsrng"]
     host.run("accept", id_of(alerts[0]), "-y")
     assert not host.sees([web(*lookups, at=9000)])
-    old, new = (own.model.networks[0].mixing.shares for own in (lookup_model, load(host.model)))
+    old, new = (first(own.model, "rsrng").shares for own in (lookup_model, load(host.model)))
     assert new.settled < old.settled + 0.02
     assert host.sees([web(*INTRUSION * 2, at=9000)])
 
@@ -170,7 +171,7 @@ def test_an_intrusion_repeated_through_ten_refinements_still_alerts(host):
         if hour % 2:
             host.log.write_text("")  # the replay alone must find them
         host.run("refine")
-        frames.append(load(host.model).model.networks[0].frames)
+        frames.append(load(host.model).model.contexts[0].frames)
     assert set(np.diff(frames)) == {30 * 2 * len(WORK)}
     assert "nothing was changed" in host.run("refine").stderr
     assert "execve" not in run("anrad", "inspect", host.model).stdout.split("relevan")[-1]
@@ -178,12 +179,12 @@ def test_an_intrusion_repeated_through_ten_refinements_still_alerts(host):
 
 def test_refining_never_raises_a_threshold(host):
     """Each hour strays a little further, as an intruder who is boiling the frog would."""
-    old = load(host.model).model.networks[0]
+    old = first(load(host.model).model)
     for hour in range(3):
         strays = [web(f"odd{hour}{n}", at=3600 * hour + n, pid=n + 1) for n in range(20)]
         assert not host.sees(strays, recent_size=1 << 20)
         host.run("refine")
-    new = load(host.model).model.networks[0]
+    new = first(load(host.model).model)
     assert new.frames > old.frames
     assert np.less_equal(new.decision.buckets, old.decision.buckets).all()
     assert np.less_equal(new.mixing.shares[1:3], old.mixing.shares[1:3]).all()
@@ -221,9 +222,9 @@ def test_an_accepted_detour_excuses_no_other(fleet_model, tmp_path):
     assert host.sees(detour(360, 900))
 
 
-def test_the_sieve_marks_gaps_and_tells_a_launch_only_with_its_first_frame():
+def test_the_frame_filter_marks_gaps_and_tells_a_launch_only_with_its_first_frame():
     batch = process_batch(SHELL * 2, started_by="/bin/init")
     for keep, gaps, is_exec in ("11011001", "00101", True), ("01100000", "10", False):
-        sifted = Sieve().sift(batch, np.array(list(keep)) == "1")
-        assert sifted.gap.tolist() == [own == "1" for own in gaps]
-        assert [(own.frame, own.is_exec) for own in sifted.sightings] == [(0, is_exec)]
+        filtered = FrameFilter().apply(batch, np.array(list(keep)) == "1")
+        assert filtered.gap.tolist() == [own == "1" for own in gaps]
+        assert [(own.frame, own.is_exec) for own in filtered.sightings] == [(0, is_exec)]

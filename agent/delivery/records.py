@@ -1,0 +1,168 @@
+"""What the agent says, as Elastic Common Schema records. See docs/alerts.md."""
+
+import os
+import pwd
+import time
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from anrad.feeds.troubles import Trouble
+from anrad.model_format.detection import Detection
+from anrad.model_format.errors import printable
+from anrad.model_format.frames import Process
+from anrad.model_format.model import CAN, PACKETS, TABLE, VEHICLES
+from anrad.runtime_c.alerting.alert import Alert, Kind
+
+Record = dict[str, Any]
+
+_PREFIXES = {
+    Kind.CHANGED_BINARY: "the program's file has changed since training, as has its behaviour: ",
+    Kind.UNKNOWN_PROGRAM: "the model has never seen this program: ",
+    Kind.KNOWN_ATTACK: "like an attack given in training: ",
+}
+_NOUNS = {TABLE: "stream", VEHICLES: "vehicle", CAN: "CAN", PACKETS: "traffic"}
+_ECS_VERSION = "8.11.0"
+_SEVERITY_NUMBERS = {"low": 21, "medium": 47, "high": 73}  # as Elastic's own detection rules
+_YEAR_9999 = 253_370_764_800
+
+
+def notice(action: str, message: str, level: str = "info", **details: Any) -> Record:
+    """A record about the agent itself."""
+    record = _record("state", action, message, details)
+    record["log"] = {"level": level}
+    return record
+
+
+def trouble_record(trouble: Trouble) -> Record:
+    cause, count, _ = trouble
+    return notice(cause.action, trouble.message, "warning", cause=cause.name, count=count)
+
+
+def reason_of(alert: Alert) -> str:
+    return _PREFIXES.get(alert.kind, "") + "; ".join(reason.text for reason in alert.reasons)
+
+
+def headline_of(alert: Alert) -> str:
+    return printable(f"{_subject(alert)}: {', '.join(alert.causes)}")[:200]
+
+
+def alert_record(alert: Alert, model_digest: str) -> Record:
+    reason = reason_of(alert)
+    span = f"rows {alert.first_row} to {alert.last_row}"
+    if alert.detector == Detection.RSRNG:
+        span = f"the process's {alert.frames} calls up to row {alert.last_row}"
+    measure = f"{span}, score {alert.score:.3f} over threshold {alert.threshold:.3f}"
+    message = f"{alert.severity}: {_subject(alert)}: {reason}"
+    details = {
+        "model": model_digest,
+        "stream": printable(alert.stream.name),
+        "context": alert.context,
+        "detector": alert.detector,
+        "causes": list(map(printable, alert.causes)),
+        "severity": alert.severity,
+        "count": 1,
+        "score": round(alert.score, 6),
+        "threshold": round(alert.threshold, 6),
+        "typical": round(alert.typical, 6),
+        "frames": {
+            "count": alert.frames,
+            "first": alert.first_row,
+            "last": alert.last_row,
+            "worst": alert.worst_row,
+        },
+        "reasons": [r._replace(score=round(r.score, 6))._asdict() for r in alert.reasons],
+    }
+    record = _record(
+        "alert",
+        alert.kind.value,
+        message if alert.kind is Kind.NEW_LAUNCH else f"{message} ({measure})",
+        details,
+    )
+    record["@timestamp"] = timestamp(alert.last_time) or record["@timestamp"]
+    record["event"] |= _known(
+        category=["intrusion_detection"],
+        type=["info"],
+        severity=_SEVERITY_NUMBERS[alert.severity],
+        reason=printable(reason),
+        start=timestamp(alert.first_time),
+        end=timestamp(alert.last_time),
+    )
+    record["log"] = {"level": "critical" if alert.severity == "high" else "warning"}
+    if alert.stream.file:
+        record["log"]["file"] = {"path": printable(alert.stream.file)}
+    if alert.subject == VEHICLES:
+        _add_place(record, alert)
+    if alert.subject == PACKETS:
+        record["related"] = {"ip": alert.stream.name.split(" <> ")}
+    if alert.process:
+        _add_process(record, alert.process, alert.stream.name)
+    return record
+
+
+def timestamp(seconds: float) -> str | None:
+    if not 0 <= seconds < _YEAR_9999:
+        return None
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def _record(kind: str, action: str, message: str, details: Record) -> Record:
+    now = timestamp(time.time())
+    return {
+        "@timestamp": now,
+        "message": printable(message),
+        "event": {"kind": kind, "action": action, "module": "anrad", "created": now},
+        "host": {"hostname": printable(os.uname().nodename)},
+        "ecs": {"version": _ECS_VERSION},
+        "anrad": details,
+    }
+
+
+def _subject(alert: Alert) -> str:
+    process = alert.process
+    if process is None or not process.program:
+        context = f" ({alert.context})" if alert.context else ""
+        spot = ", ".join(f"{round(value, 5):.10g}" for _, value in alert.place)
+        return f"{_NOUNS[alert.subject]} {alert.stream.name}{context}" + (spot and f" at {spot}")
+    place = f"container {process.container[:12]}" if process.container else process.unit
+    return f"{process.program}, pid {process.pid}" + (f", in {place}" if place else "")
+
+
+def _add_place(record: Record, alert: Alert) -> None:
+    place = record["anrad"]["place"] = dict(alert.place)
+    record["device"] = {"id": printable(alert.stream.name)}
+    if "latitude" in place:
+        location = {"lat": place["latitude"], "lon": place["longitude"]}
+        record["source"] = {"geo": {"location": location}}
+
+
+def _add_process(record: Record, process: Process, thread: str) -> None:
+    record["process"] = _known(
+        pid=process.pid,
+        executable=process.program,
+        thread={"id": int(thread)} if thread.isdecimal() else None,
+        parent=_known(pid=process.parent_pid, executable=process.parent_program),
+    )
+    if process.user is not None:
+        record["user"] = _known(id=str(process.user), name=_user_name(process))
+    if process.unit:
+        record["service"] = {"name": process.unit}
+    if process.container:
+        record["container"] = {"id": process.container}
+
+
+def _user_name(process: Process) -> str:
+    # A container has its own names for the numbers.
+    return "" if process.container else _host_user_name(process.user)
+
+
+@lru_cache(256)
+def _host_user_name(uid: int) -> str:
+    try:
+        return printable(pwd.getpwuid(uid).pw_name)
+    except (KeyError, OverflowError):
+        return ""
+
+
+def _known(**fields: Any) -> Record:
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,1 @@
+"""Frames that are kept beside the log."""

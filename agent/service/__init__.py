@@ -1,0 +1,1 @@
+"""The service's life: installing, checking and reporting its health."""

@@ -1,0 +1,190 @@
+"""Each public set's alerts at default settings, beside a peer that may raise as many false ones."""
+
+from collections import defaultdict
+from functools import partial
+
+import buses
+import labelled_sets
+import numpy as np
+import peers
+from common import pid_traces, read_traces, replayed, scored_streams
+from counting import Figures, alerting_rows, best_on_rows, best_on_traces, by_rows, compiled
+from detection import frames_of
+from labelled_sets import Case
+from traffic import ngsim_tracks, with_anomalies, write
+
+from anrad.compiler.store.clock import Clock
+from anrad.feeds.stored import StoredFeed
+from anrad.model_format.storage import load
+from anrad.workbench.evaluation.labels import by_row
+
+MIDNIGHT = 1_800_057_600
+
+
+def vouched_for(budget, model, path):
+    frames, clock = 0, Clock()
+    for batch in StoredFeed.for_model([str(path)], load(model).model, None, lambda _: None):
+        frames += len(batch.stream)
+        clock.add(batch.time)
+    return budget["vouched"] * (clock.seconds / 86400 if "day" in budget["unit"] else frames / 1e6)
+
+
+def on_traces(training, normal, attacks, model, read):
+    """Each process of an attack is an incident."""
+    budget = compiled(training, model)
+    false = sum(int(line["alerts"]) for line in scored_streams(model, normal))
+    hit = [line["alerts"] != "0" for line in scored_streams(model, attacks)] if attacks else []
+    figures = Figures(sum(hit), len(hit), false, vouched_for(budget, model, normal))
+    if not attacks:
+        return figures, {}
+    known, *tested = map(read, (training, normal, attacks))
+    return figures, {
+        name: best_on_traces(*np.split(peer(known, tested[0] + tested[1]), [len(tested[0])]), false)
+        for name, peer in peers.ON_CALLS.items()
+    }
+
+
+def trace_folders(prepare, data, scratch):
+    ((training, test, *_),) = prepare(data, scratch)
+    return on_traces(training, test / "normal", test / "attack", scratch / "model", read_traces)
+
+
+def unm_lpr(data, scratch):
+    """One month trains and the next is watched. The exploit's 1,001 runs are one incident."""
+    normal, exploit = data / "unm/normal/lpr", data / "unm/intrusion/lpr"
+    months = normal / "lpr-normal-10.int", normal / "lpr-normal-11.int"
+    figures, others = on_traces(*months, exploit, scratch / "model", pid_traces)
+    one = figures._replace(caught=min(figures.caught, 1), incidents=1)
+    return one, {name: min(caught, 1) for name, caught in others.items()}
+
+
+def mit_lpr(data, scratch):
+    folders = data / "mit-lpr/train", data / "mit-lpr/test/normal"
+    return on_traces(*folders, None, scratch / "model", pid_traces)
+
+
+def on_rows(cases, model, peer=None, quiet_rows=30):
+    total, variants = Figures(), defaultdict(list)
+    for case in cases:
+        budget = compiled(case.training, model, *(f"--ignore={name}" for name in case.ignored))
+        labels = by_row(str(case.test), case.label)
+        figures = by_rows(labels, alerting_rows(model, case.test))
+        total += figures._replace(vouched=vouched_for(budget, model, case.test))
+        for variant, (rows, scores) in enumerate((peer or mahalanobis)(case, model)):
+            variants[variant].append((labels, rows, scores))
+    best = max(best_on_rows(scored, total.false, quiet_rows) for scored in variants.values())
+    return total, {(peer or mahalanobis).__doc__: best}
+
+
+def mahalanobis(case, model):
+    """Mahalanobis"""
+    (known, *_), (later, streams, rows) = (frames_of(path, load(model).model) for path in case[:2])
+    centre, spread = known.mean(axis=0), np.where(known.std(axis=0) > 1e-12, known.std(axis=0), 1)
+    known, later = (known - centre) / spread, (later - centre) / spread
+    scores = peers.mahalanobis(known, later) / np.quantile(peers.mahalanobis(known, known), 0.99)
+    return [(rows, peers.running_mean(scores, frames, streams)) for frames in (1, 5, 20)]
+
+
+def hourly_median(case, _model):
+    """hour-of-day median"""
+    (hours, values), (later_hours, later) = (
+        np.array([(row["timestamp"][11:13], row["value"]) for row in buses.rows_of(path)], float).T
+        for path in case[:2]
+    )
+    usual = np.array([np.median(values[(hours == h) | (h not in hours)]) for h in range(24)])
+    tail = np.quantile(np.abs(values - usual[hours.astype(int)]), 0.99) + 1e-9
+    return [(np.arange(1, len(later) + 1), np.abs(later - usual[later_hours.astype(int)]) / tail)]
+
+
+def with_clock(path, copy, start):
+    header, *rows = path.read_text().splitlines()
+    timed = (f"{start + 60 * minute},{row}" for minute, row in enumerate(rows))
+    copy.write_text("\n".join([f"timestamp,{header}", *timed, ""]))
+    return copy, start + 60 * len(rows)
+
+
+def smd(data, scratch):
+    """With a clock of one row a minute."""
+    cases = []
+    for number, case in enumerate(labelled_sets.smd(data, scratch)):
+        training, end = with_clock(case.training, scratch / f"{number}-train.csv", MIDNIGHT)
+        cases.append(
+            Case(training, with_clock(case.test, scratch / f"{number}.csv", end)[0], "label")
+        )
+    return on_rows(cases, scratch / "model")
+
+
+def nab(data, scratch):
+    cases = [Case(s / "train.csv", s / "test.csv", "label") for s in sorted(data.glob("nab/*"))]
+    return on_rows(cases, scratch / "model", hourly_median, quiet_rows=12)
+
+
+def rows_of_set(prepare, data, scratch):
+    return on_rows(prepare(data, scratch), scratch / "model")
+
+
+def can(data, scratch):
+    """Each attack is an incident. An alert is false unless it names an attacked id."""
+    model = scratch / "model"
+    budget = compiled(data / "can/train.log", model)
+    total = Figures()
+    for log in sorted(data.glob("can/test/*.log")):
+        lines, labels = log.read_text().splitlines(), by_row(str(log), None)
+        ids = {"0x" + lines[row - 1].split()[2][:3] for row in np.flatnonzero(labels)}
+        named = [any(name in alert["message"] for name in ids) for alert in replayed(model, log)[0]]
+        total += Figures(any(named), bool(ids), named.count(False), vouched_for(budget, model, log))
+    return total, {}
+
+
+def alerting_vehicles(model, path):
+    return [
+        line["stream"] for line in scored_streams(model, path) for _ in range(int(line["alerts"]))
+    ]
+
+
+def capmetro(data, scratch):
+    """Each November day trains for the other. Trips are changed as in buses.py."""
+    total, model = Figures(), scratch / "model"
+    for days in buses.NOVEMBER, buses.NOVEMBER[::-1]:
+        training, test = (data / f"capmetro/{day}.csv" for day in days)
+        budget = compiled(training, model)
+        total += Figures(
+            0, 0, len(alerting_vehicles(model, test)), vouched_for(budget, model, test)
+        )
+        for _, changed in buses.changed_trips(training, test, scratch):
+            total += Figures(len(set(alerting_vehicles(model, changed))), buses.TRIPS)
+    return total, {}
+
+
+def ngsim(data, scratch):
+    """The first three fifths of the vehicles train. Anomalies are edited in as in vehicles.py."""
+    tracks = sorted(ngsim_tracks(data / "ngsim/i80.parquet"), key=lambda track: track.time[0])
+    normal, later = tracks[: len(tracks) * 3 // 5], tracks[len(tracks) * 3 // 5 :]
+    model, test = scratch / "model", write(later, scratch / "test.csv")
+    budget = compiled(write(normal, scratch / "training.csv"), model)
+    total = Figures(0, 0, len(alerting_vehicles(model, test)), vouched_for(budget, model, test))
+    for seed in range(5):
+        changed, starts = with_anomalies(later, normal, 4, seed)
+        total += Figures(
+            len(starts.keys() & alerting_vehicles(model, write(changed, test))), len(starts)
+        )
+    return total, {}
+
+
+SETS = {
+    **{
+        name: partial(trace_folders, labelled_sets.SETS[name][0])
+        for name in ("adfa-ld", "plaid", "unm")
+    },
+    "unm-lpr": unm_lpr,
+    "mit-lpr": mit_lpr,
+    "smd": smd,
+    "nab": nab,
+    **{
+        name: partial(rows_of_set, labelled_sets.SETS[name][0])
+        for name in ("skab", "nsl-kdd", "darpa-1998")
+    },
+    "can": can,
+    "capmetro": capmetro,
+    "ngsim": ngsim,
+}

@@ -1,0 +1,1 @@
+"""One calibration for everything that can alert. See docs/alerting.md."""

@@ -1,0 +1,89 @@
+"""What every detector offers the compiler: `Learner` in NAME/learner.py, and `describe` in
+NAME/description.py."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from anrad.compiler.calibration.held_out import HeldOut
+from anrad.compiler.episode import Episode, Trust
+from anrad.compiler.settings import Settings
+from anrad.compiler.store.frames import ContextFrames
+from anrad.feeds.workers import Workers
+from anrad.model_format.detectors import DETECTORS
+from anrad.model_format.frames import Batch
+from anrad.model_format.model import Feature, Model
+from anrad.model_format.training import Training
+from anrad.runtime_c.native import Frames
+
+Say = Callable[[str], None]
+
+
+class Earlier(NamedTuple):
+    """The model that is being updated."""
+
+    model: Model
+    training: Training
+    trust: Trust
+
+
+class ContextPlan(NamedTuple):
+    name: str
+    frames: ContextFrames  # there may be none in an update
+    earlier: int | None  # its index in the earlier model
+    episode: Episode
+
+
+class Task(NamedTuple):
+    model: Model  # with no sections or thresholds yet
+    plans: Sequence[ContextPlan]  # for each context
+    settings: Settings
+    earlier: Earlier | None
+    held_out: HeldOut
+    workers: Workers
+    progress: Say
+
+
+class DetectorLearner(ABC):
+    """It sets no threshold, and knows no other detector."""
+
+    def __init__(self, section: Any) -> None:
+        """`section` is the earlier model's, a blank one that the feed asks for, or None."""
+        self.section = section
+
+    @staticmethod
+    def serves(features: Sequence[Feature], settings: Settings) -> bool:
+        """Say whether a new model should have this detector, if its feed does not ask for it."""
+        return False
+
+    def add(self, batch: Batch, frames: Frames, is_attack: bool) -> None:  # noqa: B027
+        """Keep whatever it needs of the input, beyond the frames that are stored for all."""
+
+    @abstractmethod
+    def learn(self, task: Task) -> tuple[Any, Any] | None:
+        """Give its section and its state, and leave its held-out evidence with the task."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of any files."""
+
+
+class Description(NamedTuple):
+    """What `anrad inspect`, the summary and an update's list of changes say of a detector."""
+
+    facts: Mapping[str, Any] = {}
+    lines: Sequence[str] = ()
+    contexts: Sequence[tuple[Mapping[str, Any], Sequence[str]]] = ()  # facts and lines of each
+    sizes: Mapping[str, int] = {}  # by plural noun
+    knows: Mapping[str, Sequence[str]] = {}  # by the title under which an update lists new ones
+    doubts: Sequence[tuple[Sequence[int], str]] = ()  # each with the contexts that it is about
+
+
+def learner_of(detector: str) -> type[DetectorLearner]:
+    learner: type[DetectorLearner] = import_module(f"{__name__}.{detector}.learner").Learner
+    return learner
+
+
+def descriptions(model: Model) -> list[Description]:
+    names = (name for name in DETECTORS if name in model.sections)
+    return [import_module(f"{__name__}.{name}.description").describe(model) for name in names]

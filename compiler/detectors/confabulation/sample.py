@@ -1,0 +1,128 @@
+"""A bounded random sample of one context's frames: first for its bins, then for its structure."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import chain, product
+
+import numpy as np
+
+from anrad.compiler.detectors.confabulation.binning import fit_edges
+from anrad.compiler.detectors.confabulation.information import Variable, similarity
+from anrad.compiler.detectors.confabulation.screening import SHORTLIST, shortlists
+from anrad.compiler.settings import Settings
+from anrad.compiler.store.frames import ContextFrames
+from anrad.compiler.store.numbers import extended, usable
+from anrad.compiler.store.sampling import picks, picks_among
+from anrad.model_format.arrays import F64
+from anrad.model_format.detectors.confabulation import Cell, symbol_counts
+from anrad.model_format.model import ABSENT, Feature
+from anrad.runtime_c.detectors.confabulation.windows import Windower, Windows
+
+Parts = tuple[Cell, ...]
+
+_MOST_FRAMES = 100_000
+_FEWEST_FRAMES = 1_000
+_PAIR_CELLS = 16_000_000  # frames times pairs of features: it bounds the time spent comparing
+_TELLING = 0.01
+_NARROW_TABLE = 24
+_CACHED_CELLS = 8_000_000
+
+
+def sample_size(features: int) -> int:
+    return min(max(_PAIR_CELLS // features**2, _FEWEST_FRAMES), _MOST_FRAMES)
+
+
+def learn_edges(
+    stored: ContextFrames, features: Sequence[Feature], settings: Settings
+) -> tuple[F64, ...]:
+    if not any(feature.numeric for feature in features):
+        return (np.zeros(0),) * len(features)
+    chosen = picks(stored.count, max(_CACHED_CELLS // 4 // len(features), _FEWEST_FRAMES))
+    low = high = np.full(len(features), np.nan)
+    pieces = []
+    for start, frames in stored.chunks():
+        values = usable(frames.values)
+        low, high = extended(low, high, values)
+        pieces.append(values[picks_among(chosen, start, len(values))])
+    sample = np.concatenate(pieces)
+    return tuple(
+        fit_edges(sample[:, index], low[index], high[index], settings)
+        if feature.numeric
+        else np.zeros(0)
+        for index, feature in enumerate(features)
+    )
+
+
+class Sample:
+    """Windows of symbols, and how alike any two combinations of their cells are."""
+
+    def __init__(
+        self, stored: ContextFrames, features: Sequence[Feature], edges: Sequence[F64], window: int
+    ) -> None:
+        self.features = features
+        self.counts = symbol_counts(features, edges)
+        windower = Windower(features, window, [edges])
+        chosen = picks(stored.count, sample_size(len(features)))
+        pieces = []
+        for start, frames in stored.chunks():
+            laid = windower.lay(frames)
+            picked = laid.positions[picks_among(chosen, start, len(frames.stream))]
+            pieces.append(Windows(laid.tape, picked).copied(len(features), window))
+        windows = np.concatenate(pieces)
+        # Look back only as far as a fair share of frames can, and only at those frames.
+        has_lag = windows[:, ::-1, 0] != ABSENT
+        self.window = int(np.count_nonzero(has_lag.mean(axis=0) >= 0.25))
+        self._windows = Windows.of(windows[has_lag[:, self.window - 1]])
+        self.frames = len(self._windows.positions)
+        self.share = self.frames / stored.count
+        self._shuffle = np.random.RandomState(0).permutation(self.frames)
+        self.variable = lru_cache(max(_CACHED_CELLS // self.frames, 64))(self._variable)
+        self._similarities: dict[tuple[Parts, Parts], float] = {}
+        self._shortlists = self._shortlisted()
+        if self.window > 1 and not self._history_tells():
+            self.window = 1
+
+    def candidates(self, feature: int) -> list[Cell]:
+        """The cells, now or one frame back, that are worth comparing with a feature."""
+        return [cell for cell in self._shortlists[feature] if cell.lag < self.window]
+
+    def _shortlisted(self) -> list[list[Cell]]:
+        features = range(len(self.features))
+        cells = [Cell(feature, lag) for lag in range(min(2, self.window)) for feature in features]
+        if len(features) <= SHORTLIST:
+            return [cells] * len(features)
+        variables = [self.variable((cell,)) for cell in cells]
+        lists = shortlists(variables[: len(features)], variables).tolist()
+        return [[cells[index] for index in sorted(own)] for own in lists]
+
+    def _history_tells(self) -> bool:
+        """Rows in no order are unrelated to those before them."""
+        features, lags = range(len(self.features)), range(1, self.window)
+        across: Iterable[tuple[int, int, int]] = product(features, features, lags)
+        if len(features) > _NARROW_TABLE:  # it is tried only one frame back
+            across = (
+                (own, c.feature, 1) for own in features for c in self.candidates(own) if c.lag
+            )
+        own = ((feature, feature, lag) for feature in features for lag in lags)
+        return any(self._tells(*pair) for pair in chain(own, across))
+
+    def _tells(self, feature: int, earlier: int, lag: int) -> bool:
+        # In nats, since two rare values that meet once by chance look wholly alike.
+        own, other = (Cell(feature),), (Cell(earlier, lag),)
+        return self.similarity(own, other) * self.variable(own).entropy > _TELLING
+
+    def similarity(self, first: Parts, second: Parts) -> float:
+        """Pairs that differ only by a shift in time are measured once."""
+        lag = min(cell.lag for cell in first + second)
+        pair = (shifted(first, -lag), shifted(second, -lag)) if lag else (first, second)
+        pair = min(pair, pair[::-1])
+        if pair not in self._similarities:
+            self._similarities[pair] = similarity(*map(self.variable, pair))
+        return self._similarities[pair]
+
+    def _variable(self, parts: Parts) -> Variable:
+        return Variable.of(self._windows.keys(parts, self.counts), self._shuffle)
+
+
+def shifted(parts: Parts, lag: int) -> Parts:
+    return tuple(Cell(cell.feature, cell.lag + lag, cell.coarseness) for cell in parts)

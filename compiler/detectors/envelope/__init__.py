@@ -1,0 +1,1 @@
+"""What is usual at a place, or for an id. See docs/envelopes.md."""

@@ -1,0 +1,100 @@
+"""Counts what training meets in each cell of an envelope, in pieces that merge."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from anrad.compiler.episode import FORGOTTEN_AGE, Episode
+from anrad.compiler.store.sampling import strongest
+from anrad.model_format.arrays import F32, Array, firsts
+from anrad.model_format.detectors.envelope import (
+    COMPASS,
+    NO_CELLS,
+    PRESENCE,
+    RANGE,
+    SECTORS,
+    Cells,
+    Envelope,
+    Rule,
+)
+from anrad.runtime_c.detectors.envelope.lookup import Lookup
+
+_LARGEST = 1e30  # so that single precision holds it
+_ROOM = 1 << 16  # cells; or four times those of the largest episode
+
+
+def count_cells(envelope: Envelope, records: Array) -> Cells:
+    """`records` have a `stream`, a `time` and `values`."""
+    values = np.ascontiguousarray(records["values"])
+    rule, keys = envelope.rule, Lookup(envelope).keys(values)
+    targets = np.zeros(len(keys)) if rule.kind == PRESENCE else values[:, rule.target]
+    is_known = (keys > 0) & (np.abs(targets) < _LARGEST)
+    keys, targets, records = keys[is_known], targets[is_known], records[is_known]
+    samples = _samples(rule, keys, records)
+    order = np.lexsort([targets, keys]) if rule.kind == RANGE else keys.argsort()
+    keys, targets = keys[order], targets[order]
+    starts = np.flatnonzero(firsts(keys))
+    counts = np.diff(starts, append=len(keys))
+    cells = NO_CELLS._replace(keys=keys[starts], counts=samples.astype(np.uint32))
+    if rule.kind == COMPASS:
+        bits = np.uint32(1) << (targets // (360 / SECTORS) % SECTORS).astype(np.uint32)
+        return cells._replace(sectors=np.bitwise_or.reduceat(bits, starts))
+    if rule.kind == RANGE:
+        left_out = (rule.trim * counts).astype(np.int64)
+        lows = np.where(rule.has_low, targets[starts + left_out], -np.inf)
+        highs = np.where(rule.has_high, targets[starts + counts - 1 - left_out], np.inf)
+        return cells._replace(lows=lows.astype(np.float32), highs=highs.astype(np.float32))
+    return cells
+
+
+def _samples(rule: Rule, keys: Array, records: Array) -> Array:
+    """Ten reports a second from one vehicle show no more of what is usual than one does."""
+    if rule.sample_seconds:
+        spans = records["time"] // rule.sample_seconds
+        order = np.lexsort((spans, records["stream"], keys))
+        keys, streams, spans = keys[order], records["stream"][order], spans[order]
+        keys = keys[firsts(keys) | firsts(streams) | firsts(spans)]
+    return np.unique(keys, return_counts=True)[1]
+
+
+def merge_cells(rule: Rule, pieces: Sequence[Cells]) -> Cells:
+    """Plain ranges widen. Trimmed ones are averaged, or the most extreme piece would set them."""
+    joined: list[Array] = list(map(np.concatenate, zip(NO_CELLS, *pieces, strict=True)))
+    order = joined[0].argsort(kind="stable")
+    keys, counts, lows, highs, sectors = (own[order] if len(own) else own for own in joined)
+    starts = np.flatnonzero(firsts(keys))
+
+    def reduced(function: np.ufunc, array: Array) -> Array:
+        return function.reduceat(array, starts) if len(array) else array
+
+    totals = reduced(np.add, counts.astype(np.float64))
+    if rule.trim:
+        lows, highs = (reduced(np.add, own * counts) / totals for own in (lows, highs))
+    else:
+        lows, highs = reduced(np.minimum, lows), reduced(np.maximum, highs)
+    return Cells(
+        keys[starts],
+        totals.clip(max=2**32 - 1).astype(np.uint32),
+        lows.astype(np.float32),
+        highs.astype(np.float32),
+        reduced(np.bitwise_or, sectors),
+    )
+
+
+def remember_cells(
+    old: Envelope, idle: F32 | None, new: Cells, episode: Episode
+) -> tuple[Cells, F32]:
+    """Merge an episode's cells in, and drop those that have been unseen for longest."""
+    rule = old.rule
+    if episode.is_accepted:  # it has to count at once, however little of it there is
+        rule = rule._replace(trim=0)
+        if rule.kind == PRESENCE:
+            new = new._replace(counts=new.counts.clip(rule.fewest_samples))
+    cells = merge_cells(rule, [old.cells, new]) if len(old.cells.keys) else new
+    ages = np.zeros(len(cells.keys), np.float32)
+    if idle is not None:
+        ages[cells.keys.searchsorted(old.cells.keys)] = idle + episode.age
+        ages[cells.keys.searchsorted(new.keys)] = 0
+    kept = strongest(max(_ROOM, len(old.cells.keys), 4 * len(new.keys)), -ages)
+    kept = kept[ages[kept] <= FORGOTTEN_AGE]
+    return Cells._make(own[kept] if len(own) else own for own in cells), ages[kept]

@@ -1,0 +1,190 @@
+"""Learns the envelopes that a feed asks for."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import zip_longest
+
+import numpy as np
+
+from anrad.compiler.calibration.held_out import Signal
+from anrad.compiler.detectors import DetectorLearner, Task
+from anrad.compiler.detectors.envelope.cells import count_cells, merge_cells, remember_cells
+from anrad.compiler.episode import Episode
+from anrad.compiler.store.array_file import ArrayFile
+from anrad.compiler.store.folds import BLOCKS
+from anrad.compiler.store.frames import check_vocabularies, learned_features
+from anrad.compiler.store.sampling import picks, picks_among
+from anrad.model_format.arrays import F32, I16, I64, Array
+from anrad.model_format.detectors.envelope import (
+    NAME,
+    NO_CELLS,
+    PRESENCE,
+    Cells,
+    Envelope,
+    Section,
+    State,
+)
+from anrad.model_format.frames import Batch
+from anrad.model_format.model import FIRST_VALUE
+from anrad.runtime_c.alerting.buckets import Buckets
+from anrad.runtime_c.alerting.pace import ROWS
+from anrad.runtime_c.detectors.envelope.lookup import Lookup, fill, weights_of
+from anrad.runtime_c.encoder import Encoder
+from anrad.runtime_c.native import Frames
+
+_PIECE_FRAMES = 1 << 18
+_SAMPLE_FRAMES = 200_000
+_ZOOMS = range(11)
+_MOST_MISSED = 0.05  # of a route's held-out positions
+_FEWEST_TO_ZOOM_BY = 20
+_LEAK_OVER_TYPICAL, _HIGHEST_LEAK = 3, 0.75
+# Real training data holds real incidents, such as detours. More would hide short trips.
+_CLEARANCE = 1.2
+
+
+class Learner(DetectorLearner):
+    section: Section
+
+    def __init__(self, section: Section) -> None:
+        super().__init__(section)
+        self._encoder = Encoder(section.features)
+        fields = ("stream", np.int32), ("flags", np.uint8), ("row", np.int64), ("time", np.float64)
+        self._record = np.dtype(
+            [*fields, ("values", np.float64, (len(section.features),))], align=True
+        )
+        self._file = ArrayFile()
+        self._waiting: list[Array] = []
+        self._frames = self._written = 0
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, batch: Batch, frames: Frames, is_attack: bool) -> None:
+        records = np.empty(len(batch.stream), self._record)
+        for name in "stream", "flags", "row", "time":
+            records[name] = getattr(frames, name)
+        records["values"] = self._encoder.encode(batch.columns, len(records))
+        check_vocabularies(self.section.features, self._encoder, batch)
+        self._waiting.append(records)
+        self._frames += len(records)
+        if self._frames - self._written >= _PIECE_FRAMES:
+            self._write()
+
+    def learn(self, task: Task) -> tuple[Section, State]:
+        task.progress("learning envelopes")
+        self._write()
+        self._folds, episode = task.plans[0].frames.folds, task.plans[0].episode
+        ages = task.earlier.training.states[NAME].cell_ages if task.earlier else ()
+        sample, results, zooms = self._sample(), [], np.zeros(0, np.int16)
+        for envelope, age in zip_longest(self.section.envelopes, ages):
+            is_zoomed = any(axis.zooms for axis in envelope.rule.axes)
+            if is_zoomed and envelope.rule.kind == PRESENCE:  # those after it share its zooms
+                zooms = self._zooms(envelope, sample)
+            zoomed = envelope._replace(zooms=zooms) if is_zoomed else envelope
+            results.append(self._learn(zoomed, age, episode))
+        envelopes, ages, folds = zip(*results, strict=True)
+        features = learned_features(self.section.features, self._encoder)
+        return self.section._replace(
+            features=features, envelopes=self._survey(task, envelopes, folds)
+        ), State(ages)
+
+    def _write(self) -> None:
+        records = np.concatenate([np.zeros(0, self._record), *self._waiting])
+        for start in range(0, len(records), _PIECE_FRAMES):
+            self._file.append(records[start : start + _PIECE_FRAMES])
+        self._waiting, self._written = [], self._frames
+
+    def _sample(self) -> Array:
+        chosen, start, pieces = picks(self._frames, _SAMPLE_FRAMES), 0, []
+        for records in self._file.arrays():
+            pieces.append(records[picks_among(chosen, start, len(records))])
+            start += len(records)
+        return np.concatenate(pieces)
+
+    def _blocks(self, records: Array) -> list[tuple[I64, Array]]:
+        blocks = self._folds.blocks(records["time"], records["row"])
+        members = [np.flatnonzero(blocks == block) for block in range(BLOCKS)]
+        return [(frames, records[frames]) for frames in members]
+
+    def _zooms(self, envelope: Envelope, sample: Array) -> I16:
+        """Give each route the finest cells in which its held-out positions are nearly all known."""
+        feature = envelope.rule.axes[0].feature
+        groups = sample["values"][:, feature].astype(np.int64)
+        symbols = FIRST_VALUE + len(self._encoder.names[feature])
+        chosen, blocks = np.full(symbols, -1, np.int16), self._blocks(sample)
+        sizes = np.bincount(groups, minlength=symbols)
+        is_open = (sizes >= _FEWEST_TO_ZOOM_BY) & (np.arange(symbols) >= FIRST_VALUE)
+        chosen[: len(envelope.zooms)] = envelope.zooms  # known cells have their size for good
+        is_open &= chosen < 0
+        for zoom in _ZOOMS:
+            zooms = np.where(is_open, zoom, -1).astype(np.int16)
+            trial = envelope._replace(zooms=zooms, cells=NO_CELLS)
+            lookups = _held_out(trial, [count_cells(trial, records) for _, records in blocks])
+            missed = np.nan_to_num(_scores(lookups, blocks))
+            serves = is_open & (np.bincount(groups, missed, symbols) <= _MOST_MISSED * sizes)
+            chosen[serves], is_open = zoom, is_open & ~serves
+        return chosen
+
+    def _learn(
+        self, envelope: Envelope, age: F32 | None, episode: Episode
+    ) -> tuple[Envelope, F32, list[Lookup]]:
+        """Give the envelope, its cells' ages, and for each block a look-up that has not seen it."""
+        rule, tallies, before = envelope.rule, [NO_CELLS] * BLOCKS, Lookup(envelope)
+        for records in self._file.arrays():
+            if episode.is_unattended:  # a glitch too short to alert would widen a range for good
+                records = records[~(before.scores(np.ascontiguousarray(records["values"])) > 0)]
+            counted = [count_cells(envelope, block) for _, block in self._blocks(records)]
+            tallies = [merge_cells(rule, pair) for pair in zip(tallies, counted, strict=True)]
+        cells, ages = remember_cells(envelope, age, merge_cells(rule, tallies), episode)
+        learned = envelope._replace(cells=cells)
+        return (
+            learned,
+            ages,
+            [Lookup(learned)] * BLOCKS if episode.is_accepted else _held_out(envelope, tallies),
+        )
+
+    def _survey(
+        self, task: Task, envelopes: Sequence[Envelope], folds: Sequence[list[Lookup]]
+    ) -> tuple[Envelope, ...]:
+        """Give the envelopes their leaks, which an update keeps."""
+        rules, sums = [envelope.rule for envelope in envelopes], np.zeros((2, len(envelopes)))
+        survey = task.held_out.survey(
+            NAME, None, [Signal(rule.name, rule.fewest_frames, _CLEARANCE) for rule in rules]
+        )
+        buckets = Buckets(survey.bars, len(rules), ROWS, is_survey=True)
+        with closing(ArrayFile()) as file:
+            for records in self._file.arrays():
+                blocks = self._blocks(records)
+                file.append(scores := np.stack([_scores(lookups, blocks) for lookups in folds]))
+                sums += [np.nansum(scores, axis=1, dtype=float), (scores >= 0).sum(axis=1)]
+            typical = sums[0] / np.maximum(sums[1], 1)
+            leaks = np.clip(
+                _LEAK_OVER_TYPICAL * typical, [rule.leak for rule in rules], _HIGHEST_LEAK
+            )
+            leaks = np.array([envelope.leak for envelope in envelopes]) if task.earlier else leaks
+            for records, scores in zip(self._file.arrays(), file.arrays(), strict=True):
+                stream, flags, row, time = (
+                    records[name].copy() for name in ("stream", "flags", "row", "time")
+                )
+                frames = Frames(
+                    stream, self._folds.blocks(time, row), flags, np.zeros(0), row, time
+                )
+                for peaks in fill(
+                    buckets, frames, scores, leaks, weights_of(self.section, records["values"])
+                ):
+                    survey.add(peaks)
+        return tuple(
+            e._replace(leak=leak) for e, leak in zip(envelopes, leaks.tolist(), strict=True)
+        )
+
+
+def _held_out(envelope: Envelope, tallies: list[Cells]) -> list[Lookup]:
+    others = ([envelope.cells, *tallies[:block], *tallies[block + 1 :]] for block in range(BLOCKS))
+    return [Lookup(envelope._replace(cells=merge_cells(envelope.rule, own))) for own in others]
+
+
+def _scores(lookups: list[Lookup], blocks: list[tuple[I64, Array]]) -> F32:
+    scores = np.empty(sum(len(frames) for frames, _ in blocks), np.float32)
+    for lookup, (frames, records) in zip(lookups, blocks, strict=True):
+        scores[frames] = lookup.scores(np.ascontiguousarray(records["values"]))
+    return scores

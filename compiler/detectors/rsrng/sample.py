@@ -1,0 +1,100 @@
+"""A bounded sample of mixes that keeps the rare ones."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from anrad.compiler.detectors.rsrng.store import ContextMixes, signatures
+from anrad.compiler.store.folds import BLOCKS, Folds
+from anrad.model_format.arrays import F32, F64, I64, U16, Array, Bool
+from anrad.model_format.detectors.rsrng import MIX_WIDTH, KeptMixes
+from anrad.runtime_c.detectors.rsrng.mixes import SETTLED, WHOLE
+
+_MOST_CANDIDATES = 200_000
+_CANDIDATE = np.dtype(
+    [("index", np.int64), ("key", np.int64), ("weight", np.float64), ("flags", np.uint8)]
+)
+
+
+class MixSample(NamedTuple):
+    counts: U16
+    blocks: I64
+    weights: F64  # how many mixes each stands for
+    is_settled: Bool
+    episodes: F32
+    idle: F32
+
+    @classmethod
+    def fresh(cls, counts: U16, blocks: I64, weights: F64, flags: Array) -> "MixSample":
+        episodes = np.ones(len(counts), np.float32)
+        return cls(counts, blocks, weights, flags & SETTLED > 0, episodes, 0 * episodes)
+
+    @classmethod
+    def of(cls, kept: KeptMixes) -> "MixSample":
+        counts = np.pad(kept.counts.reshape(-1, kept.width), [(0, 0), (0, MIX_WIDTH - kept.width)])
+        blocks = kept.blocks % BLOCKS
+        return cls(counts, blocks, kept.weights, kept.is_settled > 0, kept.episodes, kept.idle)
+
+    def kept(self) -> KeptMixes:
+        width = int(np.flatnonzero(self.counts.any(axis=0)).max(initial=0)) + 1
+        counts, is_settled = self.counts[:, :width].ravel(), self.is_settled.astype(np.uint8)
+        return KeptMixes(width, counts, *self[1:3], is_settled, *self[4:])
+
+    def take(self, indexes: Array) -> "MixSample":
+        return MixSample._make(column[indexes] for column in self)
+
+    def plus(self, other: "MixSample") -> "MixSample":
+        return MixSample._make(np.concatenate([self[i], other[i]]) for i in range(len(self)))
+
+
+NO_MIXES = MixSample.fresh(
+    np.zeros((0, MIX_WIDTH), np.uint16), np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.uint8)
+)
+
+
+def folds(blocks: I64) -> Iterator[Bool]:
+    """Mark what may be learned from when each block in turn is held out."""
+    for block in range(BLOCKS):
+        yield (blocks != block) | (blocks == block).all()
+
+
+def sample_mixes(mixes: ContextMixes, cut: Folds, size: int) -> tuple[MixSample, MixSample]:
+    """Give a sample of the whole mixes, and one of the recent."""
+    pools = [[np.zeros(0, _CANDIDATE)], [np.zeros(0, _CANDIDATE)]]
+    start = 0
+    for about, counts in mixes.pieces():
+        own = np.empty(len(about), _CANDIDATE)
+        own["index"], own["weight"], own["flags"] = start + np.arange(len(own)), 1, about["flags"]
+        own["key"] = signatures(counts) * BLOCKS + cut.blocks(about["last_time"], about["last_row"])
+        start += len(own)
+        for pool, wanted in zip(pools, (WHOLE, 0), strict=True):
+            pool.append(own[own["flags"] & WHOLE == wanted])
+            if sum(map(len, pool)) > _MOST_CANDIDATES:
+                pool[:] = [_varied(np.concatenate(pool), 16 * size)]
+    whole, recent = (
+        MixSample.fresh(mixes.take(own["index"]), own["key"] % BLOCKS, own["weight"], own["flags"])
+        for own in (_varied(np.concatenate(pool), size) for pool in pools)
+    )
+    return whole, recent
+
+
+def fewer(sample: MixSample, size: int) -> MixSample:
+    own = np.zeros(len(sample.counts), _CANDIDATE)
+    own["index"], own["key"] = np.arange(len(own)), signatures(sample.counts) * BLOCKS
+    own["key"] += sample.blocks
+    return sample.take(_varied(own, size)["index"])
+
+
+def _varied(candidates: Array, size: int) -> Array:
+    """Take one of each kind of mix in each block, then a second, and so on."""
+    shuffled = candidates[np.random.default_rng(0).permutation(len(candidates))]
+    _, groups, sizes = np.unique(shuffled["key"], return_inverse=True, return_counts=True)
+    ranks = np.empty(len(groups), np.int64)
+    starts = sizes.cumsum() - sizes
+    ranks[groups.argsort(kind="stable")] = np.arange(len(groups)) - starts.repeat(sizes)
+    chosen = ranks.argsort(kind="stable")[:size]
+    chosen = chosen[shuffled["index"][chosen].argsort()]
+    taken, own = shuffled[chosen], groups[chosen]
+    taken["weight"] = np.bincount(groups, shuffled["weight"])[own] / np.bincount(own)[own]
+    return taken

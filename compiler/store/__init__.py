@@ -1,0 +1,1 @@
+"""The training input, read once and kept on disk."""

@@ -1,0 +1,1 @@
+"""System calls: from traces, strace and the eBPF probe."""

@@ -1,0 +1,90 @@
+"""The thin layer over the eBPF probe."""
+
+import ctypes
+import errno
+import os
+from contextlib import suppress
+
+from anrad.feeds._probe import ffi, lib
+from anrad.feeds.calls.names import exec_number
+from anrad.model_format.errors import AnradError
+
+_DRAIN_BYTES = 1 << 15  # about 14,000 calls, which keeps the arrays of a batch small
+_BTF = "/sys/kernel/btf/vmlinux"
+
+
+class ProbeError(AnradError):
+    """The kernel will not run the probe here. The message says how to mend that."""
+
+
+class Probe:
+    """Traces nothing until it is told what to watch."""
+
+    def __init__(self) -> None:
+        size, opened = ffi.new("size_t *"), ffi.new("probe **")
+        _check(lib.probe_open(lib.probe_object(size), size[0], opened))
+        self._probe = opened[0]
+        self.globals = lib.probe_globals(self._probe)
+        self._buffer = ffi.new("char[]", _DRAIN_BYTES)
+        try:
+            self.globals.exec_number = exec_number()
+            _check(lib.probe_attach(self._probe))
+        except AnradError:
+            self.close()
+            raise
+        release_free_memory()  # libbpf has just parsed all the kernel's types
+
+    def close(self) -> None:
+        lib.probe_close(self._probe)
+
+    def fileno(self) -> int:
+        return int(lib.probe_descriptor(self._probe))
+
+    def watch_process(self, pid: int, target: int, *, dormant: bool = False) -> None:
+        """Watch a process's threads and future children; if `dormant`, only after an exec."""
+        thread = ffi.new("struct probe_thread *", {"target": target, "dormant": dormant})
+        result = lib.probe_watch_process(self._probe, pid, thread)
+        if -result in (errno.ENOENT, errno.ESRCH, errno.EINVAL):  # gone, or only a thread
+            raise ProcessLookupError
+        _check(result)
+        self.globals.has_pids |= not dormant
+
+    def watch_cgroup(self, inode: int, target: int, patterns: int, name: str) -> None:
+        text = os.fsencode(name)[: lib.PROBE_NAME - 1]
+        cgroup = ffi.new("struct probe_cgroup *", (target, patterns, text))
+        _check(lib.probe_watch_cgroup(self._probe, inode, cgroup))
+        self.globals.has_cgroups = 1
+
+    def sweep(self) -> None:
+        """Have the kernel send the calls that threads are still holding."""
+        if self.globals.active:
+            self.globals.active = 0
+            _check(lib.probe_sweep(self._probe))
+
+    def drain(self) -> tuple[memoryview, bool]:
+        """Give records, valid until the next call, and whether more may be waiting."""
+        size = _check(lib.probe_drain(self._probe, self._buffer, _DRAIN_BYTES))
+        is_full = _DRAIN_BYTES - size < ffi.sizeof("struct probe_identity")
+        return memoryview(ffi.buffer(self._buffer, size)), is_full
+
+
+def release_free_memory() -> None:
+    """glibc keeps freed memory in the middle of its heap until it is asked. Others have no call."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def _check(result: int) -> int:
+    if result >= 0:
+        return result
+    if result == -errno.ELIBACC:
+        raise ProbeError("libbpf.so.1 is missing; install the package libbpf1 or libbpf")
+    if result == -errno.EPERM:
+        raise ProbeError("BPF is not permitted; run as root, or with CAP_BPF and CAP_PERFMON")
+    if not os.path.exists(_BTF):
+        raise ProbeError(f"{_BTF} is missing; use a kernel built with CONFIG_DEBUG_INFO_BTF")
+    said = " ".join(ffi.string(lib.probe_message()).decode(errors="replace").split())
+    raise ProbeError(
+        f"the kernel refused the probe ({said or os.strerror(-result)}); "
+        "it needs Linux 5.15 or later"
+    )

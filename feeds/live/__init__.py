@@ -1,0 +1,1 @@
+"""Live feeds of rows, and the transports that bring them."""

@@ -1,0 +1,40 @@
+"""Live input from a CAN bus, through python-can. Nothing is ever sent."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import can
+
+from anrad.feeds.can.framer import SCHEMA
+from anrad.feeds.can.logs import record_of
+from anrad.feeds.live.transport import PATIENCE_SECONDS, RowSink, StoppedError, Transport
+from anrad.feeds.row_group import row_groups_of_records
+from anrad.feeds.source import Source
+from anrad.model_format.errors import AnradError
+from anrad.model_format.model import CAN
+
+
+class CanBus(Transport):
+    def __init__(self, label: str, interface: str, channel: str, settings: dict[str, str]) -> None:
+        super().__init__(label)
+        if interface not in can.VALID_INTERFACES:
+            raise AnradError(f"{label}: python-can has no such interface; try can://socketcan/can0")
+        self._settings: dict[str, Any] = {"fd": True} if interface == "socketcan" else {}
+        self._settings |= {name: can.util.cast_from_string(own) for name, own in settings.items()}
+        self._settings |= {"interface": interface, "channel": channel}
+
+    def serve(self, sink: RowSink) -> None:
+        with can.Bus(ignore_config=True, **self._settings) as bus:
+            source = Source(self.label, lambda _most: b"")
+            for row_group in row_groups_of_records(source, CAN, SCHEMA, _records(bus, sink)):
+                sink.put(row_group, may_wait=False)  # a bus does not, and would drop frames unseen
+        raise StoppedError
+
+
+def _records(bus: can.BusABC, sink: RowSink) -> Iterator[tuple[Any, ...] | None]:
+    while not sink.stopping.is_set():
+        due = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < due and (message := bus.recv(PATIENCE_SECONDS)) is not None:
+            yield record_of(0, message)
+        yield None

@@ -1,0 +1,65 @@
+"""A batch as a part of a recording, which is also its most compact form, and back."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from anrad.feeds.calls.runs import expanded, run_fields
+from anrad.feeds.recordings.format import Part, RecordedColumn
+from anrad.model_format.arrays import I64
+from anrad.model_format.frames import CALL, Batch, Column, Labels, Sighting, Stream
+
+
+def part_of(batch: Batch) -> Part:
+    """Streams keep the batch's numbers, and none is opened."""
+    length, stream, context, owner, first_row, time, gap = run_fields(batch)
+    calls, columns = Labels(np.zeros(0, np.int32), ()), batch.columns
+    only = columns.get(CALL) if len(columns) == 1 else None
+    if isinstance(only, Labels) and only.codes.min(initial=0) >= 0:
+        calls, columns = only.used(), {}
+    stream, context, owner, gap = (own.astype(np.int64) for own in (stream, context, owner, gap))
+    return Part(
+        (),
+        tuple(batch.sightings),
+        tuple(batch.ended),
+        tuple(calls.names),
+        tuple(batch.context.names),
+        calls.codes.astype(np.uint16),
+        length,
+        stream,
+        context,
+        owner,
+        first_row,
+        time,
+        gap,
+        tuple(_recorded(*own) for own in columns.items()),
+    )
+
+
+def _recorded(name: str, column: Column) -> RecordedColumn:
+    if not isinstance(column, Labels):
+        return RecordedColumn(name, True, (), column)
+    codes, names = column.used()
+    return RecordedColumn(name, False, tuple(names), codes.astype(np.float64))
+
+
+def part_bytes(part: Part) -> int:
+    arrays = [*part, *(own.values for own in part.columns)]
+    return sum(own.nbytes for own in arrays if isinstance(own, np.ndarray))
+
+
+def batch_of(
+    part: Part,
+    slots: Sequence[int] | I64,
+    sightings: Sequence[Sighting],
+    streams: Sequence[Stream],
+    ended: Sequence[int],
+) -> Batch:
+    """`slots` stand for the part's own numbers, run by run."""
+    columns: dict[str, Column] = {
+        name: values if is_numeric else Labels(values.astype(np.int32), names)
+        for name, is_numeric, names, values in part.columns
+    }
+    columns = columns or {CALL: Labels(part.calls.astype(np.int32), part.names)}
+    fields = part.length, slots, part.context, part.owner, part.first_row, part.time, part.gap
+    return expanded(fields, columns, part.contexts, sightings, streams, ended)

@@ -1,0 +1,1 @@
+"""Tables of measurements: CSV, JSON Lines and Parquet."""

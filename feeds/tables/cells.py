@@ -1,0 +1,211 @@
+"""A row group's columns to numbers or names."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from anrad.feeds.row_group import RowGroup
+from anrad.feeds.troubles import BAD_LINE, NO_COLUMN, Troubles
+from anrad.model_format.arrays import F64, Bool
+from anrad.model_format.errors import InputError, some
+from anrad.model_format.frames import Labels, column_key
+
+# Spellings of a missing number. In a column of names they are names: NA is also a region.
+_MISSING = (
+    r"(?i)^(|-+|\?|\.|\x{2013}|\x{2014}|na|n/a|n\.a\.|nan|null|none|nil|missing|\\N|<na>|nat"
+    r"|#[a-z/0]+[!?]?)$"
+)
+_LIKE_A_NUMBER = r"^[^\pL\d]{0,3}\d[\d.,'\x{2019}\pZ]*([eE][-+]?\d+)?[^\pL\d]{0,2}$"
+_ADDRESS_OR_VERSION = r"^\d+(\.\d+){2,}$"
+_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{3})+(%s\d*)?$"  # with a thousands mark, and a decimal mark
+_SPACES = r"['\x{2019}\pZ]"
+_LONGEST_STREAM_NAME = 256
+_SAMPLE_CELLS = 1000
+_GOLDEN = 0.6180339887  # steps of this share never lock on to a period in the rows
+
+
+class Cells:
+    """One column, with what an error needs to point at one cell."""
+
+    def __init__(self, page: "Page", column: str, values: Any) -> None:
+        self.page, self.column, self.values = page, column, values
+
+    @cached_property
+    def text(self) -> Any:
+        return self.values.cast(pa.string()).fill_null("")
+
+    @cached_property
+    def names(self) -> Any:
+        """The text, with 7.0 as 7: a column of codes turns into floats once it has a hole."""
+        if not pc.any(pc.ends_with(self.text, ".0")).as_py():
+            return self.text
+        return pc.replace_substring_regex(self.text, r"^(-?\d+)\.0$", r"\1")
+
+    @cached_property
+    def filled(self) -> Any:
+        """The text, with null for each spelling of a missing value."""
+        return _with_nulls(self.text)
+
+    @cached_property
+    def sample(self) -> Any:
+        """Enough filled cells, from all over the column, to tell what it holds."""
+        if len(self.values) > _SAMPLE_CELLS:
+            places = np.arange(_SAMPLE_CELLS) * _GOLDEN % 1 * len(self.values)
+            text = self.values.take(places.astype(int)).cast(pa.string())
+            if len(some := _with_nulls(text).drop_null()) > _SAMPLE_CELLS // 2:
+                return some
+        return self.filled.drop_null()
+
+    @cached_property
+    def is_plainly_numbers(self) -> bool:
+        """A short cut past the patterns, each of which takes a millisecond to compile."""
+        try:
+            return bool(np.isfinite(floats(self.sample)).all())
+        except pa.ArrowInvalid:
+            return False
+
+    def refuse(self, is_bad: Bool, trouble: str) -> None:
+        """Raise for the first bad cell or, in a lenient group, mark the rows."""
+        page, row_group = self.page, self.page.row_group
+        if not (is_news := is_bad & ~page.is_bad).any():
+            return
+        index = int(is_news.argmax())
+        place = f"{row_group.file}: data row {row_group.rows[index]}, column {self.column!r}"
+        message = f"{place}: {self.text[index].as_py()[:60]!r} {trouble}"
+        if not row_group.is_lenient:
+            raise InputError(message)
+        page.troubles.note(BAD_LINE, int(is_news.sum()), message)
+        page.is_bad |= is_news
+
+
+class Page:
+    """A row group's columns by name, whatever the letter case."""
+
+    def __init__(self, row_group: RowGroup, troubles: Troubles) -> None:
+        self.row_group, self.troubles = row_group, troubles
+        self.is_bad = np.zeros(len(row_group.rows), bool)
+        self._cells = {
+            column_key(name): Cells(self, name, own) for name, own in row_group.columns.items()
+        }
+
+    def __iter__(self) -> Iterator[Cells]:
+        return iter(list(self._cells.values()))
+
+    def __contains__(self, name: str) -> bool:
+        return column_key(name) in self._cells
+
+    def __getitem__(self, name: str) -> Cells:
+        return self._cells[column_key(name)]
+
+    def require(self, names: Iterable[str]) -> None:
+        row_group, wanted = self.row_group, list(names)
+        if not (missing := [name for name in wanted if name not in self]):
+            return
+        if row_group.is_sparse and (
+            row_group.is_lenient or row_group.rows[0] > 1 or len(row_group.rows) < 10
+        ):
+            self.troubles.note(
+                NO_COLUMN, len(row_group.rows), f"{missing[0]!r} in {row_group.file}"
+            )
+            empty = pa.nulls(len(row_group.rows), pa.string())
+            self._cells |= {column_key(name): Cells(self, name, empty) for name in missing}
+            return
+        line = f"line {row_group.header_line}: " if row_group.header_line else ""
+        raise InputError(
+            f"{row_group.file}: {line}no column called {_quoted(missing)}; "
+            f"the header has {_quoted(list(row_group.columns))}"
+        )
+
+    def stream_names(self, column: str | None) -> Labels:
+        if column is None:
+            return Labels(np.zeros(len(self.is_bad), np.int32), [self.row_group.stem])
+        text = self[column].names
+        if (pc.max(pc.binary_length(text)).as_py() or 0) > _LONGEST_STREAM_NAME:
+            text = pc.utf8_slice_codeunits(text, 0, _LONGEST_STREAM_NAME)
+        names = labels_of(text)
+        self[column].refuse(names.codes < 0, "names no stream; fill the cell or remove the row")
+        return names
+
+
+def _with_nulls(text: Any) -> Any:
+    return pc.if_else(pc.match_substring_regex(text, _MISSING), None, text)
+
+
+def _quoted(names: list[str]) -> str:
+    return some([repr(name[:40]) for name in names], 8)
+
+
+def to_labels(cells: Cells) -> Labels:
+    return labels_of(cells.names)
+
+
+def labels_of(text: Any) -> Labels:
+    if pc.min(pc.binary_length(text)).as_py() == 0:
+        text = pc.if_else(pc.equal(text, ""), None, text)
+    encoded = pc.dictionary_encode(text)
+    return Labels(
+        encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_numpy(False).tolist()
+    )
+
+
+def to_numbers(cells: Cells) -> F64:
+    if not cells.page.row_group.has_decimal_commas:
+        try:
+            return floats(cells.values)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            pass
+    text = _with_decimal_points(cells)
+    is_number = pc.match_substring_regex(text, _NUMBER)
+    trouble = "is not a plain number; mend the cell, or compile with --categorical or --ignore"
+    cells.refuse(~bools(is_number, True), trouble)
+    return floats(pc.if_else(is_number, text, None))
+
+
+def _with_decimal_points(cells: Cells) -> Any:
+    """Take thousands marks off, where some cell shows which mark is which."""
+    text = pc.replace_substring(cells.filled, "\N{MINUS SIGN}", "-")
+    if not pc.any(pc.match_substring_regex(text, rf"\d(,|{_SPACES}\d|\.\d\d\d)")).as_py():
+        return text
+    text = _without(text, _GROUPED % (_SPACES, "[.,]"), _SPACES)
+    commas_group, points_group = _GROUPED % (",", r"\."), _GROUPED % (r"\.", ",")
+    is_number = matches(text, _LIKE_A_NUMBER)
+    has_comma, has_point = matches(text, ",") & is_number, matches(text, r"\.") & is_number
+    for_commas = (has_comma & ~matches(text, commas_group)).sum()
+    for_points = (has_point & ~matches(text, points_group)).sum()
+    if for_commas > for_points or (not for_points and cells.page.row_group.has_decimal_commas):
+        return pc.replace_substring(_without(text, points_group, r"\."), ",", ".")
+    if not for_points and not matches(text, ",.*,").any():
+        cells.refuse(
+            has_comma, "may have a decimal comma or a thousands mark; save it with neither"
+        )
+    return _without(text, commas_group, ",")
+
+
+def _without(text: Any, where: str, mark: str) -> Any:
+    is_marked = pc.match_substring_regex(text, where)
+    return pc.if_else(is_marked, pc.replace_substring_regex(text, mark, ""), text)
+
+
+def share_of_numbers(cells: Cells) -> float:
+    """Say how many of the filled cells are, or are meant as, numbers; all, if none is filled."""
+    if cells.is_plainly_numbers:
+        return 1.0
+    text = cells.sample
+    return float((matches(text, _LIKE_A_NUMBER) & ~matches(text, _ADDRESS_OR_VERSION)).mean())
+
+
+def matches(text: Any, pattern: str) -> Bool:
+    return bools(pc.match_substring_regex(text, pattern), False)
+
+
+def bools(values: Any, null: bool) -> Bool:
+    return np.asarray(values.fill_null(null).to_numpy(zero_copy_only=False))
+
+
+def floats(values: Any) -> F64:
+    return np.asarray(values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))

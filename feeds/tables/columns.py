@@ -1,0 +1,102 @@
+"""Settles what each column of a table means. That happens once, and the model keeps it."""
+
+import re
+
+import numpy as np
+
+from anrad.feeds.job import Job
+from anrad.feeds.tables.cells import Cells, Page, share_of_numbers, to_labels, to_numbers
+from anrad.feeds.tables.layout import NAMELESS
+from anrad.feeds.tables.times import Calendar, looks_like_times
+from anrad.model_format.arrays import F64, I32
+from anrad.model_format.errors import InputError
+from anrad.model_format.frames import column_key
+from anrad.model_format.model import MAX_FEATURES, MAX_VALUES, Feature
+
+_ROWS_TO_JUDGE_BY = 20
+_SINCE_1970 = 1e9  # 2001; a smaller number may count anything
+_ID = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid))|.*[a-z]I[dD]|(?i:serial.*)")
+_COUNT = re.compile(r"(?i)(row|line|record|sample|seq(uence)?)[\W_]?(no|nr|num|number)?\.?|index|#")
+_CLOCK = re.compile(r"(?i)(.*[\W_])?(timestamp|epoch|datetime)([\W_].*)?|(unix[\W_]?)?time|ts|date")
+_CALENDAR = re.compile(r"(?i)year|month|week|day")
+
+
+def settle(page: Page, job: Job, calendar: Calendar) -> None:
+    """Set the job's features, and its clock if it has none, from a table's first rows."""
+    _, stream, time, context, *_ = job.reading
+    taken = {column_key(name) for name in [stream, time, context, *job.hints.ignore] if name}
+    categorical, kept = (
+        set(map(column_key, own)) for own in (job.hints.categorical, job.hints.keep)
+    )
+    streams, features = page.stream_names(stream).codes, []
+    for cells in page:
+        key = column_key(cells.column)
+        if key in taken:
+            continue
+        numeric = key not in categorical and share_of_numbers(cells) > 0.5
+        if key in categorical | kept:
+            features.append(Feature(cells.column, numeric))
+        elif key.startswith(NAMELESS):  # an index, or a separator at the end of each row
+            if to_labels(cells).names:
+                job.warn(f"{cells.column} is left out; name it in the header to keep it")
+        elif looks_like_times(cells) or (numeric and _counts_seconds(cells)):
+            _take_clock(cells, job, calendar)
+        elif flaw := _flaw(cells, numeric, streams):
+            job.warn(f"column {cells.column!r} is left out: {flaw} (--keep keeps it)")
+        else:
+            features.append(Feature(cells.column, numeric))
+    if not features:
+        raise InputError(f"{page.row_group.file}: no column is left to learn from")
+    if len(features) > MAX_FEATURES:
+        raise InputError(f"{page.row_group.file}: more than {MAX_FEATURES} columns; --ignore some")
+    job.features = features
+
+
+def _take_clock(cells: Cells, job: Job, calendar: Calendar) -> None:
+    if job.reading.time is not None:
+        job.warn(f"column {cells.column!r} is left out: it is a second clock")
+        return
+    try:
+        calendar.seconds(cells)
+    except InputError as error:
+        job.warn(f"column {cells.column!r} is left out: it is a clock, but {error}")
+    else:
+        job.reading = job.reading._replace(time=cells.column)
+        job.warn(f"column {cells.column!r} is taken as the clock")
+
+
+def _counts_seconds(cells: Cells) -> bool:
+    if not _CLOCK.fullmatch(cells.column.strip()):
+        return False
+    values = _finite(cells)
+    return bool(len(values)) and values.min() > _SINCE_1970
+
+
+def _flaw(cells: Cells, numeric: bool, streams: I32) -> str | None:
+    name = cells.column.strip()
+    if _ID.fullmatch(name):
+        return "it is named like an id; if it names a machine or the like, give it as --stream"
+    if not numeric:
+        labels = to_labels(cells)
+        filled, distinct = np.count_nonzero(labels.codes >= 0), len(labels.names)
+        is_id = distinct > MAX_VALUES or (distinct >= _ROWS_TO_JUDGE_BY and distinct > 0.8 * filled)
+        return "nearly every row has a new value, like an id" if is_id else None
+    order = streams.argsort(kind="stable")
+    values, own = to_numbers(cells)[order], streams[order]
+    is_known = np.isfinite(values)
+    steps = np.diff(values[is_known] / 2)[np.diff(own[is_known]) == 0]  # halved, not to overflow
+    moves = np.count_nonzero(steps)
+    one_way = max(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
+    # A clock or a count may start afresh, or jitter; a measurement called "time" goes both ways.
+    is_named = any(pattern.fullmatch(name) for pattern in (_COUNT, _CLOCK, _CALENDAR))
+    if (is_named and one_way >= 0.8 * moves) or one_way == moves >= _ROWS_TO_JUDGE_BY - 1:
+        return "it runs one way, like a clock or a counter, so later rows would alarm for ever"
+    rises = steps[steps > 0]
+    if len(rises) > 0.99 * len(steps) and np.ptp(rises) < 1e-9:
+        return "it counts the rows" if moves >= _ROWS_TO_JUDGE_BY else None
+    return None
+
+
+def _finite(cells: Cells) -> F64:
+    values = to_numbers(cells)
+    return values[np.isfinite(values)]

@@ -1,0 +1,44 @@
+"""The rows of a table of measurements, as frames."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from anrad.feeds.row_group import RowGroup
+from anrad.feeds.subject import SubjectFramer
+from anrad.feeds.tables.cells import Page, to_labels, to_numbers
+from anrad.feeds.tables.columns import settle
+from anrad.feeds.tables.times import Calendar
+from anrad.model_format.frames import Batch, Column, Labels, make_batch
+
+
+class TableFramer(SubjectFramer):
+    _calendar: Calendar | None = None
+
+    def add(self, row_group: RowGroup) -> Iterator[Batch]:
+        job, page = self.job, Page(row_group, self.job.troubles)
+        calendar = self._calendar = self._calendar or Calendar(job)
+        page.require(job.needed_columns())
+        if job.features is None:
+            settle(page, job, calendar)
+        _, stream, time, context, *_ = job.reading
+        columns: dict[str, Column] = {
+            feature.name: (to_numbers if feature.numeric else to_labels)(page[feature.name])
+            for feature in job.features or ()
+        }
+        names = page.stream_names(stream)
+        seconds = calendar.seconds(page[time]) if time else None
+        contexts = to_labels(page[context]) if context else None
+        good = np.flatnonzero(~page.is_bad) if page.is_bad.any() else slice(None)
+        yield make_batch(
+            {
+                name: own.take(good) if isinstance(own, Labels) else own[good]
+                for name, own in columns.items()
+            },
+            self.slots(names.take(good).used()),
+            row_group.rows[good],
+            job.table.streams,
+            job.table.take_ended(),
+            context=contexts.take(good) if contexts else None,
+            time=None if seconds is None else seconds[good],
+        )

@@ -1,0 +1,37 @@
+"""What is known of system calls before any training."""
+
+from anrad.model_format.detection import HIGH, LOW, MEDIUM
+
+_LISTING_CALLS = "getdents", "getdents64"
+# What an intruder needs, and a busy service seldom does in a new place: reach out, list folders,
+# make files runnable or replace them, gain rights, and enter other processes or the kernel.
+SENSITIVE_CALLS = (
+    *("connect", "bind", "listen", *_LISTING_CALLS),
+    *("chmod", "fchmod", "fchmodat", "fchmodat2", "chown", "fchown", "fchownat", "memfd_create"),
+    *("link", "linkat", "symlink", "symlinkat", "mknod", "mknodat", "execve", "execveat"),
+    *("setuid", "setreuid", "setresuid", "capset", "chroot", "pivot_root", "mount", "move_mount"),
+    *("setns", "unshare", "ptrace", "process_vm_writev", "init_module", "finit_module", "bpf"),
+    *("io_uring_setup", "userfaultfd", "keyctl"),
+)
+
+# Schedulers, allocators, garbage collectors and signals put these anywhere, and the more so under
+# load. They touch nothing outside the process.
+HOUSEKEEPING_CALLS = (
+    *("poll", "ppoll", "select", "pselect6", "epoll_wait", "epoll_pwait", "epoll_pwait2"),
+    *("futex", "futex_waitv", "nanosleep", "clock_nanosleep", "sched_yield", "membarrier"),
+    *("clock_gettime", "gettimeofday", "time", "times", "getrusage", "gettid", "sched_getaffinity"),
+    *("brk", "mmap", "mmap2", "munmap", "mremap", "mprotect", "madvise"),
+    *("rt_sigreturn", "rt_sigprocmask", "rt_sigsuspend", "sigaltstack", "tgkill"),
+    *("restart_syscall", "wait4", "waitid", "set_robust_list", "rseq"),
+)
+
+# An exploit begins just after one of these.
+RECEIVING_CALLS = "recvfrom", "recvmsg", "recvmmsg", "recv"
+READING_CALLS = "read", "readv"
+
+
+def severity_of(call: str, is_rare: bool) -> str:
+    """Say how much it matters that a program made this call where it was not expected."""
+    if call in SENSITIVE_CALLS and call not in _LISTING_CALLS:
+        return HIGH if is_rare else MEDIUM
+    return MEDIUM if is_rare and call not in HOUSEKEEPING_CALLS else LOW

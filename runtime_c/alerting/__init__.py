@@ -1,0 +1,1 @@
+"""From evidence to alerts. See docs/alerting.md."""

@@ -1,0 +1,194 @@
+"""Keeps the open incidents, and says which evidence is news. See docs/alerting.md.
+
+Its only clock is that of the frames, so calibration, scoring, replay and the live agent agree.
+"""
+
+import math
+from collections import OrderedDict, deque
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from anrad.model_format.detection import LOW, SEVERITIES
+from anrad.model_format.frames import Process
+from anrad.runtime_c.alerting.alert import Alert, Evidence, Kind
+from anrad.runtime_c.alerting.pace import LASTING_SECONDS, Pace
+
+_QUIET_SECONDS, _QUIET_FRAMES = 600.0, 64  # both must pass before an incident is over
+_TOGETHER_SECONDS, _TOGETHER_FRAMES = 2.0, 16
+_STARTING_FRAMES = 256  # of a program whose launch has alerted
+_WIDESPREAD_STREAMS = 50
+MOST_CAUSES = 4096
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+@dataclass(eq=False, slots=True)
+class Incident:
+    number: int
+    kind: Kind
+    severity: str
+    first: float  # the times that its evidence spans
+    last: float
+    period: float = 0.0  # seconds between its frames; 0 for system calls
+    count: int = 1
+    alert: Alert | None = None
+
+    def is_open(self, now: float) -> bool:
+        quiet = max(_QUIET_SECONDS, _QUIET_FRAMES * self.period)
+        return self.first - quiet <= now <= self.last + quiet
+
+    def is_going_on(self, now: float) -> bool:
+        """A cause that lasts is heard of more often than this."""
+        return now - self.last <= max(2 * LASTING_SECONDS, _QUIET_FRAMES / 2 * self.period)
+
+
+class _Onset(NamedTuple):
+    """Where an incident last gained a cause."""
+
+    incident: Incident
+    row: int
+    time: float
+
+
+@dataclass(slots=True)
+class _Trail:
+    """What one stream has shown."""
+
+    onset: _Onset | None = None
+    stride: float = 0.0  # rows from one of its frames to the next
+    last_rows: dict[int, int] = field(default_factory=dict)  # by incident
+
+
+class Tracker:
+    def __init__(self, pace: Pace) -> None:
+        self._pace = pace
+        self._incidents: OrderedDict[tuple[Hashable, str], Incident] = OrderedDict()
+        self._trails: dict[int, _Trail] = {}
+        self._families: OrderedDict[int, _Onset] = OrderedDict()  # by pid; negated for its launches
+        self._recent: OrderedDict[str, deque[float]] = OrderedDict()  # times of alerts, by cause
+        self._numbers = 0
+        self.joined: list[tuple[int, str]] = []  # causes as grave as their alert, which it lacks
+
+    def open_incidents(self, now: float) -> list[Incident]:
+        distinct = {incident.number: incident for incident in self._incidents.values()}
+        return [distinct[number] for number in sorted(distinct) if distinct[number].is_open(now)]
+
+    def add(
+        self, evidence: Evidence, scope: Hashable, process: Process | None = None
+    ) -> Incident | None:
+        """Give the incident that the evidence opens or repeats; None if it only goes on.
+
+        A cause is the same within a `scope`: a program, or else a stream. Times must be numbers.
+        """
+        trail = self._trails.setdefault(evidence.slot, _Trail())
+        if evidence.frames > 1:
+            trail.stride = (evidence.last_row - evidence.first_row) / (evidence.frames - 1)
+        # A thread may have slept for hours in the middle of a stretch.
+        since = evidence.last_time if self._pace.is_calls else evidence.first_time
+        known = self._find(scope, evidence.cause, since, evidence.last_time)
+        is_heard_of = known and evidence.is_lasting
+        fellow = None if is_heard_of else self._arrived_with(evidence, trail, process, known)
+        if known and _covers(known, evidence) and not evidence.has_escalated:
+            lull = evidence.first_row - trail.last_rows.get(known.number, -math.inf)
+            self._note(known, evidence, trail)
+            if fellow or evidence.is_lasting or lull <= _QUIET_FRAMES * max(trail.stride, 1):
+                return None
+            known.count += 1
+            self._mark(known, evidence, trail, process)
+            return known
+        if fellow and LOW != evidence.severity == fellow.severity:
+            self.joined.append((fellow.number, evidence.cause))
+        incident = fellow or self._open(evidence)
+        is_shared = not (fellow or self._pace.is_calls) and self._is_widespread(evidence)
+        _put(self._incidents, (None if is_shared else scope, evidence.cause), incident)
+        self._note(incident, evidence, trail)
+        self._mark(incident, evidence, trail, process)
+        return None if fellow else incident
+
+    def tell(self, incident: Incident, alert: Alert, scope: Hashable, now: float) -> None:
+        """Take an incident's alert. What that names is no longer news."""
+        incident.alert = incident.alert or alert
+        incident.severity = max(incident.severity, alert.severity, key=SEVERITIES.index)
+        for cause in alert.causes:
+            if not self._find(scope, cause, now, now):
+                _put(self._incidents, (scope, cause), incident)
+
+    def end(self, streams: Iterable[int]) -> None:
+        for slot in streams if self._trails else ():
+            self._trails.pop(slot, None)
+
+    def _find(self, scope: Hashable, cause: str, first: float, last: float) -> Incident | None:
+        for key in (scope, cause), (None, cause):
+            incident = self._incidents.get(key)
+            if incident and (incident.is_open(last) or incident.is_open(first)):
+                self._incidents.move_to_end(key)
+                return incident
+        return None
+
+    def _open(self, evidence: Evidence) -> Incident:
+        self._numbers += 1
+        return Incident(self._numbers, evidence.kind, evidence.severity, *[evidence.last_time] * 2)
+
+    def _note(self, incident: Incident, evidence: Evidence, trail: _Trail) -> None:
+        incident.last = max(incident.last, evidence.last_time)
+        if evidence.frames > 1 and not self._pace.is_calls:
+            incident.period = abs(evidence.last_time - evidence.first_time) / (evidence.frames - 1)
+        if len(trail.last_rows) > _WIDESPREAD_STREAMS:
+            trail.last_rows.clear()
+        latest = trail.last_rows.get(incident.number, evidence.last_row)
+        trail.last_rows[incident.number] = max(latest, evidence.last_row)
+
+    def _mark(
+        self, incident: Incident, evidence: Evidence, trail: _Trail, process: Process | None
+    ) -> None:
+        trail.onset = onset = _Onset(incident, evidence.last_row, evidence.last_time)
+        if process and process.pid:
+            _put(self._families, process.pid, onset)
+            if evidence.kind is Kind.NEW_LAUNCH:
+                _put(self._families, -process.parent_pid, onset)
+
+    def _arrived_with(
+        self, evidence: Evidence, trail: _Trail, process: Process | None, known: Incident | None
+    ) -> Incident | None:
+        """Find another incident that has just gained a cause in this stream, process or parent."""
+        pids = (process.pid, process.parent_pid, -process.pid) if process else ()
+        onsets = [self._families.get(pid) for pid in pids if pid]
+        if onset := trail.onset:
+            frames = (
+                _STARTING_FRAMES if onset.incident.kind is Kind.NEW_LAUNCH else _TOGETHER_FRAMES
+            )
+            stride = max(trail.stride, 1) if trail.stride or self._pace.is_calls else math.inf
+            if evidence.first_row - onset.row <= frames * stride:
+                onsets.insert(0, onset)
+            else:
+                onsets = [
+                    other for other in onsets if other and other.incident is not onset.incident
+                ]
+        for incident, _, time in filter(None, onsets):
+            seconds = max(_TOGETHER_SECONDS, _TOGETHER_FRAMES * incident.period)
+            is_near = evidence.first_time - seconds <= time <= evidence.last_time + seconds
+            if is_near and incident is not known and _covers(incident, evidence):
+                return incident
+        return None
+
+    def _is_widespread(self, evidence: Evidence) -> bool:
+        """When very many streams do the same, as at a closed road, that is one incident."""
+        times = self._recent.get(evidence.cause) or deque(maxlen=_WIDESPREAD_STREAMS)
+        times.append(evidence.last_time)
+        _put(self._recent, evidence.cause, times)
+        return len(times) == _WIDESPREAD_STREAMS and max(times) - min(times) < _QUIET_SECONDS
+
+
+def _covers(incident: Incident, evidence: Evidence) -> bool:
+    """Nothing hides behind an alert that says less."""
+    is_graver = SEVERITIES.index(evidence.severity) > SEVERITIES.index(incident.severity)
+    return not is_graver and evidence.kind in (Kind.ANOMALY, incident.kind)
+
+
+def _put(table: OrderedDict[Key, Value], key: Key, value: Value) -> None:
+    table[key] = value
+    table.move_to_end(key)
+    if len(table) > MOST_CAUSES:
+        table.popitem(last=False)

@@ -1,0 +1,28 @@
+#include "anrad.h"
+
+int anrad_best_instructions(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512bw"))
+        return ANRAD_AVX512;
+    if (__builtin_cpu_supports("avx2"))
+        return ANRAD_AVX2;
+#endif
+    return ANRAD_BASELINE;
+}
+
+void anrad_count_frames(const int32_t *stream, size_t count, int64_t *counts)
+{
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && stream[end] == stream[start])
+            end++;
+        counts[stream[start]] += (int64_t)(end - start);
+    }
+}
+
+void anrad_look_up(const double *table, size_t size, const int32_t *codes, size_t count,
+                   double *values, size_t stride)
+{
+    for (size_t i = 0; i < count; i++)
+        values[i * stride] = table[(size_t)codes[i] < size ? (size_t)codes[i] : size - 1];
+}

@@ -1,0 +1,1 @@
+"""The self-structured confabulation network. See docs/confabulation.md."""

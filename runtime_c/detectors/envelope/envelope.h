@@ -1,0 +1,53 @@
+/* Looks up what is usual in a frame's cell. */
+#pragma once
+#include "../../alerting/buckets.h"
+
+#define ANRAD_MAX_AXES 5
+#define ANRAD_SECTORS 24
+#define ANRAD_PRESENCE 0
+#define ANRAD_RANGE 1
+#define ANRAD_COMPASS 2
+
+typedef struct {
+    uint32_t feature;
+    double step;
+    int32_t zooms;
+} anrad_axis;
+
+typedef struct {
+    int32_t kind;
+    uint32_t axis_count;
+    anrad_axis axes[ANRAD_MAX_AXES];
+    uint32_t target;
+    double slack;
+    double relative_slack;
+    uint32_t fewest_samples;
+    size_t zoom_count; /* 0 if no axis zooms */
+    const int16_t *zooms;
+    size_t cell_count;
+    const uint64_t *keys;
+    const uint32_t *counts;
+    const float *lows;
+    const float *highs;
+    const uint32_t *sectors;
+} anrad_envelope;
+
+/* What training met in a cell and its neighbours. */
+typedef struct {
+    uint64_t count;
+    float low;
+    float high;
+    uint32_t sectors;
+} anrad_usual;
+
+/* Each frame is a row of `features` values. A frame that has no cell gets key 0. */
+void anrad_cell_keys(const anrad_envelope *envelope, const double *values, size_t features,
+                     size_t count, uint64_t *keys);
+/* From 0 to 1; NaN where the envelope cannot tell. */
+void anrad_envelope_scores(const anrad_envelope *envelope, const double *values, size_t features,
+                           size_t count, float *scores);
+anrad_usual anrad_usual_at(const anrad_envelope *envelope, const double *row);
+
+/* `scores` is envelopes x frames. */
+size_t anrad_fill_envelopes(anrad_buckets *buckets, const anrad_frames *frames, const float *scores,
+                            const double *leaks, const float *weights, size_t start);

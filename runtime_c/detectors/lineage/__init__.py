@@ -1,0 +1,1 @@
+"""Which program starts which. See docs/lineage.md."""

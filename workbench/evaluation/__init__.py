@@ -1,0 +1,1 @@
+"""What anrad evaluate counts."""

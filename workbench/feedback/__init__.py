@@ -1,0 +1,1 @@
+"""What evidence, accept, confirm and refine share."""

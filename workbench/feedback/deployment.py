@@ -1,0 +1,192 @@
+"""One agent's files, as the commands that look after its model see them."""
+
+import argparse
+import fcntl
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from anrad.agent.config import config_of
+from anrad.agent.delivery.alert_log import headline, lines_after, parsed
+from anrad.agent.evidence.capture import evidence_folder
+from anrad.agent.evidence.folder import recordings_in
+from anrad.agent.evidence.recent import recent_folder
+from anrad.agent.service.health import status_facts
+from anrad.compiler.changes import changes
+from anrad.feeds.stored import StoredFeed
+from anrad.model_format.errors import AnradError, printable, tell
+from anrad.model_format.frames import Batch
+from anrad.model_format.model import ModelFile
+from anrad.model_format.storage import load, save
+from anrad.runtime_c.alerting.alert import Alert, Kind
+
+_DAYS_KEPT = 7
+
+
+class Incident(NamedTuple):
+    """An alert from the log, or from a replay."""
+
+    id: int  # of the first record, for a repeat; 0 in a replay
+    kind: str
+    detector: str
+    stream: str
+    context: str
+    pid: int
+    first_row: int
+    last_row: int
+    worst_row: int
+    start: float
+    end: float
+    headline: str = ""
+
+    @classmethod
+    def replayed(cls, alert: Alert) -> "Incident":
+        whose = (
+            printable(alert.stream.name),
+            alert.context,
+            alert.process.pid if alert.process else 0,
+        )
+        rows = alert.first_row, alert.last_row, alert.worst_row
+        return cls(0, alert.kind, alert.detector, *whose, *rows, alert.first_time, alert.last_time)
+
+    @property
+    def is_upgrade(self) -> bool:
+        return self.kind in (Kind.CHANGED_BINARY, Kind.UNKNOWN_PROGRAM)
+
+
+class Deployment:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.config = config_of(options.agent)
+        self.log, self.model_path = self.config.alerts, options.model or self.config.model
+
+    @cached_property
+    def stored(self) -> ModelFile:
+        return load(self._model_file())
+
+    @cached_property
+    def incidents(self) -> dict[int, Incident]:
+        """All alerts of the log and its rotated parts, by their sequence."""
+        found = {}
+        for record in filter(None, map(parsed, lines_after(self.log, 0))):
+            with suppress(KeyError, TypeError, ValueError):  # a notice, or not the agent's own
+                event, own = record["event"], record["anrad"]
+                times = (event.get(name, record["@timestamp"]) for name in ("start", "end"))
+                found[event["sequence"]] = Incident._make(
+                    [
+                        own.get("repeat_of", event["sequence"]),
+                        event["action"],
+                        *(own[name] for name in ("detector", "stream", "context")),
+                        record.get("process", {}).get("pid", 0),
+                        *(own["frames"][name] for name in ("first", "last", "worst")),
+                        *(datetime.fromisoformat(text).timestamp() for text in times),
+                        printable(headline(record)),
+                    ]
+                )
+        return found
+
+    def incident(self, sequence: int) -> Incident:
+        """The record of a repeat stands for the alert that it repeats."""
+        if sequence not in self.incidents:
+            raise AnradError(f"{self.log} has no alert {sequence}; `anrad-agent status` lists ids")
+        return self.incidents.get(self.incidents[sequence].id, self.incidents[sequence])
+
+    def evidence(self, incident: Incident) -> list[Path]:
+        """The first file is the alert's own. An upgrade may have more, of its repeats."""
+        files = recordings_in(evidence_folder(self.log))
+        return [own for own in files if int(own.name.partition(".")[0]) == incident.id]
+
+    def needed_evidence(self, incident: Incident) -> list[Path]:
+        if not (files := self.evidence(incident)):
+            raise AnradError(
+                f"the frames of alert {incident.id} were not kept, or newer ones have replaced "
+                "them; see evidence_size"
+            )
+        return files
+
+    def recent(self, since: float = 0.0) -> list[Path]:
+        files = []
+        for path in recordings_in(recent_folder(self.log)):
+            with suppress(FileNotFoundError):
+                files += [path] * (path.stat().st_mtime + 1 >= since)
+        return files
+
+    def batches(self, files: Sequence[Path]) -> Iterator[Batch]:
+        """Read files that the agent may be writing or removing just now."""
+        for path in files:
+            try:
+                feed = StoredFeed.for_model([str(path)], self.stored.model, None, lambda _: None)
+                yield from feed.batches()
+            except (AnradError, FileNotFoundError):
+                if path.exists() and path.stat().st_size:
+                    raise
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep two commands from each updating the same old model."""
+        folder = os.open(os.path.dirname(os.path.realpath(self._model_file())), os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(folder)
+
+    def offer(self, new: ModelFile, output: str | None, is_agreed: bool) -> None:
+        """Say what changes. Write to `output`, or replace the agent's model if the user agrees."""
+        print("\n".join(map(printable, changes(self.stored.model, new.model))), flush=True)
+        if output:
+            StoredFeed([self.log], new.model.reading, tell).refuse_to_overwrite(output)
+            save(new, output)
+            tell(f"wrote {output}")
+        elif is_agreed or _agrees(f"replace {printable(self.model_path)}?"):
+            self._replace(new)
+            tell(f"wrote {self.model_path}; the old one is {self.model_path}.previous")
+            self._reload()
+        else:
+            tell("nothing was changed; give --yes to replace the model, or -o for a new file")
+
+    def _model_file(self) -> str:
+        if not self.model_path:
+            raise AnradError(f"{self.log} does not name its model; give --model")
+        return str(self.model_path)
+
+    def _replace(self, new: ModelFile) -> None:
+        """Keep the last model, and the first one that was replaced on each of the last days."""
+        path = Path(self.model_path)
+        if load(path, training=False).digest != self.stored.digest:
+            raise AnradError(f"{path} has been replaced meanwhile; run the command again")
+        for ending in "previous", time.strftime("%Y-%m-%d"):
+            copy = path.with_name(f"{path.name}.{ending}")
+            if ending == "previous" or not copy.exists():
+                save(self.stored, copy, like=path)
+        save(new, path)
+        days = [own for own in path.parent.glob("*.????-??-??") if own.stem == path.name]
+        for old in sorted(days)[:-_DAYS_KEPT]:
+            old.unlink()
+
+    def _reload(self) -> None:
+        """The status file is the agent's word, so check that its process does hold the log."""
+        with suppress(psutil.Error, OSError, KeyError, TypeError, ValueError):
+            agent = psutil.Process((status_facts(self.log) or {})["pid"])
+            log = os.stat(self.log)
+            links = (f"/proc/{agent.pid}/fd/{own}" for own in os.listdir(f"/proc/{agent.pid}/fd"))
+            if any(os.path.exists(own) and os.path.samestat(os.stat(own), log) for own in links):
+                agent.send_signal(signal.SIGHUP)
+                tell(f"the agent, pid {agent.pid}, is reloading")
+                return
+        tell("it takes effect when the agent is reloaded or started")
+
+
+def _agrees(question: str) -> bool:
+    if not sys.stdin.isatty():
+        return False
+    print(question, "[y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

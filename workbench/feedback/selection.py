@@ -1,0 +1,103 @@
+"""Picks out the frames that an alert, an upgrade or a span of time stands for."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from anrad.model_format.arrays import Bool
+from anrad.model_format.errors import printable
+from anrad.model_format.frames import Batch
+from anrad.model_format.model import Model
+from anrad.runtime_c.alerting.alert import Alert
+from anrad.runtime_c.scorer import Scorer
+from anrad.workbench.feedback.deployment import Deployment, Incident
+from anrad.workbench.feedback.frame_filter import FrameFilter
+
+
+def filtered(batches: Iterable[Batch], keep: Callable[[Batch], Bool]) -> Iterator[Batch]:
+    frame_filter = FrameFilter()
+    return (frame_filter.apply(batch, keep(batch)) for batch in batches)
+
+
+def replay(model: Model, batches: Iterable[Batch]) -> Iterator[Alert]:
+    scorer = Scorer(model, scores_frames=False)
+    return chain.from_iterable(scorer.score(batch).alerts for batch in batches)
+
+
+def in_streams(batch: Batch, names: Collection[str]) -> Bool:
+    slots = np.flatnonzero(np.bincount(batch.stream)).tolist() if names else []
+    return np.isin(
+        batch.stream, [own for own in slots if printable(batch.streams[own].name) in names]
+    )
+
+
+def in_contexts(batch: Batch, names: Collection[str]) -> Bool:
+    return np.array([own in names for own in [*batch.context.names, ""]])[batch.context.codes]
+
+
+def of_incidents(batch: Batch, incidents: Sequence[Incident]) -> Bool:
+    """Mark all frames of the processes, or else the streams, that raised them."""
+    pids = [own.pid for own in incidents if own.pid]
+    names = {own.stream for own in incidents if not own.pid}
+    return np.isin(batch.owner, pids) | in_streams(batch, names)
+
+
+def frames_of_alert(
+    deployment: Deployment, incident: Incident, chosen: Collection[int]
+) -> Iterator[Batch]:
+    """Give its evidence up to the stream's next alert, unless that one is `chosen` too."""
+    files = deployment.needed_evidence(incident)[:1]
+    logged = [own for own in deployment.incidents.values() if own.stream == incident.stream]
+    taken = [own for own in logged if own.id in chosen and own.id == deployment.incident(own.id).id]
+    # The log has only the last of an alert's repeats, so the evidence is replayed too.
+    replayed = map(Incident.replayed, replay(deployment.stored.model, deployment.batches(files)))
+    others = [
+        own
+        for own in chain((own for own in logged if own.id not in chosen), replayed)
+        if own.stream == incident.stream and abs(own.end - incident.end) < 3600
+        if not any(_overlap(own, one) for one in taken)
+    ]
+    later = [own.first_row for own in others if own.first_row > incident.last_row]
+    first = 0
+    if any(own.last_row < incident.first_row for own in others):
+        first = incident.first_row - deployment.stored.model.window + 1
+
+    def keep(batch: Batch) -> Bool:
+        is_inside = (batch.row >= first) & (batch.row < min(later, default=np.inf))
+        return is_inside | ~in_streams(batch, {incident.stream})
+
+    return filtered(deployment.batches(files), keep)
+
+
+def _overlap(first: Incident, second: Incident) -> bool:
+    return first.first_row <= second.last_row and second.first_row <= first.last_row
+
+
+def frames_of_upgrade(deployment: Deployment, incident: Incident) -> Iterator[Batch]:
+    """Give all that the program's new file has done, but no launch: those alert by themselves."""
+    evidence = deployment.needed_evidence(incident)
+    files = {
+        own.process.binary for batch in deployment.batches(evidence) for own in batch.sightings
+    }
+    processes: set[int] = set()
+
+    def keep(batch: Batch) -> Bool:
+        for *_, process, _ in batch.sightings:
+            if process.program == incident.context:
+                (processes.add if process.binary in files else processes.discard)(process.pid)
+        return np.isin(batch.owner, list(processes)) & in_contexts(batch, {incident.context})
+
+    for batch in filtered(
+        deployment.batches([*evidence, *deployment.recent(incident.start)]), keep
+    ):
+        yield batch._replace(sightings=[own._replace(is_exec=False) for own in batch.sightings])
+
+
+def frames_of_span(
+    deployment: Deployment, start: float, end: float, left_out: Sequence[Incident]
+) -> Iterator[Batch]:
+    def keep(batch: Batch) -> Bool:
+        return (batch.time >= start) & (batch.time <= end) & ~of_incidents(batch, left_out)
+
+    return filtered(deployment.batches(deployment.recent(start)), keep)

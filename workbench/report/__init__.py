@@ -1,0 +1,1 @@
+"""anrad report."""
