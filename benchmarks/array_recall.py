@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from anrad.model_format.detectors.confabulation import radix, symbol_counts
+from anrad.model_format.detectors.confabulation import networks_of, radix, symbol_counts
 from anrad.model_format.model import ABSENT, FIRST_VALUE, SCORE_ONE
-from anrad.runtime_c.native import cell_offset
+from anrad.runtime_c.detectors.confabulation.windows import cell_offset
 
 MOST_CELLS = 1 << 28  # frames times symbols, at once
 MOST_KEYS = 1 << 22  # that get a table, in place of a search
@@ -14,7 +14,7 @@ MOST_KEYS = 1 << 22  # that get a table, in place of a search
 
 class ArrayRecall:
     def __init__(self, model, xp):
-        (network,) = model.networks
+        (network,) = networks_of(model)
         self._xp, self._counts = xp, symbol_counts(model.features, network.edges)
         self._lexicons = [self._uploaded(own) for own in network.lexicons]
         self._step = MOST_CELLS // max(len(own.keys) + 1 for own in network.lexicons)

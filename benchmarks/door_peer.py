@@ -19,9 +19,9 @@ def windows(words):
 
 
 def arrow(feed, path):
-    from anrad.feeds.without_pandas import keep_arrow_from_pandas
+    from anrad.model_format.command import WithoutPandas
 
-    keep_arrow_from_pandas()  # the same saving that anrad makes
+    sys.meta_path.insert(0, WithoutPandas())  # the same saving that anrad makes
     if feed == "parquet":
         from pyarrow.parquet import ParquetFile
 

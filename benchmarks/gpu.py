@@ -17,6 +17,7 @@ from array_recall import ArrayRecall
 
 from anrad.compiler.settings import DEFAULT
 from anrad.compiler.training import train
+from anrad.model_format.detectors.confabulation import networks_of
 from anrad.model_format.errors import GpuError
 from anrad.model_format.from_arrays import batch_from_arrays, infer_features, named_columns
 from anrad.model_format.model import Reading
@@ -56,7 +57,7 @@ def prepared(training, test, settings):
     model = train([batch(training)], features, Reading(), settings, 1.0).model
     rows, network = batch(np.resize(test, (FRAMES, test.shape[1]))), np.zeros(FRAMES, np.int32)
     frames = Frames.of(rows, network, Encoder(model.features).encode(rows.columns, FRAMES))
-    windower = Windower(model.features, model.window, [model.networks[0].edges])
+    windower = Windower(model.features, model.window, [networks_of(model)[0].edges])
     return model, windower.lay(frames), network
 
 
@@ -77,7 +78,7 @@ def measured(model, *frames):
     own = seconds(gpu, *frames, FRAMES)
     figures = {
         "device": gpu.gpu.name,
-        "features, lexicons": f"{len(model.features)}, {len(model.networks[0].lexicons)}",
+        "features, lexicons": f"{len(model.features)}, {len(networks_of(model)[0].lexicons)}",
         "ns a frame": f"{own / FRAMES * 1e9:.1f}",
     }
     peers = {

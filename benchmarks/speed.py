@@ -17,6 +17,7 @@ from common import WINDOW, best_seconds, compile_bytecode, read_traces, run
 
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.frames import CALL, Labels
+from anrad.model_format.model import scoring_bytes
 from anrad.model_format.storage import load
 from anrad.runtime_c.api import Detector
 from anrad.runtime_c.detectors.confabulation.recall import Recall
@@ -77,7 +78,7 @@ def main(folder, scratch):
     seconds = best_seconds(lambda _: run("anrad-compile", folder / "train", "-o", path), repeats=3)
     stored = load(path)
     model = stored.model
-    size = sum(map(table_bytes, model.networks))
+    size = scoring_bytes(model)
     print(f"anrad-compile: {seconds:.2f} s, {size:,} bytes of scoring tables")
 
     peers = forests(windows_of(read_traces(folder / "train")), scratch)

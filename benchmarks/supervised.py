@@ -55,7 +55,7 @@ def compare(folder, model, taught, hidden):
         f"  {'random forest':14} {auc(*(forest.predict_proba(own)[:, 1] for own in sets[2:])):.3f}"
     )
     tested = counts_of([normal, *hidden], symbols, MOST_CALLS)
-    return stored.networks[0].mixing, forest, tested, FIRST_VALUE + len(symbols)
+    return stored.sections["rsrng"].mixings[0], forest, tested, FIRST_VALUE + len(symbols)
 
 
 def time_verdicts(mixing, forest, counts, width):

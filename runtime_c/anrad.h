@@ -32,8 +32,8 @@ typedef struct {
 #define ANRAD_AVX512 2
 int anrad_best_instructions(void);
 
-/* Adds each stream's frames to its count. */
-void anrad_count_frames(const int32_t *stream, size_t count, int64_t *counts);
+/* Adds each stream's frames to its count. `positions` is NULL, or gets the count at each frame. */
+void anrad_count_frames(const int32_t *stream, size_t count, int64_t *counts, int64_t *positions);
 
 /* Writes every `stride`th value. A code that is outside the table gets its last entry. */
 void anrad_look_up(const double *table, size_t size, const int32_t *codes, size_t count,

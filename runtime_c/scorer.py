@@ -20,7 +20,7 @@ from anrad.model_format.frames import (
     pieces_of,
 )
 from anrad.model_format.model import TABLE, Model
-from anrad.runtime_c._native import lib
+from anrad.runtime_c._native import ffi, lib
 from anrad.runtime_c.alerting.alert import Alert, Evidence
 from anrad.runtime_c.alerting.pace import pace_of
 from anrad.runtime_c.alerting.processes import Processes
@@ -105,9 +105,6 @@ class Scorer:
         frames = self._frames(batch)
         self._frame_counts = grown(self._frame_counts, len(batch.streams))
         self._alert_counts = grown(self._alert_counts, len(batch.streams))
-        lib.anrad_count_frames(
-            pointer(frames.stream), len(frames.stream), pointer(self._frame_counts)
-        )
         scores = np.zeros(len(batch.stream), np.uint16)
         alerts: list[Alert] = []
         size = max(1, _PIECE_SYMBOLS // (self.model.window * len(self.model.features)))
@@ -119,7 +116,10 @@ class Scorer:
                 for detector in self._detectors.values()
                 for evidence in detector.observe(piece, part, scores[span])
             ]
-            raised = self._track(piece, found)
+            positions = np.empty(len(part.stream) if found else 0, np.int64)
+            counts = pointer(self._frame_counts), pointer(positions) if len(positions) else ffi.NULL
+            lib.anrad_count_frames(pointer(part.stream), len(part.stream), *counts)
+            raised = self._track(piece, found, positions)
             alerts += (alert._replace(frame=start + alert.frame) for alert in raised)
             self._processes.finish(piece)
             last = float(piece.time[-1]) if len(piece.time) else math.nan
@@ -137,18 +137,18 @@ class Scorer:
             raise InputError(f"there is no frame {frame} among these {len(batch.stream)}")
         return confabulation.Scorer(self._setup).introspect(self._frames(batch), frame)
 
-    def _track(self, batch: Batch, found: Iterable[Evidence]) -> list[Alert]:
+    def _track(self, batch: Batch, found: Iterable[Evidence], positions: I64) -> list[Alert]:
         alerts = []
         for evidence in sorted(found, key=lambda evidence: evidence.frame):
             process = self._processes.at(batch, evidence.slot, evidence.frame)
             context = context_at(batch, evidence.frame) if evidence.frame >= 0 else evidence.context
             scope = self._scope(batch, evidence, context, process)
-            timed = self._pace.timed(
-                evidence, self.now + self._pace.frame_seconds * (evidence.frame + 1)
-            )
-            if incident := self.tracker.add(timed, scope, process):
+            position = positions[evidence.frame] if evidence.frame >= 0 else self._frame_counts[evidence.slot]
+            time = self.now + self._pace.frame_seconds * (evidence.frame + 1)
+            placed = self._pace.placed(evidence, int(position), time)
+            if incident := self.tracker.add(placed, scope, process):
                 alerts.append(self._alert(batch, evidence, incident, context, process))
-                self.tracker.tell(incident, alerts[-1], scope, timed.last_time)
+                self.tracker.tell(incident, alerts[-1], scope, placed.last_time)
                 self._alert_counts[evidence.slot] += 1
         return alerts
 

@@ -81,7 +81,7 @@ class SingleScorer(Scorer):
         if has_evidence:
             batch = self._bare(state, self._time[0])
             found = [each for part in self._detectors.values() for each in part.collect(batch)]
-            alerts = self._track(batch, found)
+            alerts = self._track(batch, found, batch.row)
             self.tracker.joined.clear()
         self.now = time if time == time else self.now + self._pace.frame_seconds
         return Verdict(self._score[0] / SCORE_ONE, alerts)
@@ -91,6 +91,7 @@ class SingleScorer(Scorer):
             raise InputError(f"no stream {stream!r} is open")
         nothing = {feature.name: np.zeros(0) for feature in self.model.features}
         batch = batch_from_arrays(nothing, self.model.features, None, None, None)
+        self._frame_counts[state.slot] = state.rows
         scored = self.score(batch._replace(streams=self._streams, ended=[state.slot]))
         self._free.append(state.slot)
         return Verdict(float(scored.ended.scores[0]), scored.alerts)
@@ -111,6 +112,7 @@ class SingleScorer(Scorer):
         frames = self._frames(batch)
         state.context, state.index = context, int(frames.context[0])
         self._learn_the_way(row, list(columns), is_named, frames)
+        self._frame_counts[state.slot : state.slot + 1] = state.rows - 1  # bound steps count nothing
         scored = self.score(batch)
         return Verdict(int(scored.scores[0]) / SCORE_ONE, scored.alerts)
 

@@ -9,6 +9,7 @@ from anrad.model_format.arrays import Array, firsts
 from anrad.runtime_c.alerting.buckets import OVERFLOW
 
 CLEARANCE = 1.5
+_DEPTH = float(__import__("os").environ.get("X",4))  # times below its floor that a threshold may sink, where the data can show the budget
 _PEAKS_AN_ALERT, _FEWEST_PEAKS, _MOST_PEAKS = 8, 32, 20_000
 
 
@@ -16,7 +17,7 @@ class Signal(NamedTuple):
     """One of a detector's measures, which gets a threshold of its own."""
 
     name: str
-    floor: float  # the least threshold
+    floor: float  # the least threshold, where no alert can be spent
     clearance: float = CLEARANCE  # times the highest held-out level, where no alert can be spent
     is_switch: bool = False  # its level is always the same, so to stand clear of it is to be blind
     has_new_scale: bool = False  # so that its earlier threshold says nothing
@@ -26,12 +27,12 @@ class Survey:
     """One detector's peaks in one context, as overflow records whose `context` is the block."""
 
     def __init__(
-        self, detector: str, context: int | None, signals: Sequence[Signal], most: int
+        self, detector: str, context: int | None, signals: Sequence[Signal], most: int, depth: float
     ) -> None:
         self.detector, self.context, self.signals, self._most = detector, context, signals, most
         self.is_counted = True
         # Peaks below these can move no threshold. They rise as higher ones are found.
-        self.bars = np.array([signal.floor / signal.clearance for signal in signals])
+        self.bars = np.array([signal.floor / max(signal.clearance, depth) for signal in signals])
         self._pieces: list[Array] = [np.zeros(0, OVERFLOW)]
 
     def add(self, peaks: Array) -> None:
@@ -66,6 +67,7 @@ class HeldOut:
 
     def survey(self, detector: str, context: int | None, signals: Sequence[Signal]) -> Survey:
         """With no `context`, the thresholds serve all."""
-        self.surveys.append(survey := Survey(detector, context, signals, self.most_peaks))
+        depth = _DEPTH if self.allowed else 1
+        self.surveys.append(survey := Survey(detector, context, signals, self.most_peaks, depth))
         survey.is_counted = context != 0 or self._counts_general
         return survey

@@ -38,8 +38,8 @@ class _Peaks(NamedTuple):
             return clearance * float(records["level"][0]) if is_chronic else floor
         levels = np.append(records["level"][records["context"] != without], self.bar)
         rank = slack * self.share * (1 - (without >= 0) / BLOCKS)
-        steps = np.append(clearance * levels[0], levels)
-        return max(floor, float(np.interp(rank, np.arange(len(steps)), steps)))
+        steps = np.append(max(clearance * levels[0], floor), levels)
+        return float(np.interp(rank, np.arange(len(steps)), steps))
 
 
 def calibrate(task: Task) -> tuple[tuple[Threshold, ...], int]:
@@ -76,7 +76,8 @@ def _alerts(signals: Sequence[_Peaks], slack: float, block: int, pace: Pace) -> 
         is_over = (records["context"] == block) & (records["level"] > peaks.threshold(slack, block))
         for record in records[is_over]:
             evidence = evidence_of(record, detector, f"{detector} {record['cause']}", LOW)
-            found.append((pace.timed(evidence, pace.frame_seconds * evidence.last_row), context))
+            row = evidence.last_row
+            found.append((pace.placed(evidence, row, pace.frame_seconds * row), context))
     tracker = Tracker(pace)
     for evidence, context in sorted(found, key=lambda entry: entry[0].first_row):
         if tracker.add(evidence, context if pace.is_calls else evidence.slot):

@@ -84,5 +84,5 @@ def evidence_of(
     explain: Callable[[], Explanation] = Explanation,
 ) -> Evidence:
     frame, *span, _, _, frames, slot, _, _, _, _, state = overflow.item()
-    states = Kind.ANOMALY, state == LASTING, state == lib.ANRAD_ESCALATED, ""
+    states = Kind.ANOMALY, state == LASTING, state == lib.ANRAD_ESCALATED, "", 0
     return Evidence._make([detector, cause, severity, frame, slot, frames, *span, explain, *states])

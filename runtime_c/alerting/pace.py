@@ -15,16 +15,16 @@ class Pace(NamedTuple):
     frame_seconds: float  # what a frame stands for if the input has no clock
     lasting_frames: int  # as LASTING_SECONDS
 
-    def timed(self, evidence: Evidence, at: float) -> Evidence:
-        """Give evidence times, if it has none, with its frame `at` that time."""
+    def placed(self, evidence: Evidence, position: int, time: float) -> Evidence:
+        """Give evidence its place in its stream, and times if it has none, from its frame's."""
+        # Words of a lasting cause that have been merged keep the frame of the first.
+        further = (evidence.frames - self.lasting_frames) * (evidence.is_lasting and not self.is_calls)
+        evidence = evidence._replace(position=position + further)
         if math.isfinite(evidence.first_time + evidence.last_time):
             return evidence
         span = self.frame_seconds * (evidence.last_row - evidence.first_row)
-        if math.isfinite(evidence.last_time):
-            at = evidence.last_time
-        elif evidence.is_lasting and not self.is_calls:
-            at += span  # merged words keep the frame of the first
-        return evidence._replace(first_time=at - span, last_time=at)
+        last = evidence.last_time if math.isfinite(evidence.last_time) else time + span * further / max(evidence.frames, 1)
+        return evidence._replace(first_time=last - span, last_time=last)
 
 
 CALLS, ROWS = Pace(True, 0.001, 1), Pace(False, 10.0, 32)

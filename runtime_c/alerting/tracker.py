@@ -16,7 +16,7 @@ from anrad.runtime_c.alerting.pace import LASTING_SECONDS, Pace
 
 _QUIET_SECONDS, _QUIET_FRAMES = 600.0, 64  # both must pass before an incident is over
 _TOGETHER_SECONDS, _TOGETHER_FRAMES = 2.0, 16
-_STARTING_FRAMES = 256  # of a program whose launch has alerted
+_STARTING_FRAMES = 256  # of a program whose launch has alerted, or of a fast feed
 _WIDESPREAD_STREAMS = 50
 MOST_CAUSES = 4096
 
@@ -48,7 +48,7 @@ class _Onset(NamedTuple):
     """Where an incident last gained a cause."""
 
     incident: Incident
-    row: int
+    position: int
     time: float
 
 
@@ -57,8 +57,7 @@ class _Trail:
     """What one stream has shown."""
 
     onset: _Onset | None = None
-    stride: float = 0.0  # rows from one of its frames to the next
-    last_rows: dict[int, int] = field(default_factory=dict)  # by incident
+    positions: dict[int, int] = field(default_factory=dict)  # of each incident's latest evidence
 
 
 class Tracker:
@@ -80,20 +79,18 @@ class Tracker:
     ) -> Incident | None:
         """Give the incident that the evidence opens or repeats; None if it only goes on.
 
-        A cause is the same within a `scope`: a program, or else a stream. Times must be numbers.
+        A cause is the same within a `scope`: a program, or else a stream. The evidence must be placed.
         """
         trail = self._trails.setdefault(evidence.slot, _Trail())
-        if evidence.frames > 1:
-            trail.stride = (evidence.last_row - evidence.first_row) / (evidence.frames - 1)
         # A thread may have slept for hours in the middle of a stretch.
         since = evidence.last_time if self._pace.is_calls else evidence.first_time
         known = self._find(scope, evidence.cause, since, evidence.last_time)
         is_heard_of = known and evidence.is_lasting
         fellow = None if is_heard_of else self._arrived_with(evidence, trail, process, known)
         if known and _covers(known, evidence) and not evidence.has_escalated:
-            lull = evidence.first_row - trail.last_rows.get(known.number, -math.inf)
+            lull = evidence.position - evidence.frames - trail.positions.get(known.number, -math.inf)
             self._note(known, evidence, trail)
-            if fellow or evidence.is_lasting or lull <= _QUIET_FRAMES * max(trail.stride, 1):
+            if fellow or evidence.is_lasting or lull <= _QUIET_FRAMES:
                 return None
             known.count += 1
             self._mark(known, evidence, trail, process)
@@ -135,15 +132,15 @@ class Tracker:
         incident.last = max(incident.last, evidence.last_time)
         if evidence.frames > 1 and not self._pace.is_calls:
             incident.period = abs(evidence.last_time - evidence.first_time) / (evidence.frames - 1)
-        if len(trail.last_rows) > _WIDESPREAD_STREAMS:
-            trail.last_rows.clear()
-        latest = trail.last_rows.get(incident.number, evidence.last_row)
-        trail.last_rows[incident.number] = max(latest, evidence.last_row)
+        if len(trail.positions) > _WIDESPREAD_STREAMS:
+            trail.positions.clear()
+        latest = trail.positions.get(incident.number, evidence.position)
+        trail.positions[incident.number] = max(latest, evidence.position)
 
     def _mark(
         self, incident: Incident, evidence: Evidence, trail: _Trail, process: Process | None
     ) -> None:
-        trail.onset = onset = _Onset(incident, evidence.last_row, evidence.last_time)
+        trail.onset = onset = _Onset(incident, evidence.position, evidence.last_time)
         if process and process.pid:
             _put(self._families, process.pid, onset)
             if evidence.kind is Kind.NEW_LAUNCH:
@@ -156,11 +153,9 @@ class Tracker:
         pids = (process.pid, process.parent_pid, -process.pid) if process else ()
         onsets = [self._families.get(pid) for pid in pids if pid]
         if onset := trail.onset:
-            frames = (
-                _STARTING_FRAMES if onset.incident.kind is Kind.NEW_LAUNCH else _TOGETHER_FRAMES
-            )
-            stride = max(trail.stride, 1) if trail.stride or self._pace.is_calls else math.inf
-            if evidence.first_row - onset.row <= frames * stride:
+            is_brief = self._pace.is_calls and onset.incident.kind is not Kind.NEW_LAUNCH
+            gap = evidence.position - evidence.frames - onset.position
+            if gap <= (_TOGETHER_FRAMES if is_brief else _STARTING_FRAMES):
                 onsets.insert(0, onset)
             else:
                 onsets = [

@@ -35,7 +35,7 @@ def test_a_live_run_and_the_replay_of_its_recording_raise_the_same_alerts(
         agent("record", "-o", recording, "--pid", puppet.pid),
     ):
         puppet.do("work 5000", "spawn /bin/true", "spawn /bin/sh")
-        for call in "sched_yield", "getpgid", "sched_yield":
+        for call in "getsid", "getpgid", "getsid":
             puppet.misbehave(call)
     run("anrad-agent", "run", puppet_model, "--replay", recording, "--alerts", replayed)
     assert list(map(essentials, alerts_in(log))) == list(map(essentials, alerts_in(replayed)))
@@ -125,7 +125,7 @@ def test_reload_swaps_the_model_without_losing_a_call_and_keeps_it_if_the_new_on
         agent("run", model, "--pid", puppet.pid, "--alerts", log) as process,
         agent("record", "-o", tmp_path / "r", "--pid", puppet.pid) as recorder,
     ):
-        save(stored._replace(model=stored.model._replace(lineage=None)), model)
+        save(stored._replace(model=stored.model._replace(preset="other")), model)
         digest = load(model).digest
         process.send_signal(signal.SIGHUP)
         wait_for(lambda: puppet.do("work 100") or with_action(log, "reloaded"))
@@ -170,7 +170,7 @@ def test_status_and_metrics_show_the_running_agent(puppet_model, puppet, log, tm
     for expected in (
         f"pid {puppet.pid} with eBPF",
         load(puppet_model).digest[:12],
-        "saw sched_yield",
+        "saw getsid",
     ):
         assert expected in status
     values = dict(re.findall(r"(?m)^anrad_(\w+)\{.*\} ([\d.]+)$", metrics.read_text()))

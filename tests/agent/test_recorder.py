@@ -3,8 +3,8 @@ import signal
 from types import SimpleNamespace
 
 from anrad.agent.config import Config
+from anrad.agent.recording.calls import CallRecorder
 from anrad.agent.recording.novelty import Novelty
-from anrad.agent.recording.recorder import Recorder
 from anrad.agent.recording.thinning import Thinner
 from anrad.feeds.live.targets import Losses
 from support.calls import NOON, process_batch
@@ -17,7 +17,7 @@ NIGHTLY = ["flock", "rename", "unlink", "fsync", "kill", "rename", "fsync", "flo
 
 
 def record(path, limit, batches):
-    recorder = Recorder(Config(recording=str(path), recording_size=limit))
+    recorder = CallRecorder(Config(recording=str(path), recording_size=limit))
     recorder.start(FEED)
     for batch in batches:
         recorder.take(batch)

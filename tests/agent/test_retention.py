@@ -34,7 +34,7 @@ def test_an_upgrade_is_one_incident_and_quiet_once_it_is_accepted(
     shutil.copy(puppet_path, service)
     with service.open("ab") as file:
         file.write(b"version 2")
-    new_work = [f"odd {syscalls()[name]}" for name in ("sched_yield", "geteuid", "getegid")]
+    new_work = [f"odd {syscalls()[name]}" for name in ("getsid", "geteuid", "getegid")]
     day = [order for own in new_work * 5 for order in ("work 100", own)]
 
     with agent("run", model, "--alerts", log, "--recent", "1M", *target):

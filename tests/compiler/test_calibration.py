@@ -6,10 +6,11 @@ from anrad.compiler.calibration.budget import upper_bound
 from anrad.compiler.store.clock import Clock
 from anrad.runtime_c.api import Detector
 from support.data import machine_rows, service_calls
+from support.models import delay
 
 
-def delay(calls, **options):
-    return delay(compile_arrays({"call": calls}, **options).model)
+def frames_to_alert(calls):
+    return delay(compile_arrays({"call": calls}, ).model)
 
 
 def with_bursts(requests, seed):
@@ -38,13 +39,13 @@ def test_one_stray_call_is_no_incident_and_a_few_are(service_model):
             .alerts
         )
 
-    assert (len(alerts(["brk"])), len(alerts(["brk"] * 4))) == (0, 1)
+    assert (len(alerts(["uname"])), len(alerts(["uname"] * 4))) == (0, 1)
 
 
 def test_work_seen_in_only_one_block_of_time_raises_the_threshold():
     job, work = [f"job{n}" for n in range(30)], service_calls(1000)
-    assert delay(job * 2 + work * 5) > 60
-    assert delay((work + job) * 5) < 10
+    assert frames_to_alert(job * 2 + work * 5) > 60
+    assert frames_to_alert((work + job) * 5) < 10
 
 
 def test_with_enough_data_the_budget_is_met_and_used():

@@ -20,7 +20,7 @@ def test_the_same_input_gives_the_same_bytes_in_any_column_order(tmp_path):
         environment = os.environ | {"PYTHONHASHSEED": str(seed)}
         run("anrad-compile", path, "-o", tmp_path / str(seed), "--context", "zone", env=environment)
     assert (tmp_path / "0").read_bytes() == (tmp_path / "1").read_bytes()
-    assert [n.context for n in load(tmp_path / "0").model.networks] == ["", "a", "b", "c"]
+    assert [c.name for c in load(tmp_path / "0").model.contexts] == ["", "a", "b", "c"]
 
 
 def test_it_shows_progress_and_a_summary_on_standard_error(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from anrad.model_format import section
 from anrad.model_format.errors import MalformedError
-from anrad.model_format.storage import load
+from anrad.model_format.storage import load, unpack_model
 from anrad.model_format.validation import validate
 from support import fleet
 from support.commands import replay, run, score
@@ -95,14 +95,19 @@ FORGERIES = {
     "cells must rise": lambda own: {"cells": own.cells._replace(keys=own.cells.keys[::-1])},
     "needs its figures": lambda own: {"cells": own.cells._replace(lows=own.cells.lows[1:])},
     "a zoom": lambda _: {"zooms": np.array([40], np.int16)},
-    "bucket": lambda _: {"leak": 1.0},
+    "leak": lambda _: {"leak": 1.0},
 }
 
 
 @pytest.mark.parametrize("rule", FORGERIES)
 def test_a_forged_envelope_is_refused(fleet_model, rule):
     model = load(fleet_model).model
-    speed = model.atlas.envelopes[2]
-    atlas = model.atlas._replace(envelopes=(speed._replace(**FORGERIES[rule](speed)),))
+    envelopes = model.sections["envelope"]
+    speed = envelopes.envelopes[2]
+    forged = envelopes._replace(envelopes=(speed._replace(**FORGERIES[rule](speed)),))
     with pytest.raises(MalformedError, match=rule):
-        validate(section.unpack(type(model), section.pack(model._replace(atlas=atlas))))
+        validate(
+            unpack_model(
+                section.pack(model._replace(sections=model.sections | {"envelope": forged}))
+            )
+        )

@@ -100,7 +100,11 @@ def test_attacks_serve_their_own_program_and_the_general_network(tmp_path):
     write_recording(tmp_path / "normal", normal)
     write_recording(tmp_path / "bad", [process_batch(flood(50), "/bin/a")])
     run("anrad-compile", tmp_path / "normal", "--attacks", tmp_path / "bad", "-o", tmp_path / "m")
-    taught = {n.context: bool(n.mixing.attacks) for n in load(tmp_path / "m").model.networks}
+    model = load(tmp_path / "m").model
+    taught = {
+        c.name: bool(m.attacks)
+        for c, m in zip(model.contexts, model.sections["rsrng"].mixings, strict=True)
+    }
     assert taught == {"": True, "/bin/a": True, "/bin/b": False}
 
 

@@ -109,7 +109,7 @@ def test_related_columns_are_found_among_hundreds():
     columns = {f"c{index:03}": random.uniform(-1, 1, 1500) for index in range(200)}
     columns["c190"] = columns["c003"] ** 2  # which no correlation shows
     columns["c100"] = np.roll(columns["c050"], 1)
-    (network,) = compile_arrays(columns).model.networks
+    network = first(compile_arrays(columns).model)
     links = {
         (own.parts[0].feature, support.feature, support.lag)
         for own in network.lexicons

@@ -15,7 +15,7 @@ from support import fleet, wires
 from support.calls import NOON, process_batch, write_recording
 from support.commands import refusal, replay, run, score
 from support.data import INTRUSION, machine_rows, service_calls, write_csv
-from support.models import first
+from support.models import first, thresholds
 
 BACKUP = ["openat", "getdents64", "lstat", "read", "fsync", "rename", "unlink", "close"] * 60
 NEW_WORK = ["accept4", "recvfrom", "pread64", "sendto", "shutdown", "close"]
@@ -71,7 +71,7 @@ def test_a_context_that_an_episode_lacks_scores_exactly_as_before():
     calls = service_calls(3000)
     first = compile_arrays({"call": calls * 2}, context=["a"] * len(calls) + ["b"] * len(calls))
     second = update_arrays(first, {"call": NEW_WORK * 500}, context=["c"] * 3000)
-    assert [own.context for own in second.model.networks] == ["", "a", "b", "c"]
+    assert [own.name for own in second.model.contexts] == ["", "a", "b", "c"]
     tested = day(5, *INTRUSION, *NEW_WORK)
     before, after = (
         Detector(own).score(tested, context=["a"] * len(tested["call"])) for own in (first, second)
@@ -175,7 +175,7 @@ def test_the_command_adds_a_program_and_says_what_changed(tmp_path):
         "new programs: /bin/helper",
         "new calls: recvfrom, pread64, sendto, shutdown",
         "new launches: /bin/web starts /bin/helper",
-        "new files of: /bin/web",
+        "new files of: /bin/helper (v1), /bin/web (v2)",
     ):
         assert f"\n{line}\n" in said
     assert not replay(model, new)[0]
@@ -197,15 +197,14 @@ def test_attacks_alone_change_only_their_judge(service_file, tmp_path):
     )
     run("anrad-compile", tmp_path / "normal", "--update", tmp_path / "m", "-o", tmp_path / "later")
     old, new, later = (
-        first(load(own).model) for own in (service_file, tmp_path / "m", tmp_path / "later")
+        load(path).model for path in (service_file, tmp_path / "m", tmp_path / "later")
     )
-    assert frames_to_alert(old.decision) == frames_to_alert(new.decision)
-    assert old.mixing.shares[1:] == new.mixing.shares[1:]
-    assert (old.mixing.attacks, bool(new.mixing.attacks), bool(later.mixing.attacks)) == (
-        None,
+    assert thresholds(old).items() < thresholds(new).items()
+    assert [bool(first(model, "rsrng").attacks) for model in (old, new, later)] == [
+        False,
         True,
         True,
-    )
+    ]
 
 
 def test_vehicles_take_in_a_new_road(fleet_model, tmp_path):

@@ -28,7 +28,8 @@ from anrad.feeds.row_group import RowGroup
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format import section
 from anrad.model_format.errors import AnradError
-from anrad.model_format.model import Model, ModelFile, Reading
+from anrad.model_format.model import ModelFile, Reading
+from anrad.model_format.storage import unpack_model
 from anrad.model_format.validation import validate
 from anrad.runtime_c.scorer import Scorer
 from anrad.workbench import inspection
@@ -162,7 +163,7 @@ class Targets:
                     ).model
                 )
             return
-        model = section.unpack(Model, data[1:])
+        model = unpack_model(data[1:])
         validate(model)
         inspection.describe(ModelFile(model), 0)
         list(self._alerts(kind, path, model))
@@ -226,7 +227,8 @@ class Targets:
         feed = StoredFeed([str(path)], Reading(), quiet)
         batches, job = iter(feed), feed.job
         batches = chain([next(batches)], batches)
-        return train(batches, job.features, job.reading, DEFAULT, 1.0, atlas=job.atlas)
+        blanks = job.envelopes and {"envelope": job.envelopes}
+        return train(batches, job.features, job.reading, DEFAULT, 1.0, blanks=blanks)
 
     def _sections(self, kind):
         return section.pack(self._stored(kind).model), zlib.decompress(self._stored(kind).training)

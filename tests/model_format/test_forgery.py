@@ -10,16 +10,16 @@ import pytest
 from anrad.model_format import section
 from anrad.model_format.detectors.confabulation import Cell
 from anrad.model_format.errors import AnradError, MalformedError
-from anrad.model_format.model import Bucket, Guard
+from anrad.model_format.model import Context, Threshold
 from anrad.model_format.storage import load
 from anrad.model_format.training import pack_training, unpack_training
 from anrad.runtime_c.api import Detector
 from support.data import machine_rows
-from support.models import first
+from support.models import first, with_first
 
 
 def sealed(path, scoring):
-    body = struct.pack("<8sIIQQ32x", b"\x89ANRAD\r\n", 1, 0, len(scoring), 0) + scoring
+    body = struct.pack("<8sIIQQ32x", b"\x89ANRAD\r\n", 2, 0, len(scoring), 0) + scoring
     path.write_bytes(body + hashlib.sha256(body).digest())
     return path
 
@@ -64,32 +64,26 @@ NETWORK_FORGERIES = {
     "number of bin edges": lambda own: {"edges": (own.edges[1],) * 4},
     "finite and rise": lambda own: {"edges": tuple(edges[::-1] for edges in own.edges)},
     "number of lexicons": lambda _: {"lexicons": ()},
-    "number of buckets": lambda own: {
-        "decision": own.decision._replace(buckets=(Bucket(1, 1),) * 5)
-    },
-    "capacity": lambda own: {"decision": own.decision._replace(buckets=(Bucket(1, 2**63),))},
-    "a guard needs": lambda own: {
-        "decision": own.decision._replace(guard=Guard(5, (), 1, (), 0, 0, 0.0))
-    },
-    "the gate": lambda own: {"decision": own.decision._replace(gate=2**40)},
+    "typical score": lambda _: {"typical": 2**20},
+    "number of calls": lambda _: {"calls": np.ones(3, np.int64)},
 }
 
 
-def first_lexicon(header):
-    return header["networks"][0]["lexicons"][0]
+def network_place(header):
+    return header["sections"]["confabulation"]
 
 
 HEADER_FORGERIES = {
     "the window": lambda header: header.update(window=0),
     "should be of type int": lambda header: header.update(window="6"),
     "should have the fields": lambda header: header.pop("window"),
-    "number of networks": lambda header: header.update(networks=[]),
+    "number of contexts": lambda header: header.update(contexts=[]),
     "stands twice": lambda header: header["features"][1].update(name="gear"),
     "false-alarm rate": lambda header: header["budget"].update(vouched=float("nan")),
-    "not an offset and a length": lambda header: first_lexicon(header).update(keys=[0]),
-    "outside the file": lambda header: first_lexicon(header)["keys"].__setitem__(1, 2**60),
-    "misaligned": lambda header: first_lexicon(header)["keys"].__setitem__(0, 1001),
-    "overlaps": lambda header: header["networks"].append(header["networks"][0]),
+    "not an offset and a length": lambda header: header["sections"].update(confabulation=[0]),
+    "outside the file": lambda header: network_place(header).__setitem__(1, 2**60),
+    "misaligned": lambda header: network_place(header).__setitem__(0, 1001),
+    "overlaps": lambda header: header["thresholds"].append(header["thresholds"][0]),
 }
 
 
@@ -101,7 +95,7 @@ def test_forged_tables_are_refused(machine_model, tmp_path, rule):
         network = network._replace(lexicons=(lexicon._replace(**LEXICON_FORGERIES[rule](lexicon)),))
     else:
         network = network._replace(**NETWORK_FORGERIES[rule](network))
-    model = machine_model.model._replace(networks=(network,))
+    model = with_first(machine_model.model, network)
     with pytest.raises(MalformedError, match=rule):
         load(sealed(tmp_path / "forged", section.pack(model)))
     with pytest.raises(MalformedError, match=rule):
@@ -137,25 +131,6 @@ def test_random_forgeries_are_refused_or_score_within_range(machine_model, tmp_p
     assert 0 < refused < 1500
 
 
-GUARD_FORGERIES = {
-    "its feature's symbols": lambda own: {"symbols": own.symbols + 1},
-    "guard's reach": lambda _: {"reach": 0},
-    "lacks places": lambda own: {"places": own.places[1:]},
-    "number of places": lambda own: {"places": own.places * 40},
-    "guard's symbol": lambda own: {"inputs": (own.symbols,)},
-}
-
-
-@pytest.mark.parametrize("rule", GUARD_FORGERIES)
-def test_a_forged_guard_is_refused(service_model, tmp_path, rule):
-    (network,) = service_model.model.networks
-    guard = network.decision.guard._replace(**GUARD_FORGERIES[rule](network.decision.guard))
-    network = network._replace(decision=network.decision._replace(guard=guard))
-    model = service_model.model._replace(networks=(network,))
-    with pytest.raises(MalformedError, match=rule):
-        load(sealed(tmp_path / "forged", section.pack(model)))
-
-
 JUDGE_FORGERIES = {
     "readout": lambda _: {"readout": 3},
     "number of roots": lambda _: {"roots": -1},
@@ -169,39 +144,61 @@ JUDGE_FORGERIES = {
 }
 MIXING_FORGERIES = {
     "count of calls": lambda own: {"calls": own.calls[1:]},
-    "square roots": lambda own: {"shares": own.shares._replace(judge=own.kinds)},
-    "threshold is out of range": lambda own: {"shares": own.shares._replace(settled=np.nan)},
+    "square roots": lambda own: {"shares": own.kinds},
+    "weight of attacks": lambda _: {"attack_weight": np.nan},
 }
 
 
-@pytest.mark.parametrize("rule", [*JUDGE_FORGERIES, *MIXING_FORGERIES, "or none"])
+@pytest.mark.parametrize("rule", [*JUDGE_FORGERIES, *MIXING_FORGERIES])
 def test_forged_judges_of_mixes_are_refused(service_model, tmp_path, rule):
-    (network,) = service_model.model.networks
-    mixing = network.mixing
+    mixing = first(service_model.model, "rsrng")
     if rule in JUDGE_FORGERIES:
         mixing = mixing._replace(kinds=mixing.kinds._replace(**JUDGE_FORGERIES[rule](mixing.kinds)))
     else:
-        mixing = None if rule == "or none" else mixing._replace(**MIXING_FORGERIES[rule](mixing))
-    forged = network._replace(context="other", mixing=mixing)
-    model = service_model.model._replace(networks=(network, forged))
+        mixing = mixing._replace(**MIXING_FORGERIES[rule](mixing))
     with pytest.raises(MalformedError, match=rule):
-        load(sealed(tmp_path / "forged", section.pack(model)))
+        load(
+            sealed(
+                tmp_path / "forged", section.pack(with_first(service_model.model, mixing, "rsrng"))
+            )
+        )
 
 
-def with_more_calls_than_a_mix_holds(own):
-    kept = own.mixes[0]._replace(counts=changed(own.mixes[0].counts, 0, 9000))
-    return own._replace(mixes=(kept, *own.mixes[1:]))
+@pytest.mark.parametrize(
+    "rule", ["each context needs", "threshold is out of range", "has no network"]
+)
+def test_sections_and_thresholds_that_do_not_fit_are_refused(service_model, tmp_path, rule):
+    model = service_model.model
+    forged = {
+        "each context needs": {"contexts": (*model.contexts, Context("other", 1))},
+        "threshold is out of range": {
+            "thresholds": (Threshold("rsrng", "shares", np.array([np.nan])),)
+        },
+        "has no network": {"sections": {"rsrng": model.sections["rsrng"]}},
+    }[rule]
+    with pytest.raises(MalformedError, match=rule):
+        load(sealed(tmp_path / "forged", section.pack(model._replace(**forged))))
 
 
-def with_a_mix_of_no_weight(own):
-    kept = own.mixes[0]._replace(weights=own.mixes[0].weights * 0)
-    return own._replace(mixes=(kept, *own.mixes[1:]))
+def with_whole_mixes(states, change):
+    whole, *others = states["rsrng"].samples[0]
+    return {
+        "rsrng": states["rsrng"]._replace(samples=((whole._replace(**change(whole)), *others),))
+    }
 
 
-def with_a_link_beyond_certainty(own):
-    first = own.knowledge[0]
-    first = first._replace(links=first.links._replace(means=first.links.means + 1e6))
-    return own._replace(knowledge=(first, *own.knowledge[1:]))
+def with_more_calls_than_a_mix_holds(states):
+    return with_whole_mixes(states, lambda kept: {"counts": changed(kept.counts, 0, 9000)})
+
+
+def with_a_mix_of_no_weight(states):
+    return with_whole_mixes(states, lambda kept: {"weights": kept.weights * 0})
+
+
+def with_a_link_beyond_certainty(states):
+    known, *others = states["confabulation"].knowledge[0]
+    known = known._replace(links=known.links._replace(means=known.links.means + 1e6))
+    return {"confabulation": states["confabulation"]._replace(knowledge=((known, *others),))}
 
 
 @pytest.mark.parametrize(
@@ -214,7 +211,7 @@ def with_a_link_beyond_certainty(own):
 )
 def test_a_forged_training_section_is_refused(service_model, forge):
     training = unpack_training(service_model.training, service_model.model)
-    forged = training._replace(networks=tuple(map(forge, training.networks)))
+    forged = training._replace(states=training.states | forge(training.states))
     with pytest.raises(MalformedError, match="training section"):
         unpack_training(pack_training(forged), service_model.model)
 

@@ -12,7 +12,6 @@ from anrad.model_format.training import unpack_training
 from anrad.runtime_c.api import Detector
 from support.commands import refusal
 from support.data import INTRUSION, service_calls
-from support.models import first
 
 CALLS = {"call": service_calls(20, seed=5) + INTRUSION}
 
@@ -20,7 +19,7 @@ CALLS = {"call": service_calls(20, seed=5) + INTRUSION}
 def test_the_file_is_laid_out_as_specified(service_file):
     data = service_file.read_bytes()
     magic, version, _, scoring, training = struct.unpack_from("<8sIIQQ", data)
-    assert (magic, version) == (b"\x89ANRAD\r\n", 1)
+    assert (magic, version) == (b"\x89ANRAD\r\n", 2)
     assert scoring % 64 == 0
     assert len(data) == 64 + scoring + training + 32
     assert data[-32:] == hashlib.sha256(data[:-32]).digest()
@@ -34,8 +33,8 @@ def test_saving_a_loaded_model_gives_the_same_bytes(service_file, tmp_path):
 
 def test_scoring_leaves_the_training_section_on_disk(service_file):
     assert load(service_file, training=False).training == b""
-    model, packed, _ = load(service_file)
-    known = first(unpack_training(packed, model)).knowledge[0]
+    model, packed, *_ = load(service_file)
+    known = unpack_training(packed, model).states["confabulation"].knowledge[0][0]
     assert len(known.keys) == len(set(service_calls(3000)))
 
 

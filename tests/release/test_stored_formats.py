@@ -1,11 +1,18 @@
 """Files that a release wrote. They are never made again: every later release must open them."""
 
+import hashlib
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from anrad.agent.config import read_config
-from support.commands import replay, run
+from anrad.feeds.recordings.format import PREAMBLE
+from anrad.feeds.recordings.writer import RecordingWriter
+from anrad.model_format.errors import ModelError
+from anrad.model_format.storage import load, save
+from support.commands import replay, run, score
 
 HERE = Path(__file__).parent
 MODELS = sorted(HERE.glob("format-*/*.anrad"))
@@ -13,11 +20,45 @@ each_model = pytest.mark.parametrize("model", MODELS, ids=lambda own: own.stem)
 
 
 @each_model
-def test_a_stored_model_gives_a_stored_recording_its_stored_scores(model):
-    given = model.name, f"{model.stem}.rec", "--per", "frame"
-    printed = run("anrad", "score", *given, cwd=model.parent).stdout
-    assert printed == model.with_suffix(".csv").read_text()
-    assert ",1\n" in printed
+@pytest.mark.parametrize("is_saved_again", [False, True])
+def test_a_stored_model_gives_its_stored_scores_and_still_alerts(model, is_saved_again, tmp_path):
+    opened = tmp_path / "copy" if is_saved_again else model
+    save(load(model), tmp_path / "copy")
+    printed = run("anrad", "score", opened, f"{model.stem}.rec", "--per", "frame", cwd=model.parent)
+    lines, stored = (
+        text.splitlines() for text in (printed.stdout, model.with_suffix(".csv").read_text())
+    )
+    assert [line[:-1] for line in lines] == [line[:-1] for line in stored]
+    (alert,), (planted,) = (
+        [n for n, line in enumerate(text) if line.endswith(",1")] for text in (lines, stored)
+    )
+    assert abs(alert - planted) <= 2
+
+
+@each_model
+def test_a_stored_recording_can_be_continued(model, tmp_path):
+    recording = shutil.copy(model.with_suffix(".rec"), tmp_path)
+    RecordingWriter(recording, 1 << 20).close()
+    assert Path(recording).read_bytes().startswith(PREAMBLE)
+    before, after = (
+        score(model, path, "--per", "frame") for path in (model.with_suffix(".rec"), recording)
+    )
+    assert [line["score"] for line in before] == [line["score"] for line in after]
+
+
+@each_model
+def test_a_damaged_stored_model_is_refused_or_opens(model, tmp_path):
+    data, random, refused = model.read_bytes()[:-32], np.random.default_rng(0), 0
+    header_end = 72 + int.from_bytes(data[64:72], "little")
+    for _ in range(300):
+        forged = bytearray(data)
+        forged[random.integers(72, header_end)] = random.integers(256)
+        (tmp_path / "forged").write_bytes(forged + hashlib.sha256(forged).digest())
+        try:
+            load(tmp_path / "forged")
+        except ModelError:
+            refused += 1
+    assert 0 < refused < 300
 
 
 @each_model

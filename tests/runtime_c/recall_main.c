@@ -1,7 +1,7 @@
 /* Prints the scores of the windows in case.h, for running recall on another architecture. */
 #include <stdio.h>
 
-#include "anrad.h"
+#include "confabulation.h"
 #include "case.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))

@@ -52,8 +52,8 @@ def case_header(model, windows):
 def test_another_build_gives_the_same_scores(tmp_path, compiler, flags, emulator):
     model, windows = random_model(0), random_windows(0, 600)
     (tmp_path / "case.h").write_text(case_header(model, windows))
-    sources = [ROOT / "tests/runtime_c/recall_main.c", *ROOT.glob("runtime_c/*.c")]
-    includes = ["-I", ROOT / "runtime_c", "-I", tmp_path]
+    sources = [ROOT / "tests/runtime_c/recall_main.c", *ROOT.glob("runtime_c/**/*.c")]
+    includes = ["-I", ROOT / "runtime_c/detectors/confabulation", "-I", tmp_path]
     output = ["-lm", "-o", tmp_path / "recall"]
     subprocess.run([program(compiler), *flags, *WARNINGS, *includes, *sources, *output], check=True)
     printed = subprocess.check_output([*map(program, emulator), tmp_path / "recall"], text=True)

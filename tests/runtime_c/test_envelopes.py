@@ -6,7 +6,8 @@ import pytest
 from anrad.compiler.detectors.envelope.cells import count_cells, merge_cells
 from anrad.model_format.detectors.envelope import COMPASS, PRESENCE, RANGE, Axis, Envelope, Rule
 from anrad.runtime_c.alerting.buckets import Buckets
-from anrad.runtime_c.detectors.envelope.lookup import Lookup
+from anrad.runtime_c.alerting.pace import ROWS
+from anrad.runtime_c.detectors.envelope.lookup import Lookup, fill
 from anrad.runtime_c.native import Frames
 
 AXES = Axis(0), Axis(1, 2.0, zooms=True), Axis(2, 3.0)
@@ -65,23 +66,21 @@ def test_a_trimmed_range_leaves_out_its_extremes_and_samples_count_visits():
     assert (cells.lows[0], cells.highs[0], cells.counts[0]) == (10, 989, 20)
 
 
-def alerts(scores, weight=1.0, gaps=(), others=()):
-    count, buckets = len(scores), Buckets([0.5], [2.5])
-    flags, raised = (np.isin(np.arange(count), own).astype(np.uint8) for own in (gaps, others))
-    zeros = np.zeros(count, np.int32)
-    frames = Frames(zeros, zeros, flags, np.zeros(count), np.arange(count), np.zeros(count))
-    arrays = np.array(scores, np.float32), np.full(count, weight, np.float32), raised
-    return [frame for frame, _ in buckets.fill(frames, *arrays)], raised.nonzero()[0].tolist()
+def overflows(scores, weight=1.0, gaps=()):
+    count, buckets = len(scores), Buckets(np.array([[2.5]]), 1, ROWS)
+    frames = Frames.bare(
+        np.zeros(count), np.isin(np.arange(count), gaps).astype(np.uint8), np.zeros(0)
+    )
+    arrays = np.array(scores, np.float32), np.array([0.5]), np.full(count, weight, np.float32)
+    return [r["frame"] for found in fill(buckets, frames, *arrays) for r in found if not r["state"]]
 
 
 def test_a_bucket_holds_through_unknown_frames_and_weighs_the_rest():
-    assert alerts([1, 1, np.nan, np.nan, 1])[0] == [4]
-    assert alerts([1, 1, 0, 1, 0, 1, 0])[0] == []
-    assert alerts([1] * 9, weight=0.5)[0] == [5]
-    assert alerts([1] * 4, gaps=[2])[0] == []
+    assert overflows([1, 1, np.nan, np.nan, 1]) == [4]
+    assert overflows([1, 1, 0, 1, 0, 1, 0]) == []
+    assert overflows([1] * 9, weight=0.5) == [5]
+    assert overflows([1] * 4, gaps=[2]) == []
 
 
-def test_an_incident_alerts_once_whoever_sees_it_first():
-    incident, calm = [1] * 50, [0] * 30
-    assert alerts(incident + calm + incident, others=[9]) == ([2, 82], [])
-    assert alerts(incident + calm, others=[1, 79]) == ([], [1, 79])
+def test_a_bucket_overflows_again_only_once_it_has_drained():
+    assert overflows([1] * 50 + [0] * 2 + [1] * 50 + [0] * 3 + [1] * 50) == [2, 107]

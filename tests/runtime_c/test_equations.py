@@ -8,7 +8,7 @@ from anrad.compiler.detectors.confabulation.knowledge import excitation_scale
 from anrad.compiler.settings import PAPER, PRESETS
 from anrad.runtime_c.api import Detector
 from support.data import machine_rows
-from support.models import first
+from support.models import first, with_first
 from support.reference import PlainLexicon, frame_score, histories
 
 
@@ -66,9 +66,7 @@ def test_tabulated_references_change_no_score():
     network = first(stored.model)
     assert any(len(lexicon.references) for lexicon in network.lexicons)
     bare = tuple(one._replace(references=one.references[:0]) for one in network.lexicons)
-    searched = stored._replace(
-        model=stored.model._replace(networks=(network._replace(lexicons=bare),))
-    )
+    searched = stored._replace(model=with_first(stored.model, network._replace(lexicons=bare)))
     test = disturbed(markov_calls(5000, 1, names=40), np.random.default_rng(0))
     assert np.array_equal(
         Detector(stored).score(test).frames, Detector(searched).score(test).frames

@@ -8,7 +8,7 @@ from anrad.model_format.errors import MalformedError
 from anrad.runtime_c.api import Detector
 from anrad.runtime_c.detectors.gauge.residuals import Gauger
 from anrad.runtime_c.native import INSTRUCTION_SETS, Frames
-from support.models import first
+from support.models import first, with_first
 
 
 def server(count, seed=0):
@@ -56,7 +56,9 @@ def test_interleaved_streams_match_numpy_on_every_instruction_set(model):
     )
     frames = Frames.bare(streams.astype(np.int32), np.zeros(300, np.uint8), values)
     gauges = first(model.model, "gauge")
-    scores = [Gauger([gauges], 33, own).follow(frames, network).scores for own in INSTRUCTION_SETS]
+    scores = [network.copy() for _ in INSTRUCTION_SETS]
+    for instructions, combined in zip(INSTRUCTION_SETS, scores, strict=True):
+        Gauger([gauges], 33, None, instructions).follow(frames, combined)
     assert all(np.array_equal(own, scores[0]) for own in scores)
     for own in range(3):
         expected = plain_scores(gauges, values[streams == own], network[streams == own])
@@ -110,7 +112,7 @@ FORGERIES = {
 
 @pytest.mark.parametrize("rule", FORGERIES)
 def test_forged_gauges_are_refused(model, rule):
-    network = first(model.model)
-    network = network._replace(gauges=network.gauges._replace(**FORGERIES[rule](network.gauges)))
+    gauges = first(model.model, "gauge")
+    forged = with_first(model.model, gauges._replace(**FORGERIES[rule](gauges)), "gauge")
     with pytest.raises(MalformedError, match=rule):
-        Detector(model._replace(model=model.model._replace(networks=(network,))))
+        Detector(model._replace(model=forged))

@@ -20,16 +20,17 @@ def given(iterator):
     ]
 
 
-def count(counter, symbols, stream=0, owner=0, network=0, time=np.nan, cuts=()):
+def count(counter, symbols, stream=0, owner=0, context=0, time=np.nan, cuts=()):
     def column(value, kind):
         return np.broadcast_to(value, len(symbols)).astype(kind)
 
     rows = np.arange(1, len(symbols) + 1)
-    arrays = column(stream, np.int32), column(network, np.int32), column(0, np.uint8)
+    arrays = column(stream, np.int32), column(context, np.int32), column(0, np.uint8)
     frames = Frames(*arrays, column(symbols, float)[:, None], rows, column(time, float))
     spans = zip([0, *cuts], [*cuts, len(symbols)], strict=True)
     owners = column(owner, np.int32)
-    return [mix for span in spans for mix in given(counter.count(frames, owners, *span))]
+    parts = ((frames.part(slice(*span)), owners[slice(*span)]) for span in spans)
+    return [mix for part in parts for mix in given(counter.count(*part))]
 
 
 @pytest.mark.parametrize("length", [1, 31, 32, 250, 251, 500, 777, 9000])
@@ -67,8 +68,8 @@ def test_threads_are_counted_together_until_the_last_one_ends():
 
 def test_an_exec_ends_one_mix_and_begins_another():
     counter = MixCounter()
-    (_, _), (before, counts) = count(counter, [2, 2, 3], owner=7, network=[1, 1, 2])
-    assert (before["network"], before["frame"], counts) == (1, 1, Counter([2, 2]))
+    (_, _), (before, counts) = count(counter, [2, 2, 3], owner=7, context=[1, 1, 2])
+    assert (before["context"], before["frame"], counts) == (1, 1, Counter([2, 2]))
     assert given(counter.end([0]))[-1][1] == Counter([3])
 
 

@@ -4,6 +4,7 @@ import pytest
 from anrad.runtime_c.detectors.confabulation.recall import Recall
 from anrad.runtime_c.detectors.confabulation.windows import Windows
 from anrad.runtime_c.native import INSTRUCTION_SETS
+from support.models import first, with_networks
 from support.tables import exact_scores, random_model, random_windows
 
 
@@ -30,17 +31,17 @@ def test_threads_and_overfull_caches_change_no_score():
 
 
 def test_networks_do_not_share_cached_scores():
-    first, second, windows = random_model(1), random_model(2), random_windows(0, 400)
-    both = first._replace(networks=(first(first), first(second)._replace(context="b")))
+    one, other, windows = random_model(1), random_model(2), random_windows(0, 400)
+    both = with_networks(one, first(one), first(other))
     network = np.arange(800, dtype=np.int32) % 2
     mixed = Recall(both).score(Windows.of(windows.repeat(2, axis=0)), network)
-    assert np.array_equal(mixed[0::2], exact_scores(first, windows))
-    assert np.array_equal(mixed[1::2], exact_scores(second, windows))
+    assert np.array_equal(mixed[0::2], exact_scores(one, windows))
+    assert np.array_equal(mixed[1::2], exact_scores(other, windows))
 
 
 def test_the_lexicons_scores_average_to_the_frames():
     model, windows = random_model(3), random_windows(3, 200)
     recall = Recall(model)
     for window, expected in zip(windows, exact_scores(model, windows), strict=True):
-        tested = [score for score in recall.introspect(0, window)["score"] if score >= 0]
+        tested = [score for score in recall.introspect(0, window) if score >= 0]
         assert sum(tested) // max(len(tested), 1) == expected

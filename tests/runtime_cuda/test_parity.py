@@ -14,7 +14,7 @@ from anrad.runtime_cuda.api import Detector
 from anrad.runtime_cuda.probes import probe_frames
 from anrad.runtime_cuda.recall import CudaRecall
 from support.data import INTRUSION, machine_rows, service_calls
-from support.models import first
+from support.models import first, with_networks
 from support.tables import exact_scores, random_model, random_windows
 
 pytestmark = pytest.mark.usefixtures("gpu")
@@ -53,17 +53,16 @@ def test_tabulated_references_match():
 
 def tabulated(model):
     network = with_references(first(model), model)
-    return any(len(own.references) for own in network.lexicons) and model._replace(
-        networks=(network,)
-    )
+    return any(len(own.references) for own in network.lexicons) and with_networks(model, network)
 
 
 def test_frames_of_unlike_networks_share_a_warp():
-    first, second = (first(random_model(seed)) for seed in (1, 2))
-    many = second._replace(context="many", lexicons=second.lexicons * 3)
-    model = random_model(1)._replace(
-        networks=(first, many, first._replace(context="one", lexicons=first.lexicons[3:4]))
+    one, other = (first(random_model(seed)) for seed in (1, 2))
+    many, few = (
+        other._replace(lexicons=other.lexicons * 3),
+        one._replace(lexicons=one.lexicons[3:4]),
     )
+    model = with_networks(random_model(1), one, many, few)
     windows, network = probe_frames(model, 200)
     for size in 5, 200:
         given = Windows.of(windows[:size]), network[:size]
@@ -80,9 +79,9 @@ def test_a_batch_of_more_chunks_than_lanes_keeps_its_order(monkeypatch, limit, s
 def test_the_probes_reach_known_symbols_of_every_lexicon(service_model):
     model = service_model.model
     recall = Recall(model)
-    observed = [recall.introspect(0, own)["observed"] for own in probe_frames(model, 64)[0]]
-    assert (np.max(observed, axis=0) >= 0).all()
-    assert (np.min(observed, axis=0) < 0).all()
+    scores = np.array([recall.introspect(0, window) for window in probe_frames(model, 64)[0]])
+    assert ((scores >= 0) & (scores < 65535)).any(axis=0).all()
+    assert (scores == 65535).any(axis=0).all()
 
 
 def test_the_python_api_gives_the_same_scores_reasons_and_alerts():

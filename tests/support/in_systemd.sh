@@ -46,7 +46,7 @@ anrad anrad-agent status >/out/status
 anrad anrad-agent doctor --config /etc/anrad/web.toml >/out/doctor
 cp /run/anrad/web/web.prom /out
 work
-order "odd $(/opt/anrad/bin/python -c 'import system_calls as s; print(s.syscalls()["sched_yield"])')"
+order "odd $(/opt/anrad/bin/python -c 'import system_calls as s; print(s.syscalls()["getsid"])')"
 systemctl stop anrad-agent@web
 systemctl show -P Result anrad-agent@web >/out/result
 cp /var/log/anrad/web/alerts.jsonl /out

@@ -76,7 +76,7 @@ class Puppet(subprocess.Popen):
         threads = [psutil.Process(thread.id) for thread in psutil.Process(self.pid).threads()]
         wait_for(lambda: all(thread.status() == psutil.STATUS_SLEEPING for thread in threads))
 
-    def misbehave(self, call="sched_yield"):
+    def misbehave(self, call="getsid"):
         self.do("work 100", f"odd {syscalls()[call]}")
 
 

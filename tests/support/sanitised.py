@@ -20,11 +20,15 @@ def sanitised_environment(folder, runtime=None):
     shutil.copytree(next(iter(anrad.__path__)), folder / "anrad")
     with chdir(ROOT):
         builders = runpy.run_path("native_build.py")
-        for name, builder in ("runtime_c", builders["runtime"]), ("feeds", builders["feeds"]):
+        for source, builder in (
+            ("runtime_c", builders["runtime"]),
+            ("feeds/calls", builders["feeds"]),
+        ):
+            name = source.partition("/")[0]
             builder.emit_c_code(str(folder / "glue.c"))
             (library,) = (folder / "anrad" / name).glob("_native*.so")
-            sources = [folder / "glue.c", *builders["sources_in"](name)]
-            includes = ["-I", name, "-I", sysconfig.get_path("include")]
+            sources = [folder / "glue.c", *builders["sources_in"](source)]
+            includes = ["-I", source, "-I", sysconfig.get_path("include")]
             build = ["gcc", "-shared", "-fPIC", *SANITISERS, *includes, *sources]
             subprocess.run(
                 [*build, "-nodefaultlibs", "-lm", "-lc", "-lgcc", "-o", library], check=True

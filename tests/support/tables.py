@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from anrad.model_format.detectors.confabulation import MAX_WEIGHT, Cell, Lexicon, Network
-from anrad.model_format.model import SCORE_ONE, Bucket, Budget, Decision, Feature, Model, Reading
-from support.models import first
+from anrad.model_format.model import SCORE_ONE, Budget, Context, Feature, Model, Reading
+from support.models import first, with_networks
 
 NAMES = 30
 KNOWN = NAMES + 2
@@ -21,11 +21,13 @@ def random_model(seed, features=1):
         shuffled = [cells[index] for index in random.permutation(len(cells))]
         supports = shuffled[: random.integers(1, min(8, len(cells)) + 1)]
         lexicons.append(_lexicon(random, tuple(shuffled[-order:]), tuple(supports), symbols))
-    decision = Decision((Bucket(SCORE_ONE // 2, SCORE_ONE),), None, 0, 8)
-    network = Network("", 1, (np.zeros(0),) * features, tuple(lexicons), decision)
+    network = Network((np.zeros(0),) * features, tuple(lexicons))
     vocabulary = tuple(map(str, range(NAMES)))
     columns = tuple(Feature(f"x{index}", False, vocabulary) for index in range(features))
-    return Model(Reading(), columns, WINDOW, (network,), "default", Budget(False, 1.0, 1.0))
+    budget, contexts = Budget(False, 1.0, 1.0), (Context("", 1),)
+    return with_networks(
+        Model(Reading(), columns, WINDOW, contexts, "default", budget, {}, ()), network
+    )
 
 
 def _lexicon(random, parts, supports, symbols):

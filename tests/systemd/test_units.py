@@ -101,7 +101,7 @@ def test_an_admin_gets_from_a_wheel_to_a_watched_unit(puppet_path, packages, tmp
     assert set(actions[2 : actions.index("muted")]) == {"reloaded"}
     assert (out / "timer").read_text() == "disabled\n"
     assert actions[-2:] == ["anomaly", "stopped"]
-    assert "saw sched_yield" in alerts_in(out / "alerts.jsonl")[-1]["message"]
+    assert "saw getsid" in alerts_in(out / "alerts.jsonl")[-1]["message"]
     assert {alert["service"]["name"] for alert in alerts_in(out / "alerts.jsonl")} == {
         "web.service"
     }

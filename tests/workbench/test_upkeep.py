@@ -18,7 +18,7 @@ from support.calls import process_batch, write_recording
 from support.commands import refusal, replay, run
 from support.data import INTRUSION, machine_rows, service_calls, write_csv
 from support.live import alerts_in
-from support.models import first
+from support.models import thresholds
 
 YESTERDAY = time.time() - 86_400
 WORK = service_calls(60, seed=1)
@@ -120,8 +120,8 @@ def test_an_accepted_mix_is_quiet_and_another_is_not(lookup_model, tmp_path):
     assert [own["anrad"]["detector"] for own in alerts] == ["rsrng"]
     host.run("accept", id_of(alerts[0]), "-y")
     assert not host.sees([web(*lookups, at=9000)])
-    old, new = (first(own.model, "rsrng").shares for own in (lookup_model, load(host.model)))
-    assert new.settled < old.settled + 0.02
+    old, new = (thresholds(own.model)["settled shares"] for own in (lookup_model, load(host.model)))
+    assert new < old + 0.02
     assert host.sees([web(*INTRUSION * 2, at=9000)])
 
 
@@ -179,15 +179,14 @@ def test_an_intrusion_repeated_through_ten_refinements_still_alerts(host):
 
 def test_refining_never_raises_a_threshold(host):
     """Each hour strays a little further, as an intruder who is boiling the frog would."""
-    old = first(load(host.model).model)
+    old = load(host.model).model
     for hour in range(3):
         strays = [web(f"odd{hour}{n}", at=3600 * hour + n, pid=n + 1) for n in range(20)]
         assert not host.sees(strays, recent_size=1 << 20)
         host.run("refine")
-    new = first(load(host.model).model)
-    assert new.frames > old.frames
-    assert np.less_equal(new.decision.buckets, old.decision.buckets).all()
-    assert np.less_equal(new.mixing.shares[1:3], old.mixing.shares[1:3]).all()
+    new = load(host.model).model
+    assert new.contexts[0].frames > old.contexts[0].frames
+    assert all(level <= thresholds(old)[signal] for signal, level in thresholds(new).items())
 
 
 def test_a_tables_alert_is_shown_accepted_and_refined_around(machine_model, tmp_path):

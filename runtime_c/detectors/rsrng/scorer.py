@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from anrad.model_format.arrays import F64, U16, Array, squashed
-from anrad.model_format.detection import HIGH
+from anrad.model_format.detection import HIGH, LOW, SEVERITIES
 from anrad.model_format.detectors.rsrng import NAME, SIGNALS, Mixing
 from anrad.model_format.frames import Batch
 from anrad.model_format.model import FIRST_VALUE, SCORE_ONE
@@ -105,13 +105,13 @@ class Scorer(DetectorScorer):
         accuser = mixing.attacks if is_attack and mixing.attacks else mixing.shares
         reasons = mix_reasons(counts, mixing, accuser, self._names)
         causes = [column_name(symbol, self._names) for symbol in reasons] or ["the mix of calls"]
-        is_new = all(s >= len(mixing.calls) or not mixing.calls[s] for s in list(reasons)[:1])
+        severities = [severity_of(name, s >= len(mixing.calls) or not mixing.calls[s]) for s, name in zip(reasons, causes, strict=False)]
         is_lasting = position - self._accused.get(process, -2 * _LULL_CALLS) <= _LULL_CALLS
         self._accused[process], last_row = position, int(mix["last_row"])
         return Evidence(
             NAME,
             causes[0],
-            HIGH if is_attack else severity_of(causes[0], is_new),
+            HIGH if is_attack else max(severities, key=SEVERITIES.index, default=LOW),
             frame=int(mix["frame"]) - start,
             slot=int(mix["stream"]),
             frames=int(mix["calls"]),
