@@ -7,13 +7,20 @@ BUILD_INPUTS := pyproject.toml setup.py $(wildcard *_build.py) \
 	$(shell find $(FOLDERS) -name __pycache__ -prune -o \( -type d -o -name '*.[ch]' \) -print)
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
 
-.PHONY: demo test lint fuzz soak benchmark wheels gpu-check clean
+.PHONY: demo test packages lint quality fuzz soak benchmark wheels gpu-check clean
 
 demo: $(VENV)/installed
 	$(BIN)/anrad demo
 
-test: $(VENV)/installed-test $(VENV)/pycuda
+test: packages $(VENV)/installed-test $(VENV)/pycuda
 	$(BIN)/pytest
+
+packages:
+	@.ci/packages
+
+# With no DATA, only the seeded sets. See docs/benchmarks.md.
+quality: $(VENV)/installed-test
+	$(BIN)/python benchmarks/quality.py $(if $(DATA),--data $(DATA) --services) $(SETS)
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .
@@ -62,6 +69,7 @@ clean:
 	rm -rf $(VENV) .venv-gpu wheels build *.egg-info */*.so
 
 $(BIN)/pip:
+	@.ci/packages build-essential python3-venv python3-dev libbpf1
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/pycuda: runtime_cuda/build_pycuda.sh | $(VENV)/installed-test

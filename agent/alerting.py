@@ -61,12 +61,15 @@ class Alerting:
             self._heard = time.monotonic()
         self.frames += len(batch.stream)
         self.alerts += len(scored.alerts)
+        joined: dict[int, list[str]] = {}
+        for incident, cause in scored.joined:
+            joined.setdefault(incident, []).append(cause)
         for alert in scored.alerts:
             now = alert.last_time if math.isfinite(alert.last_time) else self._scorer.now
-            if sequence := self._reporter.add(alert, now):
+            if sequence := self._reporter.add(alert, now, joined.pop(alert.incident, ())):
                 firsts.append((alert, sequence))
-        for incident, cause in scored.joined:
-            self._reporter.join(incident, cause)
+        for incident, causes in joined.items():
+            self._reporter.join(incident, causes)
         self._retention.take(batch, firsts)
         self._report_gpu()
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import peers
-from common import read_traces, replayed, run, scored_streams
+from common import read_traces, replayed, run
 from labelled_sets import SETS
 from sklearn.metrics import average_precision_score, roc_auc_score
 
@@ -65,11 +65,10 @@ def peer_scores(case, model):
 
 
 def compare(name, cases, measure, model):
-    figures, own = defaultdict(list), []
+    figures = defaultdict(list)
     for case in cases:
         figures["anrad, --preset paper"].append([evaluated(case, model, "paper")[measure]])
-        own.append(evaluated(case, model, "default"))
-        figures["anrad"].append([own[-1][measure]])
+        figures["anrad"].append([evaluated(case, model, "default")[measure]])
         labels, scores = peer_scores(case, load(model).model)
         for peer, variants in scores:
             figures[peer].append([MEASURES[measure](labels, variant) for variant in variants])
@@ -78,14 +77,6 @@ def compare(name, cases, measure, model):
         means = np.mean(values, axis=0)
         variants = f"   of {', '.join(f'{own:.3f}' for own in means)}" * (len(means) > 1)
         print(f"  {peer:24}{means.max():.3f}{variants}")
-    caught, incidents, false = (
-        sum(f[key] for f in own) for key in ("caught", "incidents", "false_alerts")
-    )
-    rate = f"{np.mean([f['false_alert_rate'] for f in own]):,.1f} {own[0]['false_alert_unit']}"
-    print(
-        f"  at its thresholds: {caught} of {incidents} incidents; {false} false alerts, {rate}",
-        flush=True,
-    )
 
 
 def first_reasons(cases, model):
@@ -103,17 +94,6 @@ def first_reasons(cases, model):
     print(f"  the first reason names a metric at fault in {right} of {caught} incidents caught")
 
 
-def later_weeks(folder, model):
-    run("anrad-compile", folder / "normal/lpr/lpr-normal-10.int", "-o", model)
-    for title, path in [
-        ("the next month's print jobs", "normal/lpr/lpr-normal-11.int"),
-        ("synthetic jobs, with other options", "normal/lpr/syn.int"),
-        ("the exploit", "intrusion/lpr"),
-    ]:
-        alerts = [row["alerts"] != "0" for row in scored_streams(model, folder / path)]
-        print(f"  lpr, {title}: {sum(alerts)} of {len(alerts)} processes alert")
-
-
 def main(data, names):
     warnings.simplefilter("ignore")
     for name in names or SETS:
@@ -123,8 +103,6 @@ def main(data, names):
             compare(name, cases, measure, model)
             if name == "smd":
                 first_reasons(cases, model)
-            if name == "unm":
-                later_weeks(data / "unm", model)
 
 
 if __name__ == "__main__":

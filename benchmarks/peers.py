@@ -5,7 +5,6 @@ from collections import Counter
 
 import numpy as np
 from common import WINDOW
-from river.anomaly import HalfSpaceTrees
 from scipy.signal import lfilter
 from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
@@ -33,6 +32,8 @@ def mahalanobis(known, rows):
 
 
 def half_space_trees(known, rows):
+    from river.anomaly import HalfSpaceTrees  # which the tests do not install
+
     low, width = known.min(axis=0), np.ptp(known, axis=0) + 1e-9
     known = known[:: len(known) // 2000 + 1]  # it keeps only its last window
     trees = HalfSpaceTrees(window_size=len(known) - 1, seed=0)
@@ -127,11 +128,25 @@ def n_gram_model(known, traces):
     return [np.mean([known_surprises[gram] for gram in grams(trace)]) for trace in padded[1]]
 
 
-def locality_frames(known, traces, size=20):
-    """STIDE as it alerts: the most mismatches among the last twenty windows."""
-    seen = {gram for trace in known for gram in grams(trace)}
-    misses = ([gram not in seen for gram in grams(trace)] or [False] for trace in traces)
-    return [np.convolve(trace, np.ones(size)).max() for trace in misses]
+def gram_hashes(calls):
+    padded = np.append(np.zeros(WINDOW - 1, np.int64), calls)
+    return np.convolve(padded, 1_000_003 ** np.arange(WINDOW), "valid")
+
+
+def hashed_grams(traces):
+    return np.unique(np.concatenate([np.unique(gram_hashes(calls)) for calls in traces]))
+
+
+def most_mismatches(seen, traces, size=20):
+    """STIDE as it alerts: the most mismatches among the last twenty whole windows."""
+    hashes = (gram_hashes(calls)[WINDOW - 1 :] for calls in traces)
+    misses = (seen[seen.searchsorted(found) % len(seen)] != found for found in hashes)
+    return [np.convolve(np.append(missed, 0), np.ones(size)).max() for missed in misses]
+
+
+def locality_frames(known, traces):
+    hashed = [[[hash(str(call)) for call in trace] for trace in part] for part in (known, traces)]
+    return most_mismatches(hashed_grams(hashed[0]), hashed[1])
 
 
 ON_CALLS = {"STIDE": stide, "STIDE, locality frames": locality_frames, "6-gram model": n_gram_model}

@@ -1,26 +1,27 @@
-"""False alerts and detection on real services, live, with default settings. Run it as root.
+"""False alerts and detection on real services, live, for quality.py. See docs/benchmarks.md."""
 
-Usage: services.py [--keep FOLDER] [SERVICE...]
-
-Training sees one restart, one reload and one log rotation. The test has another mix and rate of
-load, those three again, and at least ten million calls; then each stand-in for an intrusion.
-"""
-
-import argparse
 import json
 import os
 import re
 import socket
 import subprocess
-import tempfile
+import sys
 import time
 from contextlib import contextmanager
 from datetime import datetime
-from pathlib import Path
 
-from common import BIN, run
+import numpy as np
+import peers
+from common import BIN
+from counting import Figures, best_on_traces, compiled
 from real_services import HERE, SERVICES
+from side_by_side import vouched_for
 
+from anrad.feeds.stored import StoredFeed
+from anrad.model_format.frames import CALL
+from anrad.model_format.model import Reading
+
+ATTACKED = "nginx", "postgres", "python"  # the others are trained briefly, and only watched
 CALLS = 10_000_000
 PAYLOADS = {
     "s": "a spawned shell",
@@ -31,6 +32,7 @@ PAYLOADS = {
 }
 # Clients, the weights of the kinds of request, and each client's pause in milliseconds.
 TRAINING_LOADS = [(8, (6, 1, 1, 2), 0), (4, (6, 1, 1, 2), 5)]
+BRIEF_LOAD, TWICE_THAT = (4, (6, 1, 1, 2), 5), (8, (6, 1, 1, 2), 5)
 TEST_LOADS = [(24, (1, 3, 4, 1), 0), (2, (2, 1, 1, 6), 20), (12, (12, 1, 1, 1), 0)]
 
 
@@ -63,45 +65,66 @@ def calls_scored(metrics):
     return int(re.search(r"^anrad_frames_total\S* (\d+)", metrics.read_text(), re.M)[1])
 
 
-def seconds_to_alert(service, log, letter):
+def is_caught(service, log, letter):
     before, start = len(alerts_in(log)), time.time()
     client = service.exploit(letter)
     time.sleep(2.5)
     client.close() if isinstance(client, socket.socket) else client.wait()
-    raised = alerts_in(log)[before:]
-    if not raised:
-        return "MISSED"
-    delay = datetime.fromisoformat(raised[0]["event"]["created"]).timestamp() - start
-    return f"{delay:.2f} s, {len(raised)} alert(s): {raised[0]['event']['reason']}"
+    if raised := alerts_in(log)[before:]:
+        delay = datetime.fromisoformat(raised[0]["event"]["created"]).timestamp() - start
+        say(f"{PAYLOADS[letter]}: {len(raised)} in {delay:.2f} s: {raised[0]['event']['reason']}")
+    return bool(raised)
 
 
-def measure(service, folder, keep):
-    recording, model = folder / "training.rec", folder / "model"
-    log, metrics = folder / "alerts.jsonl", folder / "anrad.prom"
-    with agent("record", "-o", recording, "--cgroup", service.cgroup):
-        work(service, TRAINING_LOADS, 8)
-    run("anrad-compile", recording, "-o", model)
-    trained = json.loads(run("anrad", "inspect", model, "--json", output=subprocess.PIPE))
-    print(f"{service.name}: trained on {trained['networks'][0]['frames']:,} calls", flush=True)
+def say(text):
+    print(f"    {text}", file=sys.stderr, flush=True)
 
-    with agent("run", model, "--cgroup", service.cgroup, "--alerts", log, "--metrics", metrics):
-        with agent("record", "-o", folder / "test.rec", "--cgroup", service.cgroup):
-            work(service, TEST_LOADS, 4)
-            while calls_scored(metrics) < CALLS:
+
+def threads_of(path):
+    """Give each thread's calls, as hashes of their names."""
+    threads, calls = [], []
+    for batch in StoredFeed([str(path)], Reading(), lambda _: None):
+        codes, names = batch.columns[CALL]
+        threads.append(np.array([hash(stream.name) for stream in batch.streams])[batch.stream])
+        calls.append(np.array(list(map(hash, names)))[codes])
+    threads = np.concatenate(threads)
+    order = np.argsort(threads, kind="stable")
+    return np.split(np.concatenate(calls)[order], np.flatnonzero(np.diff(threads[order])) + 1)
+
+
+def by_stide(folder, most_false):
+    known, normal, *attacks = (threads_of(folder / name) for name in ["training", "test", *PAYLOADS])
+    seen = peers.hashed_grams(known)
+    worst = [max(peers.most_mismatches(seen, threads)) for threads in attacks]
+    return best_on_traces(peers.most_mismatches(seen, normal), worst, most_false)
+
+
+def watch(service, folder):
+    model, log, metrics = folder / "model", folder / "alerts.jsonl", folder / "anrad.prom"
+    target, is_attacked, caught = ("--cgroup", service.cgroup), service.name in ATTACKED, []
+    with agent("record", "-o", folder / "training", *target):
+        work(service, TRAINING_LOADS, 8) if is_attacked else service.load(30, *BRIEF_LOAD)
+    budget = compiled(folder / "training", model)
+    with agent("run", model, *target, "--alerts", log, "--metrics", metrics):
+        with agent("record", "-o", folder / "test", *target):
+            work(service, TEST_LOADS, 4) if is_attacked else service.load(60, *TWICE_THAT)
+            while is_attacked and calls_scored(metrics) < CALLS:
                 service.load(10, *TEST_LOADS[0])
-        false_alerts = alerts_in(log)
-        print(f"  {len(false_alerts)} false alerts in {calls_scored(metrics):,} calls")
-        for alert in false_alerts:
-            print(f"    {alert['message']}")
-        with agent("record", "-o", folder / "attacks.rec", "--cgroup", service.cgroup):
-            for letter, payload in PAYLOADS.items():
+        time.sleep(1)
+        false = alerts_in(log)
+        for letter in PAYLOADS if is_attacked else ():
+            with agent("record", "-o", folder / letter, *target):
                 service.load(1, *TEST_LOADS[1])
-                print(f"  {payload}: {seconds_to_alert(service, log, letter)}", flush=True)
-    for name in ("training", "test", "attacks") if keep else ():
-        (keep / f"{service.name}-{name}.rec").write_bytes((folder / f"{name}.rec").read_bytes())
+                caught.append(is_caught(service, log, letter))
+    say(f"{service.name}: {calls_scored(metrics):,} calls were watched")
+    for alert in false:
+        say(f"false: {alert['message']}")
+    vouched = vouched_for(budget, model, folder / "test")
+    others = {"STIDE, locality frames": by_stide(folder, len(false))} if caught else {}
+    return Figures(sum(caught), len(caught), len(false), vouched), others
 
 
-def main(names, keep, scratch):
+def measure(name, scratch):
     scratch.chmod(0o777)
     library, files = scratch / "payloads.so", scratch / "files"
     build = ["gcc", "-shared", "-fPIC", "-w", HERE / "payloads.c", "-o", library]
@@ -110,26 +133,16 @@ def main(names, keep, scratch):
     for number in range(30):
         (files / str(number)).write_text("a document")
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        for name in names or SERVICES:
-            environment = {
-                "PATH": os.environ["PATH"],
-                "LD_PRELOAD": str(library),
-                "PAYLOAD_FILES": str(files),
-                "PAYLOAD_PORT": str(listener.getsockname()[1]),
-                "PAYLOAD_DROP": str(scratch / f"dropped-by-{name}"),
-            }
-            service = SERVICES[name](scratch / name, environment)
-            service.start()
-            try:
-                measure(service, scratch / name, keep)
-            finally:
-                service.stop()
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("names", nargs="*", metavar="SERVICE")
-    parser.add_argument("--keep", type=Path, help="copy the recordings here")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        main(options.names, options.keep, Path(temporary))
+        environment = {
+            "PATH": os.environ["PATH"],
+            "LD_PRELOAD": str(library) * (name in ATTACKED),
+            "PAYLOAD_FILES": str(files),
+            "PAYLOAD_PORT": str(listener.getsockname()[1]),
+            "PAYLOAD_DROP": str(scratch / "dropped"),
+        }
+        service = SERVICES[name](scratch / name, environment)
+        service.start()
+        try:
+            return watch(service, scratch / name)
+        finally:
+            service.stop()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anrad.model_format.arrays import F32, F64, I32, I64, U16, squashed
-from anrad.model_format.detection import Detection
+from anrad.model_format.detection import LOW, Detection
 from anrad.model_format.detectors import DETECTORS
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import (
@@ -139,7 +139,7 @@ class Scorer:
 
     def _track(self, batch: Batch, found: Iterable[Evidence], positions: I64) -> list[Alert]:
         alerts = []
-        for evidence in sorted(found, key=lambda evidence: evidence.frame):
+        for evidence in map(self._blamed, sorted(found, key=lambda evidence: evidence.frame)):
             process = self._processes.at(batch, evidence.slot, evidence.frame)
             context = context_at(batch, evidence.frame) if evidence.frame >= 0 else evidence.context
             scope = self._scope(batch, evidence, context, process)
@@ -151,6 +151,14 @@ class Scorer:
                 self.tracker.tell(incident, alerts[-1], scope, placed.last_time)
                 self._alert_counts[evidence.slot] += 1
         return alerts
+
+    def _blamed(self, evidence: Evidence) -> Evidence:
+        """Faint evidence is put down to what another detector sees plainly in that frame."""
+        if evidence.severity != LOW or evidence.is_lasting:
+            return evidence
+        others = (part for name, part in self._detectors.items() if name != evidence.detector)
+        suspects = filter(None, (detector.suspect(evidence.frame) for detector in others))
+        return evidence._replace(cause=next(suspects, evidence.cause))
 
     def _scope(
         self, batch: Batch, evidence: Evidence, context: str, process: Process | None

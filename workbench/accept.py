@@ -46,7 +46,7 @@ def run(options: argparse.Namespace) -> int:
             yield from frames_of_span(deployment, span[0], span[1], left_out)
         for own in incidents.values():
             if own.is_upgrade and not span:
-                yield from frames_of_upgrade(deployment, own)
+                yield from frames_of_upgrade(deployment, own, left_out)
             elif not span or deployment.evidence(own):
                 yield from frames_of_alert(deployment, own, incidents)
 

@@ -1,4 +1,4 @@
-"""anrad demo: record a small server, learn it, make it misbehave, and print the alert."""
+"""anrad demo: record a small server, learn it, make it misbehave, and print the alerts."""
 
 import argparse
 import json

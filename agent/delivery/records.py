@@ -3,13 +3,14 @@
 import os
 import pwd
 import time
+from collections.abc import Collection
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 from anrad.feeds.troubles import Trouble
 from anrad.model_format.detection import Detection
-from anrad.model_format.errors import printable
+from anrad.model_format.errors import printable, some
 from anrad.model_format.frames import Process
 from anrad.model_format.model import CAN, PACKETS, TABLE, VEHICLES
 from anrad.runtime_c.alerting.alert import Alert, Kind
@@ -24,6 +25,7 @@ _PREFIXES = {
 _NOUNS = {TABLE: "stream", VEHICLES: "vehicle", CAN: "CAN", PACKETS: "traffic"}
 _ECS_VERSION = "8.11.0"
 _SEVERITY_NUMBERS = {"low": 21, "medium": 47, "high": 73}  # as Elastic's own detection rules
+_MOST_CAUSES_TOLD, _MOST_CAUSES_LISTED = 10, 100
 _YEAR_9999 = 253_370_764_800
 
 
@@ -47,19 +49,28 @@ def headline_of(alert: Alert) -> str:
     return printable(f"{_subject(alert)}: {', '.join(alert.causes)}")[:200]
 
 
-def alert_record(alert: Alert, model_digest: str) -> Record:
+def also(causes: Collection[str]) -> str:
+    return printable(f"also involves {some(list(causes), _MOST_CAUSES_TOLD)}")
+
+
+def listed(causes: Collection[str]) -> list[str]:
+    return list(map(printable, causes))[:_MOST_CAUSES_LISTED]
+
+
+def alert_record(alert: Alert, model_digest: str, joined: Collection[str] = ()) -> Record:
     reason = reason_of(alert)
     span = f"rows {alert.first_row} to {alert.last_row}"
     if alert.detector == Detection.RSRNG:
         span = f"the process's {alert.frames} calls up to row {alert.last_row}"
     measure = f"{span}, score {alert.score:.3f} over threshold {alert.threshold:.3f}"
     message = f"{alert.severity}: {_subject(alert)}: {reason}"
+    message += f"; it {also(joined)}" if joined else ""
     details = {
         "model": model_digest,
         "stream": printable(alert.stream.name),
         "context": alert.context,
         "detector": alert.detector,
-        "causes": list(map(printable, alert.causes)),
+        "causes": listed([*alert.causes, *joined]),
         "severity": alert.severity,
         "count": 1,
         "score": round(alert.score, 6),

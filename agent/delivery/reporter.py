@@ -1,12 +1,11 @@
 """Writes an incident's alert at once, and sums up what follows less and less often."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from anrad.agent.delivery.records import Record, alert_record
+from anrad.agent.delivery.records import Record, alert_record, also, listed
 from anrad.model_format.backoff import Backoff
-from anrad.model_format.errors import printable, some
 from anrad.runtime_c.alerting.alert import Alert
 from anrad.runtime_c.alerting.tracker import MOST_CAUSES, Incident
 
@@ -41,29 +40,30 @@ class Reporter:
     def sequence_of(self, incident: int) -> int:
         return self._reports[incident].sequence if incident in self._reports else 0
 
-    def add(self, alert: Alert, now: float) -> int | None:
-        """Give the id of the alert's record, unless it is a repeat."""
+    def add(self, alert: Alert, now: float, joined: Collection[str] = ()) -> int | None:
+        """Give the id of the alert's record, unless it is a repeat. `joined` are further causes."""
         self.advance(now)
         if report := self._reports.pop(alert.incident, None):
             self._reports[alert.incident] = self._pending[alert.incident] = report
             report.count, report.latest = report.count + 1, alert
             _add_example(report.whose, alert.process.pid if alert.process else alert.stream.name)
             _add_example(report.examples, "; ".join(reason.text for reason in alert.reasons))
+            self.join(alert.incident, joined)
             return None
         if len(self._reports) == MOST_CAUSES:
             self._forget(next(iter(self._reports)))
         backoff = Backoff(_FIRST_SECONDS, _LONGEST_SECONDS)
         backoff.lengthen(now)
-        sequence = self._put(alert_record(alert, self.digest))
+        sequence = self._put(alert_record(alert, self.digest, joined))
         self._reports[alert.incident] = _Report(sequence, alert, backoff)
         if self.is_muted:
             self._withheld.add(alert.incident)
         return sequence
 
-    def join(self, incident: int, cause: str) -> None:
+    def join(self, incident: int, causes: Collection[str]) -> None:
         if report := self._reports.get(incident):
             self._pending[incident] = report
-            report.causes[printable(cause)] = None
+            report.causes |= dict.fromkeys(causes)
 
     def advance(self, now: float) -> None:
         for incident, report in list(self._pending.items()):
@@ -104,10 +104,10 @@ class Reporter:
         if count:
             news += (f"was repeated {'once' if count == 1 else f'{count:,} times'}",)
         if report.causes:
-            news += (f"also involves {some(list(report.causes), _MOST_EXAMPLES)}",)
+            news += (also(report.causes),)
         record = alert_record(alert, self.digest)
+        record["anrad"]["causes"] += listed(report.causes)
         record["message"] = f"alert {sequence} {' and '.join(news)}; last: {record['message']}"
-        record["anrad"]["causes"] += list(report.causes)[: 10 * _MOST_EXAMPLES]
         record["anrad"] |= {
             "count": count,
             "repeat_of": sequence,

@@ -9,7 +9,7 @@ from anrad.model_format.arrays import Array, firsts
 from anrad.runtime_c.alerting.buckets import OVERFLOW
 
 CLEARANCE = 1.5
-_DEPTH = float(__import__("os").environ.get("X",4))  # times below its floor that a threshold may sink, where the data can show the budget
+_DEPTH = 2.0  # times below its floor that a threshold may sink, if the data can show the budget
 _PEAKS_AN_ALERT, _FEWEST_PEAKS, _MOST_PEAKS = 8, 32, 20_000
 
 

@@ -15,6 +15,7 @@ typedef struct {
     float level;
     float weight; /* of the frames that had a score */
     int32_t frames;
+    int32_t later; /* of those frames, how many came after `frame` */
     int32_t stream;
     int32_t context;
     int32_t signal;

@@ -83,6 +83,6 @@ def evidence_of(
     severity: str,
     explain: Callable[[], Explanation] = Explanation,
 ) -> Evidence:
-    frame, *span, _, _, frames, slot, _, _, _, _, state = overflow.item()
-    states = Kind.ANOMALY, state == LASTING, state == lib.ANRAD_ESCALATED, "", 0
+    frame, *span, _, _, frames, later, slot, _, _, _, _, state = overflow.item()
+    states = Kind.ANOMALY, state == LASTING, state == lib.ANRAD_ESCALATED, "", later
     return Evidence._make([detector, cause, severity, frame, slot, frames, *span, explain, *states])

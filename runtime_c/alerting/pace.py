@@ -17,13 +17,12 @@ class Pace(NamedTuple):
 
     def placed(self, evidence: Evidence, position: int, time: float) -> Evidence:
         """Give evidence its place in its stream, and times if it has none, from its frame's."""
-        # Words of a lasting cause that have been merged keep the frame of the first.
-        further = (evidence.frames - self.lasting_frames) * (evidence.is_lasting and not self.is_calls)
-        evidence = evidence._replace(position=position + further)
+        later = evidence.position
+        evidence = evidence._replace(position=position + later)
         if math.isfinite(evidence.first_time + evidence.last_time):
             return evidence
-        span = self.frame_seconds * (evidence.last_row - evidence.first_row)
-        last = evidence.last_time if math.isfinite(evidence.last_time) else time + span * further / max(evidence.frames, 1)
+        span, last = self.frame_seconds * (evidence.last_row - evidence.first_row), evidence.last_time
+        last = last if math.isfinite(last) else time + span * later / max(evidence.frames, 1)
         return evidence._replace(first_time=last - span, last_time=last)
 
 

@@ -57,6 +57,7 @@ static inline void give_evidence(const channel *on, int32_t state)
         last->last_row = frames->row[on->frame];
         last->last_time = frames->time[on->frame];
         last->frames += bucket->frames;
+        last->later += bucket->frames;
         return;
     }
     bucket->told = (uint32_t)set->count++;

@@ -5,7 +5,7 @@ Its only clock is that of the frames, so calibration, scoring, replay and the li
 
 import math
 from collections import OrderedDict, deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
@@ -18,7 +18,7 @@ _QUIET_SECONDS, _QUIET_FRAMES = 600.0, 64  # both must pass before an incident i
 _TOGETHER_SECONDS, _TOGETHER_FRAMES = 2.0, 16
 _STARTING_FRAMES = 256  # of a program whose launch has alerted, or of a fast feed
 _WIDESPREAD_STREAMS = 50
-MOST_CAUSES = 4096
+MOST_CAUSES, _MOST_INCIDENTS_A_STREAM = 4096, 64
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -31,6 +31,7 @@ class Incident:
     severity: str
     first: float  # the times that its evidence spans
     last: float
+    grown: float  # when it last gained a cause
     period: float = 0.0  # seconds between its frames; 0 for system calls
     count: int = 1
     alert: Alert | None = None
@@ -45,7 +46,7 @@ class Incident:
 
 
 class _Onset(NamedTuple):
-    """Where an incident last gained a cause."""
+    """Where an incident last gained a cause, or was repeated."""
 
     incident: Incident
     position: int
@@ -68,7 +69,7 @@ class Tracker:
         self._families: OrderedDict[int, _Onset] = OrderedDict()  # by pid; negated for its launches
         self._recent: OrderedDict[str, deque[float]] = OrderedDict()  # times of alerts, by cause
         self._numbers = 0
-        self.joined: list[tuple[int, str]] = []  # causes as grave as their alert, which it lacks
+        self.joined: list[tuple[int, str]] = []  # causes that their incident's alert lacks
 
     def open_incidents(self, now: float) -> list[Incident]:
         distinct = {incident.number: incident for incident in self._incidents.values()}
@@ -82,9 +83,10 @@ class Tracker:
         A cause is the same within a `scope`: a program, or else a stream. The evidence must be placed.
         """
         trail = self._trails.setdefault(evidence.slot, _Trail())
-        # A thread may have slept for hours in the middle of a stretch.
-        since = evidence.last_time if self._pace.is_calls else evidence.first_time
-        known = self._find(scope, evidence.cause, since, evidence.last_time)
+        # A thread may have slept for hours in the middle of a stretch. Rows keep coming.
+        times = [evidence.last_time] + [evidence.first_time] * (not self._pace.is_calls)
+        is_unbroken = evidence.is_lasting and not self._pace.is_calls
+        known = self._find(scope, evidence.cause, () if is_unbroken else times)
         is_heard_of = known and evidence.is_lasting
         fellow = None if is_heard_of else self._arrived_with(evidence, trail, process, known)
         if known and _covers(known, evidence) and not evidence.has_escalated:
@@ -95,9 +97,12 @@ class Tracker:
             known.count += 1
             self._mark(known, evidence, trail, process)
             return known
-        if fellow and LOW != evidence.severity == fellow.severity:
+        if is_unbroken:
+            return None
+        if fellow and evidence.severity != LOW:
             self.joined.append((fellow.number, evidence.cause))
         incident = fellow or self._open(evidence)
+        incident.grown = evidence.last_time
         is_shared = not (fellow or self._pace.is_calls) and self._is_widespread(evidence)
         _put(self._incidents, (None if is_shared else scope, evidence.cause), incident)
         self._note(incident, evidence, trail)
@@ -109,31 +114,32 @@ class Tracker:
         incident.alert = incident.alert or alert
         incident.severity = max(incident.severity, alert.severity, key=SEVERITIES.index)
         for cause in alert.causes:
-            if not self._find(scope, cause, now, now):
+            if not self._find(scope, cause, [now]):
                 _put(self._incidents, (scope, cause), incident)
 
     def end(self, streams: Iterable[int]) -> None:
         for slot in streams if self._trails else ():
             self._trails.pop(slot, None)
 
-    def _find(self, scope: Hashable, cause: str, first: float, last: float) -> Incident | None:
+    def _find(self, scope: Hashable, cause: str, times: Sequence[float]) -> Incident | None:
+        """Find the cause's incident, if it is open at one of the times, or if none is given."""
         for key in (scope, cause), (None, cause):
             incident = self._incidents.get(key)
-            if incident and (incident.is_open(last) or incident.is_open(first)):
+            if incident and (not times or any(map(incident.is_open, times))):
                 self._incidents.move_to_end(key)
                 return incident
         return None
 
     def _open(self, evidence: Evidence) -> Incident:
         self._numbers += 1
-        return Incident(self._numbers, evidence.kind, evidence.severity, *[evidence.last_time] * 2)
+        return Incident(self._numbers, evidence.kind, evidence.severity, *[evidence.last_time] * 3)
 
     def _note(self, incident: Incident, evidence: Evidence, trail: _Trail) -> None:
         incident.last = max(incident.last, evidence.last_time)
         if evidence.frames > 1 and not self._pace.is_calls:
             incident.period = abs(evidence.last_time - evidence.first_time) / (evidence.frames - 1)
-        if len(trail.positions) > _WIDESPREAD_STREAMS:
-            trail.positions.clear()
+        if len(trail.positions) > _MOST_INCIDENTS_A_STREAM:
+            del trail.positions[next(iter(trail.positions))]
         latest = trail.positions.get(incident.number, evidence.position)
         trail.positions[incident.number] = max(latest, evidence.position)
 
@@ -163,7 +169,9 @@ class Tracker:
                 ]
         for incident, _, time in filter(None, onsets):
             seconds = max(_TOGETHER_SECONDS, _TOGETHER_FRAMES * incident.period)
-            is_near = evidence.first_time - seconds <= time <= evidence.last_time + seconds
+            # A repeat takes in only known causes, or a chronic one would hide all others.
+            moment = time if known else incident.grown
+            is_near = evidence.first_time - seconds <= moment <= evidence.last_time + seconds
             if is_near and incident is not known and _covers(incident, evidence):
                 return incident
         return None

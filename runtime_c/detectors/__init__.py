@@ -33,6 +33,10 @@ class DetectorScorer(ABC):
     def observe(self, batch: Batch, frames: Frames, scores: U16) -> Iterable[Evidence]:
         """Take the next frames. `scores` come from the detectors before it, and may be changed."""
 
+    def suspect(self, frame: int) -> str | None:
+        """Name what is plainly wrong in a frame that it has just seen, if anything is."""
+        return None
+
     def amend(self, alert: Alert) -> Alert:
         """Add what it knows to another detector's alert about the frames that it has just seen."""
         return alert

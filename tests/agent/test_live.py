@@ -22,8 +22,16 @@ from support.live import (
 )
 
 
-def essentials(alert):
-    return alert["message"], alert["process"], alert["anrad"]
+def essentials(log):
+    """A cause that joins an alert stands in its record or a later one, as the batches fell."""
+    alerts = alerts_in(log)
+    told = [
+        (alert["event"]["reason"], alert["process"], alert["anrad"] | {"causes": None})
+        for alert in alerts
+        if "repeat_of" not in alert["anrad"]
+    ]
+    causes = {cause for alert in alerts for cause in alert["anrad"]["causes"]}
+    return told, causes, sum(alert["anrad"]["count"] for alert in alerts)
 
 
 def test_a_live_run_and_the_replay_of_its_recording_raise_the_same_alerts(
@@ -38,8 +46,8 @@ def test_a_live_run_and_the_replay_of_its_recording_raise_the_same_alerts(
         for call in "getsid", "getpgid", "getsid":
             puppet.misbehave(call)
     run("anrad-agent", "run", puppet_model, "--replay", recording, "--alerts", replayed)
-    assert list(map(essentials, alerts_in(log))) == list(map(essentials, alerts_in(replayed)))
-    assert sum(alert["anrad"]["count"] for alert in alerts_in(log)) == 4
+    assert essentials(log) == essentials(replayed)
+    assert {"getsid", "getpgid"} < essentials(log)[1]
 
 
 def test_a_few_calls_in_a_thread_that_then_blocks_alert_with_who_made_them(

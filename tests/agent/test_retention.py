@@ -1,6 +1,7 @@
 """What a live agent keeps beside its log, its mute, and an upgrade from alert to quiet."""
 
 import json
+import re
 import shutil
 import socket
 import time
@@ -18,7 +19,7 @@ from support.data import INTRUSION, service_calls
 from support.live import Puppet, agent, alerts_in, inside, wait_for, wait_for_action, with_action
 
 
-def test_an_upgrade_is_one_incident_and_quiet_once_it_is_accepted(
+def test_an_upgrade_is_an_alert_a_cause_and_quiet_once_it_is_accepted(
     puppet_path, own_cgroup, tmp_path, log
 ):
     service, model, recording = tmp_path / "service", tmp_path / "model", tmp_path / "normal"
@@ -49,7 +50,8 @@ def test_an_upgrade_is_one_incident_and_quiet_once_it_is_accepted(
         before = alerts_in(log)
         with Puppet(start) as process:
             process.do(*usual, *reversed(day), "work 100", "spawn /bin/sh")
-    assert {own["anrad"].get("repeat_of", own["event"]["sequence"]) for own in before} == {incident}
+    firsts = [alert["anrad"]["causes"][0] for alert in before if "repeat_of" not in alert["anrad"]]
+    assert firsts == ["getsid", "geteuid", "getegid"]
     later = alerts_in(log)[len(before) :]
     (shell,) = (own for own in later if own["event"]["action"] == "new-launch")
     assert shell["process"]["executable"].endswith("sh")
@@ -65,7 +67,7 @@ def run_frames(model, folder):
     return sum(int(line.split(",")[2]) for line in done.stdout.splitlines()[1:])
 
 
-def test_muted_alerts_are_logged_but_not_sent_and_the_mute_ends_by_itself(
+def test_muted_alerts_are_only_logged_and_one_that_outlasts_the_mute_is_sent_then(
     puppet_model, puppet, log
 ):
     with socket.socket(type=socket.SOCK_DGRAM) as collector:
@@ -76,19 +78,38 @@ def test_muted_alerts_are_logged_but_not_sent_and_the_mute_ends_by_itself(
             run("anrad-agent", "mute", log, "1h", "--reason", "a deploy")
             assert wait_for_action(log, "muted")["message"].endswith(": a deploy")
             puppet.misbehave()
-            assert wait_for_action(log, "anomaly")["anrad"]["muted"]
+            first = wait_for_action(log, "anomaly")
+            assert first["anrad"]["muted"]
             assert "MUTED" in wait_for(lambda: run("anrad-agent", "status", "--alerts", log).stdout)
-            run("anrad-agent", "mute", log, "0.5s")
-            wait_for_action(log, "unmuted")
             puppet.misbehave()
-            assert "muted" not in wait_for_action(log, "anomaly", 2)["anrad"]
+            run("anrad-agent", "mute", log, "0.5s")
+            wait_for(lambda: "outlasted" in alerts_in(log)[-1]["message"])
         sent = []
-        while "stopped" not in sent:
+        while not sent or sent[-1]["event"]["action"] != "stopped":
             line = collector.recv(65536)
-            sent.append(json.loads(line[line.index(b"{") :])["event"]["action"])
-    assert sent[-3:] == ["unmuted", "anomaly", "stopped"]
-    assert sent.count("anomaly") == 1
+            sent.append(json.loads(line[line.index(b"{") :]))
+    assert [record["event"]["action"] for record in sent[-3:]] == ["unmuted", "anomaly", "stopped"]
+    (alert,) = (record for record in sent if record["event"]["kind"] == "alert")
+    assert alert["message"].startswith(f"alert {first['event']['sequence']} has outlasted the mute")
+    assert "saw getsid" in alert["message"]
     assert "at most 7d" in refusal("anrad-agent", "mute", log, "8d")
+
+
+def test_open_incidents_show_in_the_status_the_heartbeat_and_the_metrics(
+    puppet_model, puppet, log, tmp_path
+):
+    metrics = tmp_path / "web.prom"
+    sinks = "--alerts", log, "--metrics", metrics, "--heartbeat", "0.2s"
+    with agent("run", puppet_model, "--pid", puppet.pid, *sinks):
+        assert wait_for_action(log, "heartbeat")["anrad"]["open_incidents"] == 0
+        puppet.misbehave()
+        sequence = wait_for_action(log, "anomaly")["event"]["sequence"]
+        wait_for(lambda: with_action(log, "heartbeat")[-1]["anrad"]["open_incidents"] == 1)
+        wait_for(lambda: re.search(r'anrad_open_incidents\S*"medium"\S* 1', metrics.read_text()))
+        shown = wait_for(
+            lambda: re.search("OPEN.*\n.*", run("anrad-agent", "status", "--alerts", log).stdout)
+        )
+    assert re.search(rf"\b{sequence}\b.*getsid", shown[0])
 
 
 def test_a_bad_or_endless_mute_is_none_and_a_link_is_not_followed(log, tmp_path):
@@ -124,7 +145,7 @@ def test_the_rolling_recording_stays_bounded_and_each_file_knows_its_processes(s
 
 def test_evidence_stays_bounded_and_a_failure_to_keep_it_stops_nothing(service_file, log, tmp_path):
     work = service_calls(30)
-    batches = [process_batch([*work, *INTRUSION, *[f"odd{n}"] * 9], user=n) for n in range(12)]
+    batches = [process_batch([*work, *INTRUSION, *[f"odd{n}"] * 9], pid=n + 2, user=n) for n in range(12)]
     (tmp_path / "agent.toml").write_text('evidence_size = "16K"')
     replay = (
         "anrad-agent",

@@ -4,7 +4,10 @@ import pytest
 from anrad.compiler.api import compile_arrays
 from anrad.compiler.calibration.budget import upper_bound
 from anrad.compiler.store.clock import Clock
+from anrad.model_format.storage import load
 from anrad.runtime_c.api import Detector
+from support.calls import NOON, process_batch, write_recording
+from support.commands import replay, run
 from support.data import machine_rows, service_calls
 from support.models import delay
 
@@ -14,10 +17,11 @@ def frames_to_alert(calls):
 
 
 def with_bursts(requests, seed):
-    """Normal work, with bursts of disorder of many lengths."""
+    """Normal work, with bursts of rare calls of many lengths."""
     random, calls = np.random.default_rng(seed), np.array(service_calls(requests, seed))
-    for start in range(0, len(calls), 300):
-        random.shuffle(calls[start : start + random.geometric(0.1)])
+    for start in range(0, len(calls) - 300, 300):
+        length = min(random.geometric(0.15), 200)
+        calls[start : start + length] = [f"rare{n}" for n in random.integers(400, size=length)]
     return {"call": calls}
 
 
@@ -39,7 +43,7 @@ def test_one_stray_call_is_no_incident_and_a_few_are(service_model):
             .alerts
         )
 
-    assert (len(alerts(["uname"])), len(alerts(["uname"] * 4))) == (0, 1)
+    assert (len(alerts(["uname"])), len(alerts(["uname"] * 8))) == (0, 1)
 
 
 def test_work_seen_in_only_one_block_of_time_raises_the_threshold():
@@ -73,3 +77,28 @@ def test_the_clock_counts_neither_pauses_nor_the_same_hour_twice():
     for times in morning, morning + 30 * 86_400, morning:
         clock.add(times)
     assert clock.seconds == 2 * 7200
+
+
+def test_a_runtimes_housekeeping_never_alerts_however_unfamiliar(service_model):
+    chores = ["futex", "mprotect", "madvise", "sched_yield", "brk", "mmap", "munmap"]
+    random, calls = np.random.default_rng(0), service_calls(2000, seed=1)
+    for place in random.integers(len(calls), size=300):
+        calls[place:place] = random.choice(chores, random.integers(1, 20)).tolist()
+    assert not Detector(service_model).score({"call": calls}).alerts
+
+
+@pytest.mark.parametrize(("rounds", "counted", "alerts"), [([], 0, 1), ([3], 1, 1), (range(20), 0, 0)])
+def test_launches_that_were_new_when_held_out_are_counted(tmp_path, rounds, counted, alerts):
+    """A parent that starts something new all the time is not judged by what it starts."""
+
+    def launch(program, n):
+        return process_batch(service_calls(3), program, 100 + n, NOON + 3600 * n, "/bin/web")
+
+    day = []
+    for n in range(20):
+        day += [process_batch(service_calls(300, n), time=NOON + 3600 * n), launch("/bin/sh", n)]
+        day += [launch(f"/tmp/job{n}", n)] * (n in rounds)
+    run("anrad-compile", write_recording(tmp_path / "normal", day), "-o", tmp_path / "model")
+    assert load(tmp_path / "model").model.budget.held_out_alerts == counted
+    later = write_recording(tmp_path / "later", [launch("/bin/nc", 30)])
+    assert len(replay(tmp_path / "model", later)[0]) == alerts

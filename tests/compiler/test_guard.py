@@ -55,11 +55,12 @@ def test_a_stream_that_has_not_settled_is_not_guarded(stored):
     assert reasons(stored, [*IDLE * 2, *REQUEST, "connect"]) == ["connect"]
 
 
-@pytest.mark.parametrize(("pause", "expected"), [(1, 1), (60, 2)])
-def test_after_a_sleep_the_same_thread_can_start_another_incident(stored, pause, expected):
-    first, second = [*WORK, *REQUEST, "connect"], [*IDLE * 3, *REQUEST, "ptrace"]
-    time = [1.8e9] * len(first) + [1.8e9 + pause] * len(second)
-    assert len(reasons(stored, first + second, time=time)) == expected
+@pytest.mark.parametrize(("pause", "is_repeat"), [(1, True), (3600, False)])
+def test_after_a_long_sleep_the_same_cause_is_another_incident(stored, pause, is_repeat):
+    calls = [*WORK, *REQUEST, "connect", *WORK]
+    time = np.repeat([1.8e9, 1.8e9 + pause], len(calls))
+    alerts = Detector(stored).score({"call": calls * 2}, time=time).alerts
+    assert [alert.is_repeat for alert in alerts] == [False, is_repeat]
 
 
 def print_jobs(count, stray):
@@ -69,12 +70,11 @@ def print_jobs(count, stray):
     return np.concatenate(runs), np.repeat(np.arange(count), list(map(len, runs)))
 
 
-@pytest.mark.parametrize(("jobs", "alerts"), [(400, 2), (40, 0)])
-def test_in_a_routine_of_many_runs_one_stray_call_alerts_unless_training_had_it_too(jobs, alerts):
-    calls, stream = print_jobs(jobs, stray={7})
+def test_of_calls_by_number_one_that_is_new_alerts_and_one_that_is_misplaced_does_not():
+    calls, stream = print_jobs(400, stray={7})
     detector = Detector(compile_arrays({"call": calls}, stream=stream))
     calls, stream = print_jobs(5, stray={0})
     calls[stream == 1] = np.where(np.arange(42) == 25, "10", calls[stream == 1])
     calls[stream == 2] = np.where(np.arange(42) == 25, "77", calls[stream == 2])
     found = detector.score({"call": calls}, stream=stream).alerts
-    assert [alert.stream.name for alert in found] == ["1", "2"][:alerts]
+    assert [alert.stream.name for alert in found] == ["2"]

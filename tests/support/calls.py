@@ -9,10 +9,10 @@ from anrad.model_format.frames import Labels, Process, Sighting, Stream
 NOON = 1_800_000_000.0
 
 
-def process_batch(calls, program="/bin/web", pid=10, time=NOON, started_by="", **details):
+def process_batch(calls, program="/bin/web", pid=10, time=NOON, started_by="", parent=1, **details):
     """One process from its first call to its last."""
     names, codes = np.unique(calls, return_inverse=True)
-    process = Process(program, started_by, pid, 1, **{"user": 0, "binary": "v1", **details})
+    process = Process(program, started_by, pid, parent, **{"user": 0, "binary": "v1", **details})
     runs = [
         Run(min(128, len(calls) - start), 0, 0, pid, start + 1, time, False)
         for start in range(0, len(calls), 128)

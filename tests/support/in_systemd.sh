@@ -45,6 +45,7 @@ done
 anrad anrad-agent status >/out/status
 anrad anrad-agent doctor --config /etc/anrad/web.toml >/out/doctor
 cp /run/anrad/web/web.prom /out
+sleep 3 # what comes with the launch is part of its alert
 work
 order "odd $(/opt/anrad/bin/python -c 'import system_calls as s; print(s.syscalls()["getsid"])')"
 systemctl stop anrad-agent@web

@@ -1,9 +1,10 @@
 """A real rsyslogd on loopback, which writes each message's parsed fields as a line of JSON."""
 
+import glob
 import socket
 import subprocess
 
-from support.commands import program
+from support.commands import program, require
 from support.live import records_in, wait_for
 
 FIELDS = {
@@ -40,6 +41,8 @@ def make_certificate(folder, name="IP:127.0.0.1"):
 
 class Rsyslog:
     def __init__(self, folder, scheme):
+        modules = (glob.glob(f"/usr/lib*/{part}rsyslog/lmnsd_gtls.so") for part in ("", "*/"))
+        require(scheme != "tls" or any(modules), "rsyslog-gnutls")
         self.folder, self.process = folder, None
         self.certificate = make_certificate(folder)
         with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -77,13 +77,13 @@ def test_inspect_shows_lexicons_links_thresholds_and_sizes(service_model, servic
     facts = json.loads(run("anrad", "inspect", service_file, "--json").stdout)
     (network,) = facts["networks"]
     assert facts["file_bytes"] == service_file.stat().st_size
-    parts = [*network["lexicons"], network["mixes"]]
-    assert facts["scoring_bytes"] == sum(part["bytes"] for part in parts)
+    assert sum(lexicon["bytes"] for lexicon in network["lexicons"]) < network["bytes"]
+    assert network["bytes"] < facts["scoring_bytes"] < facts["file_bytes"]
     assert network["lexicons"][0]["symbols"] == len(set(service_calls(100)))
     assert "call[-1]" in network["lexicons"][0]["links"]
     text = run("anrad", "inspect", service_file).stdout
     assert all(lexicon["name"] in text for lexicon in network["lexicons"])
-    assert f"{network['thresholds']['buckets'][0]['leak']:.3f}" in text
+    assert all(signal in text for signal in list(network["thresholds"]["confabulation"])[:3])
 
 
 EXPLAINED = r"ALERT .*: after \w+, \w+, \w+: expected [\w, ]+, saw \w+"

@@ -86,7 +86,7 @@ def test_evidence_shows_the_alerts_own_frames_and_no_others(host):
     assert "\\x1b[2J" in [row[-1] for row in rows]
     file = host.folder / f"alerts.jsonl.evidence/{id_of(alert)}.rec"
     assert (file.stat().st_mode & 0o777, file.parent.stat().st_mode & 0o777) == (0o600, 0o700)
-    assert replay(host.model, file)[0][0]["message"] == alert["message"]
+    assert replay(host.model, file)[0][0]["event"]["reason"] == alert["event"]["reason"]
     assert "has no alert 77" in refusal("anrad", "evidence", host.config, 77)
     file.unlink()
     assert "were not kept" in refusal("anrad", "evidence", host.config, id_of(alert))

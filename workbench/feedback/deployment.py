@@ -100,7 +100,7 @@ class Deployment:
         return self.incidents.get(self.incidents[sequence].id, self.incidents[sequence])
 
     def evidence(self, incident: Incident) -> list[Path]:
-        """The first file is the alert's own. An upgrade may have more, of its repeats."""
+        """The first file is the alert's; any others are of its repeats."""
         files = recordings_in(evidence_folder(self.log))
         return [own for own in files if int(own.name.partition(".")[0]) == incident.id]
 

@@ -74,19 +74,30 @@ def _overlap(first: Incident, second: Incident) -> bool:
     return first.first_row <= second.last_row and second.first_row <= first.last_row
 
 
-def frames_of_upgrade(deployment: Deployment, incident: Incident) -> Iterator[Batch]:
+def frames_of_upgrade(
+    deployment: Deployment, incident: Incident, left_out: Sequence[Incident]
+) -> Iterator[Batch]:
     """Give all that the program's new file has done, but no launch: those alert by themselves."""
     evidence = deployment.needed_evidence(incident)
     files = {
-        own.process.binary for batch in deployment.batches(evidence) for own in batch.sightings
+        sighting.process.binary
+        for batch in deployment.batches(evidence)
+        for sighting in batch.sightings
     }
+    others = {
+        other.id: other
+        for other in deployment.incidents.values()
+        if other.is_upgrade and other.context == incident.context and other.id != incident.id
+    }
+    evidence += chain.from_iterable(map(deployment.evidence, others.values()))
     processes: set[int] = set()
 
     def keep(batch: Batch) -> Bool:
         for *_, process, _ in batch.sightings:
             if process.program == incident.context:
                 (processes.add if process.binary in files else processes.discard)(process.pid)
-        return np.isin(batch.owner, list(processes)) & in_contexts(batch, {incident.context})
+        is_new = np.isin(batch.owner, list(processes)) & in_contexts(batch, {incident.context})
+        return is_new & ~of_incidents(batch, left_out)
 
     for batch in filtered(
         deployment.batches([*evidence, *deployment.recent(incident.start)]), keep

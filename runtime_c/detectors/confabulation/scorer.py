@@ -10,7 +10,7 @@ from anrad.model_format.arrays import F64, U16, Array
 from anrad.model_format.detection import LOW, MEDIUM
 from anrad.model_format.detectors.confabulation import GATE, NAME, SIGNALS, networks_of
 from anrad.model_format.frames import Batch, is_calls
-from anrad.model_format.model import FIRST_VALUE, SCORE_ONE
+from anrad.model_format.model import FIRST_VALUE, SCORE_ONE, TABLE
 from anrad.model_format.system_calls import severity_of
 from anrad.runtime_c.alerting.alert import Evidence, Explanation
 from anrad.runtime_c.alerting.buckets import LASTING, evidence_of
@@ -100,9 +100,9 @@ class Scorer(DetectorScorer):
             is_rare = cause >= len(network.calls) or network.calls[cause] < usual_sightings(network)
             return evidence_of(overflow, NAME, name, severity_of(name, is_rare), explain)
         if cause:
-            return evidence_of(
-                overflow, NAME, self._model.features[cause - 1].name, MEDIUM, explain
-            )
+            # Other feeds' names are derived ones, such as a point of the compass.
+            severity = MEDIUM if self._model.reading.subject == TABLE else LOW
+            return evidence_of(overflow, NAME, self._model.features[cause - 1].name, severity, explain)
         if overflow["state"] != LASTING or slot not in self._columns:
             self._columns[slot] = next(iter(explain().causes), "")
         return evidence_of(overflow, NAME, self._columns[slot], LOW, explain)

@@ -45,6 +45,9 @@ class Scorer(DetectorScorer):
                 severity = self._rules[index].severity
                 yield evidence_of(overflow, NAME, self._causes[index], severity, explain)
 
+    def suspect(self, frame: int) -> str | None:
+        return next((self._causes[index] for index in self._outside(frame)), None)
+
     def amend(self, alert: Alert) -> Alert:
         if not (outside := self._outside(alert.frame)):
             return alert

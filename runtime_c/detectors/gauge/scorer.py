@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from anrad.model_format.arrays import F32, F64, U16, Array
-from anrad.model_format.detection import SEVERITIES
+from anrad.model_format.detection import LOW, SEVERITIES
 from anrad.model_format.detectors.gauge import NAME, SIGNALS, Gauges
 from anrad.model_format.frames import Batch
 from anrad.runtime_c.alerting.alert import Alert, Evidence, Explanation
@@ -42,12 +42,14 @@ class Scorer(DetectorScorer):
         self._levels, _, overflows = self._gauger.follow(frames, scores)
         return self._evidence(overflows)
 
+    def suspect(self, frame: int) -> str | None:
+        excess = self._excess(frame)
+        return self._names[excess.argmax()] if excess.max() > 1 else None
+
     def amend(self, alert: Alert) -> Alert:
-        gauges = self._gauges[self._frames.context[alert.frame]]
-        if not (np.abs(self._levels[alert.frame]) > gauges.limits).any():
+        if alert.severity != LOW or not self.suspect(alert.frame):
             return alert
-        loudest = int(self._excess(alert.frame).argmax())
-        reasons = self._reasons(alert.frame, loudest)
+        reasons = self._reasons(alert.frame, int(self._excess(alert.frame).argmax()))
         return alert.led_by(reasons, _causes(reasons), _severity(self._excess(alert.frame).max()))
 
     def close(self, streams: Sequence[int]) -> F64:

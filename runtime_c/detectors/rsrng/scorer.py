@@ -48,7 +48,8 @@ class Scorer(DetectorScorer):
             setup.model.thresholds_of(NAME, SIGNALS).reshape(-1, 2, 2), 2
         )
         self._worst = np.zeros(0)  # for each stream: the worst whole mix that it was part of
-        self._accused: dict[int, int] = {}  # each process's position when it last was
+        # For each process, its position when it last was accused, and the calls named since.
+        self._accused: dict[int, tuple[int, dict[str, str]]] = {}
 
     @property
     def may_be_late(self) -> bool:  # type: ignore[override]
@@ -106,11 +107,14 @@ class Scorer(DetectorScorer):
         reasons = mix_reasons(counts, mixing, accuser, self._names)
         causes = [column_name(symbol, self._names) for symbol in reasons] or ["the mix of calls"]
         severities = [severity_of(name, s >= len(mixing.calls) or not mixing.calls[s]) for s, name in zip(reasons, causes, strict=False)]
-        is_lasting = position - self._accused.get(process, -2 * _LULL_CALLS) <= _LULL_CALLS
-        self._accused[process], last_row = position, int(mix["last_row"])
+        before, leaders = self._accused.get(process, (-2 * _LULL_CALLS, {}))
+        is_lasting, last_row = position - before <= _LULL_CALLS, int(mix["last_row"])
+        if not (is_lasting and causes[0] in leaders):  # calls that rose together take turns to lead
+            leaders = dict.fromkeys(causes, causes[0]) | (leaders if is_lasting else {})
+        self._accused[process] = position, leaders
         return Evidence(
             NAME,
-            causes[0],
+            leaders[causes[0]],
             HIGH if is_attack else max(severities, key=SEVERITIES.index, default=LOW),
             frame=int(mix["frame"]) - start,
             slot=int(mix["stream"]),
