@@ -93,7 +93,9 @@ def threads_of(path):
 
 
 def by_stide(folder, most_false):
-    known, normal, *attacks = (threads_of(folder / name) for name in ["training", "test", *PAYLOADS])
+    known, normal, *attacks = (
+        threads_of(folder / name) for name in ["training", "test", *PAYLOADS]
+    )
     seen = peers.hashed_grams(known)
     worst = [max(peers.most_mismatches(seen, threads)) for threads in attacks]
     return best_on_traces(peers.most_mismatches(seen, normal), worst, most_false)

@@ -84,6 +84,7 @@ class Scorer:
         self._detectors = {name: scorer_of(name, self._setup) for name in chosen}
         self._context_of = {context.name: index for index, context in enumerate(model.contexts)}
         self._strangers: set[str] = set()
+        self._blames: dict[int, dict[tuple[str, str], str]] = {}  # by stream, for while they last
         self._frame_counts, self._alert_counts = np.zeros((2, 0), np.int64)
         self._pace, self._processes = pace_of(model), Processes()
         self.forget_incidents()
@@ -143,7 +144,11 @@ class Scorer:
             process = self._processes.at(batch, evidence.slot, evidence.frame)
             context = context_at(batch, evidence.frame) if evidence.frame >= 0 else evidence.context
             scope = self._scope(batch, evidence, context, process)
-            position = positions[evidence.frame] if evidence.frame >= 0 else self._frame_counts[evidence.slot]
+            position = (
+                positions[evidence.frame]
+                if evidence.frame >= 0
+                else self._frame_counts[evidence.slot]
+            )
             time = self.now + self._pace.frame_seconds * (evidence.frame + 1)
             placed = self._pace.placed(evidence, int(position), time)
             if incident := self.tracker.add(placed, scope, process):
@@ -154,11 +159,17 @@ class Scorer:
 
     def _blamed(self, evidence: Evidence) -> Evidence:
         """Faint evidence is put down to what another detector sees plainly in that frame."""
-        if evidence.severity != LOW or evidence.is_lasting:
+        if evidence.severity != LOW or self._pace.is_calls:
             return evidence
-        others = (part for name, part in self._detectors.items() if name != evidence.detector)
-        suspects = filter(None, (detector.suspect(evidence.frame) for detector in others))
-        return evidence._replace(cause=next(suspects, evidence.cause))
+        blames, key = (
+            self._blames.setdefault(evidence.slot, {}),
+            (evidence.detector, evidence.cause),
+        )
+        if not evidence.is_lasting:
+            others = (part for name, part in self._detectors.items() if name != evidence.detector)
+            suspects = filter(None, (detector.suspect(evidence.frame) for detector in others))
+            blames[key] = next(suspects, evidence.cause)
+        return evidence._replace(cause=blames.get(key, evidence.cause))
 
     def _scope(
         self, batch: Batch, evidence: Evidence, context: str, process: Process | None
@@ -204,6 +215,8 @@ class Scorer:
         if not streams:
             return Totals(self._frame_counts[:0], np.zeros(0), self._alert_counts[:0])
         self.tracker.end(streams)
+        for slot in streams if self._blames else ():
+            self._blames.pop(slot, None)
         slots = np.asarray(streams, np.intp)
         frames, alerts = self._frame_counts[slots], self._alert_counts[slots]
         self._frame_counts[slots] = self._alert_counts[slots] = 0

@@ -9,7 +9,6 @@ from anrad.model_format.arrays import Array, firsts
 from anrad.runtime_c.alerting.buckets import OVERFLOW
 
 CLEARANCE = 1.5
-_DEPTH = 2.0  # times below its floor that a threshold may sink, if the data can show the budget
 _PEAKS_AN_ALERT, _FEWEST_PEAKS, _MOST_PEAKS = 8, 32, 20_000
 
 
@@ -27,12 +26,12 @@ class Survey:
     """One detector's peaks in one context, as overflow records whose `context` is the block."""
 
     def __init__(
-        self, detector: str, context: int | None, signals: Sequence[Signal], most: int, depth: float
+        self, detector: str, context: int | None, signals: Sequence[Signal], most: int
     ) -> None:
         self.detector, self.context, self.signals, self._most = detector, context, signals, most
         self.is_counted = True
         # Peaks below these can move no threshold. They rise as higher ones are found.
-        self.bars = np.array([signal.floor / max(signal.clearance, depth) for signal in signals])
+        self.bars = np.array([signal.floor / signal.clearance for signal in signals])
         self._pieces: list[Array] = [np.zeros(0, OVERFLOW)]
 
     def add(self, peaks: Array) -> None:
@@ -67,7 +66,6 @@ class HeldOut:
 
     def survey(self, detector: str, context: int | None, signals: Sequence[Signal]) -> Survey:
         """With no `context`, the thresholds serve all."""
-        depth = _DEPTH if self.allowed else 1
-        self.surveys.append(survey := Survey(detector, context, signals, self.most_peaks, depth))
+        self.surveys.append(survey := Survey(detector, context, signals, self.most_peaks))
         survey.is_counted = context != 0 or self._counts_general
         return survey

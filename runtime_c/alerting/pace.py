@@ -21,7 +21,10 @@ class Pace(NamedTuple):
         evidence = evidence._replace(position=position + later)
         if math.isfinite(evidence.first_time + evidence.last_time):
             return evidence
-        span, last = self.frame_seconds * (evidence.last_row - evidence.first_row), evidence.last_time
+        span, last = (
+            self.frame_seconds * (evidence.last_row - evidence.first_row),
+            evidence.last_time,
+        )
         last = last if math.isfinite(last) else time + span * later / max(evidence.frames, 1)
         return evidence._replace(first_time=last - span, last_time=last)
 

@@ -90,7 +90,9 @@ class Tracker:
         is_heard_of = known and evidence.is_lasting
         fellow = None if is_heard_of else self._arrived_with(evidence, trail, process, known)
         if known and _covers(known, evidence) and not evidence.has_escalated:
-            lull = evidence.position - evidence.frames - trail.positions.get(known.number, -math.inf)
+            lull = (
+                evidence.position - evidence.frames - trail.positions.get(known.number, -math.inf)
+            )
             self._note(known, evidence, trail)
             if fellow or evidence.is_lasting or lull <= _QUIET_FRAMES:
                 return None

@@ -130,7 +130,10 @@ def test_an_alias_names_a_path_that_carries_a_version(replay, tmp_path):
 
 def test_a_live_agent_folds_repeats_though_the_frames_clock_is_hours_behind(model, log):
     config, behind = Config(alerts=str(log)), time.time() - 3 * 3600
-    with closing(Journal(config)) as journal, closing(Alerting(load(model), journal, config)) as agent:
+    with (
+        closing(Journal(config)) as journal,
+        closing(Alerting(load(model), journal, config)) as agent,
+    ):
         for n in range(20):
             agent.take(process_batch(WORK + INTRUSION, pid=n + 2, time=behind + n))
             agent.tick()

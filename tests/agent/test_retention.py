@@ -145,7 +145,9 @@ def test_the_rolling_recording_stays_bounded_and_each_file_knows_its_processes(s
 
 def test_evidence_stays_bounded_and_a_failure_to_keep_it_stops_nothing(service_file, log, tmp_path):
     work = service_calls(30)
-    batches = [process_batch([*work, *INTRUSION, *[f"odd{n}"] * 9], pid=n + 2, user=n) for n in range(12)]
+    batches = [
+        process_batch([*work, *INTRUSION, *[f"odd{n}"] * 9], pid=n + 2, user=n) for n in range(12)
+    ]
     (tmp_path / "agent.toml").write_text('evidence_size = "16K"')
     replay = (
         "anrad-agent",

@@ -13,7 +13,11 @@ from support.models import delay
 
 
 def frames_to_alert(calls):
-    return delay(compile_arrays({"call": calls}, ).model)
+    return delay(
+        compile_arrays(
+            {"call": calls},
+        ).model
+    )
 
 
 def with_bursts(requests, seed):
@@ -87,7 +91,9 @@ def test_a_runtimes_housekeeping_never_alerts_however_unfamiliar(service_model):
     assert not Detector(service_model).score({"call": calls}).alerts
 
 
-@pytest.mark.parametrize(("rounds", "counted", "alerts"), [([], 0, 1), ([3], 1, 1), (range(20), 0, 0)])
+@pytest.mark.parametrize(
+    ("rounds", "counted", "alerts"), [([], 0, 1), ([3], 1, 1), (range(20), 0, 0)]
+)
 def test_launches_that_were_new_when_held_out_are_counted(tmp_path, rounds, counted, alerts):
     """A parent that starts something new all the time is not judged by what it starts."""
 

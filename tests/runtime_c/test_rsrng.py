@@ -112,7 +112,10 @@ def test_given_attacks_do_not_blind_the_verdict_to_other_kinds(supervised):
         Detector(supervised, detector=own).score(data, stream=stream)
         for own in ("combined", "rsrng")
     )
-    assert [alert.stream.name for alert in combined.alerts if alert.kind is Kind.ANOMALY] == ["0", "1"]
+    assert [alert.stream.name for alert in combined.alerts if alert.kind is Kind.ANOMALY] == [
+        "0",
+        "1",
+    ]
     assert {alert.stream.name for alert in combined.alerts} == {"0", "1"}
     assert rsrng.alerts[0].stream.name == "0"
     for scores in combined, rsrng:

@@ -76,9 +76,13 @@ def test_can(can_model, tmp_path):
     """One id is replayed all the while, and later its frames get too short."""
     frames = can_frames(30, seed=1)
     frames += [(time + 0.001, name, data) for time, name, data in frames if name == 0x2A0][100:]
-    frames = [(t, name, data[:2] if name == 0x2A0 and t > 1020 else data) for t, name, data in frames]
+    frames = [
+        (t, name, data[:2] if name == 0x2A0 and t > 1020 else data) for t, name, data in frames
+    ]
     (tmp_path / "log").write_text(candump_text(frames))
-    alerts = [a for a in first_records(can_model, tmp_path / "log") if a["anrad"]["stream"] == "0x2A0"]
+    alerts = [
+        a for a in first_records(can_model, tmp_path / "log") if a["anrad"]["stream"] == "0x2A0"
+    ]
     assert "interval" in alerts[0]["anrad"]["causes"]
     assert ["length" in alert["anrad"]["causes"] for alert in alerts] == [False, True]
 

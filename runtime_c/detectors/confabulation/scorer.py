@@ -102,7 +102,9 @@ class Scorer(DetectorScorer):
         if cause:
             # Other feeds' names are derived ones, such as a point of the compass.
             severity = MEDIUM if self._model.reading.subject == TABLE else LOW
-            return evidence_of(overflow, NAME, self._model.features[cause - 1].name, severity, explain)
+            return evidence_of(
+                overflow, NAME, self._model.features[cause - 1].name, severity, explain
+            )
         if overflow["state"] != LASTING or slot not in self._columns:
             self._columns[slot] = next(iter(explain().causes), "")
         return evidence_of(overflow, NAME, self._columns[slot], LOW, explain)

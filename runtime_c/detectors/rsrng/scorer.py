@@ -106,7 +106,10 @@ class Scorer(DetectorScorer):
         accuser = mixing.attacks if is_attack and mixing.attacks else mixing.shares
         reasons = mix_reasons(counts, mixing, accuser, self._names)
         causes = [column_name(symbol, self._names) for symbol in reasons] or ["the mix of calls"]
-        severities = [severity_of(name, s >= len(mixing.calls) or not mixing.calls[s]) for s, name in zip(reasons, causes, strict=False)]
+        severities = [
+            severity_of(name, s >= len(mixing.calls) or not mixing.calls[s])
+            for s, name in zip(reasons, causes, strict=False)
+        ]
         before, leaders = self._accused.get(process, (-2 * _LULL_CALLS, {}))
         is_lasting, last_row = position - before <= _LULL_CALLS, int(mix["last_row"])
         if not (is_lasting and causes[0] in leaders):  # calls that rose together take turns to lead
