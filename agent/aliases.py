@@ -20,7 +20,7 @@ class Aliases:
     def apply(self, batch: Batch) -> Batch:
         if not self._patterns:
             return batch
-        context = batch.context._replace(names=[self._name(own) for own in batch.context.names])
+        context = batch.context._replace(names=[self._name(name) for name in batch.context.names])
         return batch._replace(context=context, sightings=list(map(self._renamed, batch.sightings)))
 
     def _renamed(self, sighting: Sighting) -> Sighting:

@@ -34,9 +34,9 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, module: str, summary: str, epilog: str | None = None) -> Any:
-        own = commands.add_parser(name, help=summary, description=summary, epilog=epilog)
-        own.set_defaults(entry=(module, name))
-        return own.add_argument
+        command = commands.add_parser(name, help=summary, description=summary, epilog=epilog)
+        command.set_defaults(entry=(module, name))
+        return command.add_argument
 
     add = command("record", "commands", "record normal behaviour to learn from", _COMMAND_HELP)
     add("-o", "--output", dest="recording", metavar="FILE", help="a recording to start or continue")

@@ -71,7 +71,7 @@ class Config:
 def configure(options: argparse.Namespace) -> Config:
     """A flag replaces the file's setting of the same name."""
     config = read_config(options.config) if options.config else Config()
-    for name in (own.name for own in fields(Config)):
+    for name in (setting.name for setting in fields(Config)):
         if (value := getattr(options, name, None)) is not None:
             setattr(config, name, _converted(name, value, name.replace("_", " ")))
     return config
@@ -85,7 +85,7 @@ def read_config(path: str) -> Config:
         raise AnradError(f"{path}: not UTF-8; save the file as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
         raise AnradError(f"{path}: not valid TOML: {error}") from error
-    config, known = Config(), [own.name for own in fields(Config)]
+    config, known = Config(), [field.name for field in fields(Config)]
     for name, value in settings.items():
         if name not in known:
             import difflib
@@ -97,7 +97,10 @@ def read_config(path: str) -> Config:
         if name in _PATHS and value:
             value = _beside(path, value)
         elif name == "feeds":
-            value = [own if own == "-" or "://" in own else _beside(path, own) for own in value]
+            value = [
+                address if address == "-" or "://" in address else _beside(path, address)
+                for address in value
+            ]
         setattr(config, name, value)
     if misplaced := [name for name in config.aliases if name in known]:
         raise AnradError(f"{path}: {misplaced[0]} stands under [aliases]; move it above that line")
@@ -137,7 +140,7 @@ def _converted(name: str, value: Any, place: str) -> Any:
             return value
     elif type(value) is type(default) and value in _RANGES.get(name, [value]):
         return value
-    kinds = {own: f"a number from {span[0]} to {span[-1]}" for own, span in _RANGES.items()}
+    kinds = {setting: f"a number from {span[0]} to {span[-1]}" for setting, span in _RANGES.items()}
     kinds["pids"] = "a list of numbers"
     shapes = {"list": "a list of quoted names", "dict": "a table of quoted paths", "str": "quoted"}
     raise AnradError(f"{place}: should be {kinds.get(name) or shapes[type(default).__name__]}")

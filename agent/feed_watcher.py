@@ -72,4 +72,4 @@ class FeedWatcher(Watcher[RowGroup]):
 
     def _health(self) -> Health:
         totals = dict(self._rows.job.troubles.totals)
-        return super()._health()._replace(troubles={own.name: n for own, n in totals.items()})
+        return super()._health()._replace(troubles={cause.name: n for cause, n in totals.items()})

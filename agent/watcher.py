@@ -205,8 +205,10 @@ class Watcher(ABC, Generic[Piece]):
             not journal.has_failed,
             journal.unlogged,
             {
-                own.url: Sink(own.is_up, journal.sequence - own.delivered, own.undelivered)
-                for own in journal.forwarders
+                forwarder.url: Sink(
+                    forwarder.is_up, journal.sequence - forwarder.delivered, forwarder.undelivered
+                )
+                for forwarder in journal.forwarders
             },
             {},
             self._alerting.open_incidents(),

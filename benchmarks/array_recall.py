@@ -16,8 +16,8 @@ class ArrayRecall:
     def __init__(self, model, xp):
         (network,) = networks_of(model)
         self._xp, self._counts = xp, symbol_counts(model.features, network.edges)
-        self._lexicons = [self._uploaded(own) for own in network.lexicons]
-        self._step = MOST_CELLS // max(len(own.keys) + 1 for own in network.lexicons)
+        self._lexicons = [self._uploaded(lexicon) for lexicon in network.lexicons]
+        self._step = MOST_CELLS // max(len(lexicon.keys) + 1 for lexicon in network.lexicons)
 
     def _uploaded(self, lexicon):
         """The last symbol stands for an unseen one, and is never excited."""

@@ -18,7 +18,7 @@ def can(folder, model):
         forged = np.flatnonzero(np.loadtxt(labels)) + 1 if labels.exists() else []
         lines = log.read_text().splitlines()
         ids = {"0x" + lines[row - 1].split()[2][:3] for row in forged}
-        true = [alert for alert in alerts if any(own in alert["message"] for own in ids)]
+        true = [alert for alert in alerts if any(can_id in alert["message"] for can_id in ids)]
         print(
             f"{log.stem}: {len(true)} alerts name an attacked id, {len(alerts) - len(true)} another"
         )

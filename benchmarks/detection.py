@@ -42,19 +42,19 @@ def frames_of(path, model):
     for batch in StoredFeed.for_model([str(path)], model, None, lambda _: None):
         columns = []
         for feature in model.features:
-            own = batch.columns[feature.name]
-            if isinstance(own, Labels):
-                names = np.array([*own.names, ""])[own.codes]
+            column = batch.columns[feature.name]
+            if isinstance(column, Labels):
+                names = np.array([*column.names, ""])[column.codes]
                 columns += [names == name for name in feature.vocabulary[:MOST_NAMES]]
             else:
-                columns.append(np.nan_to_num(own))
+                columns.append(np.nan_to_num(column))
         pieces.append([np.column_stack(columns).astype(float), batch.stream, batch.row])
     return map(np.concatenate, zip(*pieces, strict=True))
 
 
 def peer_scores(case, model):
     if case.test.is_dir():
-        normal, attacks = (read_traces(case.test / own) for own in ("normal", "attack"))
+        normal, attacks = (read_traces(case.test / kind) for kind in ("normal", "attack"))
         labels = [0] * len(normal) + [1] * len(attacks)
         return labels, peers.on_traces(read_traces(case.training), normal + attacks)
     known, known_streams, _ = frames_of(case.training, model)
@@ -75,7 +75,7 @@ def compare(name, cases, measure, model):
     print(f"{name}: {measure}, the mean of {len(cases)}")
     for peer, values in figures.items():
         means = np.mean(values, axis=0)
-        variants = f"   of {', '.join(f'{own:.3f}' for own in means)}" * (len(means) > 1)
+        variants = f"   of {', '.join(f'{mean:.3f}' for mean in means)}" * (len(means) > 1)
         print(f"  {peer:24}{means.max():.3f}{variants}")
 
 

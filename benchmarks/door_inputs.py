@@ -75,17 +75,19 @@ def write_recording(path, count, seed, programs=1):
     codes, names = calls(count, seed).astype(np.int32), [f"/bin/p{n}" for n in range(programs)]
     with closing(RecordingWriter(str(path), 1 << 40)) as writer:
         for pid, start in enumerate(range(0, count, 4000), 1):
-            own, program = Labels(codes[start : start + 4000], CALLS), pid % programs
-            run = Run(len(own.codes), 0, 0, pid, 1, START + pid, False)
+            piece, program = Labels(codes[start : start + 4000], CALLS), pid % programs
+            run = Run(len(piece.codes), 0, 0, pid, 1, START + pid, False)
             seen = Sighting(0, 0, Process(names[program], "/sbin/init", pid, 1), True)
             writer.add(
-                batch_of_runs([run], own, [names[program]], [seen], [Stream("", str(pid))], [0])
+                batch_of_runs([run], piece, [names[program]], [seen], [Stream("", str(pid))], [0])
             )
 
 
 def nmea(count, seed):
     for _, second, *place, speed in rows_of(reports(count, seed, 1)):
-        north, east = (f"{int(own):0{2 + i}}{own % 1 * 60:08.5f}" for i, own in enumerate(place))
+        north, east = (
+            f"{int(angle):0{2 + i}}{angle % 1 * 60:08.5f}" for i, angle in enumerate(place)
+        )
         moment = datetime.fromtimestamp(second, UTC)
         body = f"GPRMC,{moment:%H%M%S},A,{north},N,{east},E,{speed * 1.944:.2f},,{moment:%d%m%y},,"
         yield f"${body}*{reduce(xor, body.encode()):02X}\n"
@@ -111,9 +113,13 @@ def write_gtfs(path, count, seed):
     feed = FeedMessage()
     feed.header.gtfs_realtime_version = "2.0"
     for vehicle, second, north, east, speed in rows_of(reports(count, seed)):
-        own = feed.entity.add(id="e").vehicle
-        own.vehicle.id, own.timestamp = str(vehicle), second
-        own.position.latitude, own.position.longitude, own.position.speed = north, east, speed
+        vehicle_position = feed.entity.add(id="e").vehicle
+        vehicle_position.vehicle.id, vehicle_position.timestamp = str(vehicle), second
+        (
+            vehicle_position.position.latitude,
+            vehicle_position.position.longitude,
+            vehicle_position.position.speed,
+        ) = north, east, speed
     path.write_bytes(feed.SerializeToString())
 
 
@@ -141,19 +147,22 @@ def write_pcap(path, count, seed):
 
 # For each feed, its usual number of rows and its writer.
 FEEDS = {
-    "trace": (500_000, lines(lambda *given: (f"{CALLS[own]} " for own in calls(*given).tolist()))),
-    "pid-call": (500_000, lines(lambda *given: (f"7 {own}\n" for own in calls(*given).tolist()))),
+    "trace": (
+        500_000,
+        lines(lambda *given: (f"{CALLS[call]} " for call in calls(*given).tolist())),
+    ),
+    "pid-call": (500_000, lines(lambda *given: (f"7 {call}\n" for call in calls(*given).tolist()))),
     "strace": (
         100_000,
         lines(
-            lambda *given: (f'7 {CALLS[own]}(3, "a", 1) = 0\n' for own in calls(*given).tolist())
+            lambda *given: (f'7 {CALLS[call]}(3, "a", 1) = 0\n' for call in calls(*given).tolist())
         ),
     ),
     "recording": (500_000, write_recording),
     "csv": (50_000, lambda path, *given: csv.write_csv(measurements(*given), path)),
     "jsonl": (
         50_000,
-        lines(lambda *given: (json.dumps(own) + "\n" for own in measurements(*given).to_pylist())),
+        lines(lambda *given: (json.dumps(row) + "\n" for row in measurements(*given).to_pylist())),
     ),
     "parquet": (50_000, lambda path, *given: parquet.write_table(measurements(*given), path)),
     "vehicles": (50_000, lambda path, *given: csv.write_csv(reports(*given), path)),
@@ -165,7 +174,7 @@ FEEDS = {
         50_000,
         lines(
             lambda *given: (
-                f"({t:.6f}) can0 {n:03X}#{own.hex()}\n" for t, n, own in can_frames(*given)
+                f"({t:.6f}) can0 {n:03X}#{payload.hex()}\n" for t, n, payload in can_frames(*given)
             )
         ),
     ),

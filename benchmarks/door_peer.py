@@ -32,15 +32,20 @@ def arrow(feed, path):
     else:
         from pyarrow.csv import read_csv as read_table
     columns = read_table(path).columns
-    return np.column_stack([own.to_numpy() for own in columns if str(own.type) == "double"])
+    return np.column_stack(
+        [column.to_numpy() for column in columns if str(column.type) == "double"]
+    )
 
 
 def sumo(path):
     from xml.parsers.expat import ParserCreate
 
     rows, parser = [], ParserCreate()
-    parser.StartElementHandler = lambda tag, own: (
-        tag == "vehicle" and rows.append((float(own["x"]), float(own["y"]), float(own["speed"])))
+    parser.StartElementHandler = lambda tag, attributes: (
+        tag == "vehicle"
+        and rows.append(
+            (float(attributes["x"]), float(attributes["y"]), float(attributes["speed"]))
+        )
     )
     parser.Parse(path.read_bytes())
     return rows
@@ -49,30 +54,35 @@ def sumo(path):
 def gtfs(path):
     from google.transit.gtfs_realtime_pb2 import FeedMessage
 
-    places = (own.vehicle.position for own in FeedMessage.FromString(path.read_bytes()).entity)
-    return [(own.latitude, own.longitude, own.speed) for own in places]
+    places = (
+        entity.vehicle.position for entity in FeedMessage.FromString(path.read_bytes()).entity
+    )
+    return [(place.latitude, place.longitude, place.speed) for place in places]
 
 
 def nmea(path):
     import pynmea2
 
     fixes = map(pynmea2.parse, path.read_text().splitlines())
-    return [(own.latitude, own.longitude, own.spd_over_grnd) for own in fixes]
+    return [(fix.latitude, fix.longitude, fix.spd_over_grnd) for fix in fixes]
 
 
 def can_frames(feed, path):
     import can
 
     reader = can.CanutilsLogReader if feed == "candump" else can.BLFReader
-    return [(own.arbitration_id, *own.data) for own in reader(path)]
+    return [(message.arbitration_id, *message.data) for message in reader(path)]
 
 
 def pcap(path):
     import dpkt
 
     with open(path, "rb") as file:
-        packets = (dpkt.ethernet.Ethernet(own).data for _, own in dpkt.pcap.Reader(file))
-        return [(own.len, own.data.sport, own.data.dport, own.data.flags) for own in packets]
+        packets = (dpkt.ethernet.Ethernet(packet).data for _, packet in dpkt.pcap.Reader(file))
+        return [
+            (packet.len, packet.data.sport, packet.data.dport, packet.data.flags)
+            for packet in packets
+        ]
 
 
 def rows_in(feed, path):

@@ -47,8 +47,8 @@ def doors(title, feed, counts, write, options, scratch):
     peer_feed, model, forest = feed, scratch / "model", None
     usual, ending = counts[len(counts) // 2], ".blf" * (feed == "can-log")
     found = {}
-    for count in sorted(counts, key=lambda own: own != usual):
-        normal, later = peer_files = [scratch / f"{own}-{count}{ending}" for own in "ab"]
+    for count in sorted(counts, key=lambda rows: rows != usual):
+        normal, later = peer_files = [scratch / f"{letter}-{count}{ending}" for letter in "ab"]
         for seed, path in enumerate(peer_files, 1):
             write(path, count, seed)
         if feed == "recording":  # the peer gets the same calls as text
@@ -66,13 +66,13 @@ def doors(title, feed, counts, write, options, scratch):
         cells.append((best(*agent, "--replay", later), score))
         if feed not in NEVER_PIPED:
             cells.append((best(*agent, "--feed", "-", stdin=later), score))
-        found[count] = np.array([own for own, _ in cells])
-        own = [f"{s:6.2f} {size / 1e6:4.0f} {peer[0] / s:5.1f}x" for (s, size), peer in cells]
+        found[count] = np.array([cost for cost, _ in cells])
+        printed = [f"{s:6.2f} {size / 1e6:4.0f} {peer[0] / s:5.1f}x" for (s, size), peer in cells]
         peers = [f"{s:6.2f} {size / 1e6:4.0f}" for s, size in (fit, score)]
         print(
             f"{title:17}{count:>10,}",
-            *own,
-            *[" " * 18] * (4 - len(own)),
+            *printed,
+            *[" " * 18] * (4 - len(printed)),
             *peers,
             sep=" |",
             flush=True,
@@ -90,7 +90,7 @@ def api(scratch):
             if make is calls:
                 return {"call": make(count, seed)}, np.array(windows(make(count, seed).tolist()))
             rows = np.array(make(count, seed))
-            return {f"x{index}": own for index, own in enumerate(rows.T)}, rows
+            return {f"x{index}": column for index, column in enumerate(rows.T)}, rows
 
         normal, known = both(usual, 1)
         stored = compile_arrays(normal, categorical=["call"] * (make is calls))
@@ -100,11 +100,15 @@ def api(scratch):
         forest = tl2cgen.Predictor(library)
         for count in TINY, usual, 10 * usual:
             data, rows = both(count, 2)
-            own = best_seconds(lambda d, data=data: d.score(data), lambda s=stored: Detector(s), 3)
+            taken = best_seconds(
+                lambda d, data=data: d.score(data), lambda s=stored: Detector(s), 3
+            )
             peer = best_seconds(
                 lambda _, f=forest, r=rows: f.predict(tl2cgen.DMatrix(r)), repeats=3
             )
-            print(f"score, {title}, {count:,}: {own / count * 1e9:.0f} ns a row, {peer / own:.1f}x")
+            print(
+                f"score, {title}, {count:,}: {taken / count * 1e9:.0f} ns a row, {peer / taken:.1f}x"
+            )
         one_at_a_time(title, stored, library, known, *both(SINGLE_FRAMES, 2))
 
 
@@ -113,22 +117,22 @@ def one_at_a_time(title, stored, library, known, data, rows):
     for row in known[:500].tolist():
         trees.learn_one(dict(enumerate(row)))
     frames = [
-        dict(zip(data, own, strict=True)) for own in np.column_stack([*data.values()]).tolist()
+        dict(zip(data, row, strict=True)) for row in np.column_stack([*data.values()]).tolist()
     ]
-    numbered, lone = [dict(enumerate(own)) for own in rows.tolist()], list(rows[:, None])
-    own = best_seconds(lambda d: list(map(d.score_one, frames)), lambda: Detector(stored), 3)
+    numbered, lone = [dict(enumerate(row)) for row in rows.tolist()], list(rows[:, None])
+    taken = best_seconds(lambda d: list(map(d.score_one, frames)), lambda: Detector(stored), 3)
     peer = min(
         best_seconds(lambda _: list(map(trees.score_one, numbered)), repeats=3),
         best_seconds(lambda _: [forest.predict(tl2cgen.DMatrix(row)) for row in lone], repeats=3),
     )
-    print(f"score_one, {title}: {own / len(frames) * 1e6:.1f} us a row, {peer / own:.1f}x")
+    print(f"score_one, {title}: {taken / len(frames) * 1e6:.1f} us a row, {peer / taken:.1f}x")
 
 
 def main(names):
     warnings.simplefilter("ignore")
     compile_bytecode()
     titles = "compile", "score", "replay", "live"
-    print(" " * 27, *(f"{own:^18}" for own in titles), " peer's fit", "and score", sep=" |")
+    print(" " * 27, *(f"{title:^18}" for title in titles), " peer's fit", "and score", sep=" |")
     for name in names or [*FEEDS, *SHAPES, "api", "help"]:
         with tempfile.TemporaryDirectory() as temporary:
             if name in FEEDS:

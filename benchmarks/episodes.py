@@ -20,21 +20,21 @@ def main(folder, model):
     normal = files_in(folder / "train")
     first, *episodes = np.array_split(np.random.default_rng(0).permutation(normal), 11)
     runs = sorted((folder / "test/attack").iterdir())
-    given = [own for own in runs if own.name[-1] in "12"]
-    tested = folder / "test/normal", [own for own in runs if own not in given]
+    given = [run for run in runs if run.name[-1] in "12"]
+    tested = folder / "test/normal", [run for run in runs if run not in given]
     for title, start in ("contaminated", [*first, *given]), ("clean", first):
         print(f"{title} start; ROC AUC of {', '.join(DETECTORS)}")
         run("anrad-compile", *start, "-o", model)
         for number, episode in enumerate([None, *episodes]):
             if number:
                 run("anrad-compile", *episode, "--update", model, "-o", model)
-            areas = (area(model, tested[0], tested[1], own) for own in DETECTORS)
-            print(f"  {number:2}", *(f"{own:.3f}" for own in areas), flush=True)
+            areas = (area(model, tested[0], tested[1], detector) for detector in DETECTORS)
+            print(f"  {number:2}", *(f"{area:.3f}" for area in areas), flush=True)
 
 
 def growth(folder):
     """Each episode is ten traces with one call in twenty changed, so that there is always news."""
-    traces = [np.array(own) for own in read_traces(folder / "train")]
+    traces = [np.array(trace) for trace in read_traces(folder / "train")]
     random, stored = np.random.default_rng(0), None
     for number in range(1001):
         chosen = [traces[index] for index in random.integers(len(traces), size=10)]
@@ -52,7 +52,9 @@ def growth(folder):
 
 
 def area(model, normal, attacks, detector):
-    streams = (scored_streams(model, *own, "--detector", detector) for own in ([normal], attacks))
+    streams = (
+        scored_streams(model, *paths, "--detector", detector) for paths in ([normal], attacks)
+    )
     return auc(*([float(row["score"]) for row in rows] for rows in streams))
 
 

@@ -25,14 +25,14 @@ VEHICLES, LANES, LANE_METRES = 50_000, 250, 10_000
 
 def motorways(seconds, seed):
     """Lanes 30 m apart, with a vehicle every 50 m, each reporting once a second."""
-    random, own = np.random.default_rng(seed), np.arange(VEHICLES)
-    lane, speed = own % LANES, 20 + own % LANES % 7
-    start = own // LANES * LANE_METRES * LANES / VEHICLES + random.uniform(0, 20, VEHICLES)
+    random, numbers = np.random.default_rng(seed), np.arange(VEHICLES)
+    lane, speed = numbers % LANES, 20 + numbers % LANES % 7
+    start = numbers // LANES * LANE_METRES * LANES / VEHICLES + random.uniform(0, 20, VEHICLES)
     time = np.arange(seconds)[:, None]
     north = (start + speed * time) % LANE_METRES
     east = 30 * lane + random.normal(0, 0.3, north.shape)
     columns = {
-        "vehicle_id": np.tile([f"v{number}" for number in own], seconds),
+        "vehicle_id": np.tile([f"v{number}" for number in numbers], seconds),
         "timestamp": np.repeat(1_800_000_000 + time, VEHICLES),
         "latitude": (52 + north.ravel() / 111_195).round(7),
         "longitude": (13 + east.ravel() / 68_460).round(7),
@@ -99,7 +99,7 @@ def smd(folder, scratch):
         )
         columns = dict(zip(names, rows[1].T, strict=True))
         seconds = best_seconds(
-            lambda d, own=columns: d.score(own), lambda own=stored: Detector(own)
+            lambda d, given=columns: d.score(given), lambda model_file=stored: Detector(model_file)
         )
         report("Detector.score", seconds, len(rows[1]), forest)
 

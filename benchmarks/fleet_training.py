@@ -42,7 +42,7 @@ def record_host(path, traces, random):
 
 
 def main(data):
-    traces = [np.array(own, np.int32) for own in read_traces(data / "adfa-ld/train")]
+    traces = [np.array(trace, np.int32) for trace in read_traces(data / "adfa-ld/train")]
     random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, f"{host:02}.rec") for host in range(50)]

@@ -45,7 +45,7 @@ def generated(columns):
 def smd(data):
     machine = min((data / "smd").iterdir())
     files = machine / "train.csv", machine / "test.csv"
-    return [np.loadtxt(own, delimiter=",", skiprows=1, usecols=range(38)) for own in files]
+    return [np.loadtxt(file, delimiter=",", skiprows=1, usecols=range(38)) for file in files]
 
 
 def prepared(training, test, settings):
@@ -75,11 +75,11 @@ def seconds(recall, windows, network, size):
 
 def measured(model, *frames):
     gpu, core = CudaRecall(model, sys.exit), Recall(model, 1)
-    own = seconds(gpu, *frames, FRAMES)
+    gpu_seconds = seconds(gpu, *frames, FRAMES)
     figures = {
         "device": gpu.gpu.name,
         "features, lexicons": f"{len(model.features)}, {len(networks_of(model)[0].lexicons)}",
-        "ns a frame": f"{own / FRAMES * 1e9:.1f}",
+        "ns a frame": f"{gpu_seconds / FRAMES * 1e9:.1f}",
     }
     peers = {
         "one core (aim: 20x)": core,
@@ -92,7 +92,7 @@ def measured(model, *frames):
     for name, peer in peers.items():
         if not np.array_equal(peer.score(*frames), gpu.score(*frames)):
             sys.exit(f"the scores differ from those of {name}")
-        figures[name] = f"{seconds(peer, *frames, FRAMES) / own:.3g}x"
+        figures[name] = f"{seconds(peer, *frames, FRAMES) / gpu_seconds:.3g}x"
     figures.setdefault("CuPy (aim: 2x)", "not installed")
     figures["one frame (aim: 50 us)"] = f"{seconds(gpu, *frames, 1) * 1e6:.1f} us"
     figures["beats one core from"] = "never"
@@ -125,7 +125,7 @@ def main(data):
     cases = {"DARPA's size": (*generated(21), PAPER_SIZE)}
     cases["SMD" if data else "SMD's size"] = (*(smd(data) if data else generated(38)), DEFAULT)
     columns, checks = [measured(*prepared(*case)) for case in cases.values()], verdicts()
-    rows = [("", *cases), *((name, *(own[name] for own in columns)) for name in columns[0])]
+    rows = [("", *cases), *((name, *(column[name] for column in columns)) for name in columns[0])]
     for name, *cells in [*rows, *checks.items()]:
         print(f"{name:30}" + "".join(f"{cell:26}" for cell in cells))
     return set(checks.values()) != {"passed"}

@@ -21,11 +21,11 @@ def traces(name):
 
 def unm(data, scratch):
     """Every second distinct normal trace trains."""
-    normal, abnormal = (distinct_unm(data / "unm" / own) for own in ("normal", "intrusion"))
+    normal, abnormal = (distinct_unm(data / "unm" / kind) for kind in ("normal", "intrusion"))
     kinds = {"train": normal[::2], "test/normal": normal[1::2]}
-    for folder, own in (kinds | {"test/attack": sorted(set(abnormal) - set(normal))}).items():
+    for folder, members in (kinds | {"test/attack": sorted(set(abnormal) - set(normal))}).items():
         (scratch / folder).mkdir(parents=True)
-        for number, trace in enumerate(own):
+        for number, trace in enumerate(members):
             (scratch / folder / f"{number:03}").write_text(" ".join(map(str, trace)))
     return [Case(scratch / "train", scratch / "test")]
 
@@ -36,8 +36,8 @@ def distinct_unm(folder):
 
 def smd(data, _scratch):
     return [
-        Case(own / "train.csv", own / "test.csv", "label")
-        for own in sorted((data / "smd").iterdir())
+        Case(path / "train.csv", path / "test.csv", "label")
+        for path in sorted((data / "smd").iterdir())
     ]
 
 
@@ -46,8 +46,8 @@ def skab(data, scratch):
     for number, path in enumerate(sorted(data.glob("skab/[ov]*/*.csv"))):
         header, *rows = path.read_text().splitlines(keepends=True)
         files = scratch / f"{number}-train.csv", scratch / f"{number}-test.csv"
-        for file, own in zip(files, (rows[:400], rows[400:]), strict=True):
-            file.write_text(header + "".join(own))
+        for file, lines in zip(files, (rows[:400], rows[400:]), strict=True):
+            file.write_text(header + "".join(lines))
         cases.append(Case(*files, "anomaly", ("anomaly", "changepoint")))
     return cases
 
@@ -62,7 +62,7 @@ def can(data, scratch):
         (scratch / path.name).write_text(
             "".join(path.read_text().splitlines(keepends=True)[:20_000])
         )
-    logs = sorted(own.with_suffix(".log") for own in scratch.glob("*.labels"))
+    logs = sorted(path.with_suffix(".log") for path in scratch.glob("*.labels"))
     return [Case(data / "can/train.log", log) for log in logs]
 
 
@@ -70,9 +70,9 @@ def darpa_kinds(folder):
     """Yield each packet, with the attack that the list gives for its connection or None."""
     listed = [line.split() for line in (folder / "tcpdump.list").read_text().splitlines()[1:]]
     attacks = {
-        frozenset([(own[7], int(own[5])), (own[8], int(own[6]))]): own[10]
-        for own in listed
-        if own[9] == "1"
+        frozenset([(fields[7], int(fields[5])), (fields[8], int(fields[6]))]): fields[10]
+        for fields in listed
+        if fields[9] == "1"
     }
     with open(folder / "sample_data01.tcpdump", "rb") as file:
         for time, data in dpkt.pcap.Reader(file):
@@ -88,10 +88,10 @@ def darpa(data, scratch):
     """The first half trains, less its attacks, and the second is tested."""
     packets = list(darpa_kinds(data / "darpa-1998"))
     first, second = packets[: len(packets) // 2], packets[len(packets) // 2 :]
-    for name, own in ("train.pcap", [p for p in first if not p[2]]), ("test.pcap", second):
+    for name, half in ("train.pcap", [p for p in first if not p[2]]), ("test.pcap", second):
         with open(scratch / name, "wb") as file:
-            dpkt.pcap.Writer(file).writepkts([(time, data) for time, data, _ in own])
-    (scratch / "test.labels").write_text("".join(f"{int(bool(own[2]))}\n" for own in second))
+            dpkt.pcap.Writer(file).writepkts([(time, data) for time, data, _ in half])
+    (scratch / "test.labels").write_text("".join(f"{int(bool(packet[2]))}\n" for packet in second))
     return [Case(scratch / "train.pcap", scratch / "test.pcap")]
 
 

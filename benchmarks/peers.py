@@ -40,7 +40,7 @@ def half_space_trees(known, rows):
     for row in ((known - low) / width).tolist():
         trees.learn_one(dict(enumerate(row)))
     return np.array(
-        [trees.score_one(dict(enumerate(own))) for own in ((rows - low) / width).tolist()]
+        [trees.score_one(dict(enumerate(row))) for row in ((rows - low) / width).tolist()]
     )
 
 
@@ -48,12 +48,12 @@ def cross_feature_trees(known, rows, are_codes=False):
     """Predict each feature from the others, and average the chance that was left for error."""
     errors = np.zeros(len(rows))
     for column in range(known.shape[1]):
-        own, theirs = known[:, column], rows[:, column]
+        target, theirs = known[:, column], rows[:, column]
         if not are_codes:
-            edges = np.linspace(own.min(), np.nextafter(own.max(), np.inf), 11)
-            own, theirs = np.digitize(own, edges), np.digitize(theirs, edges)
+            edges = np.linspace(target.min(), np.nextafter(target.max(), np.inf), 11)
+            target, theirs = np.digitize(target, edges), np.digitize(theirs, edges)
         tree = DecisionTreeClassifier(min_samples_leaf=10, random_state=0)
-        tree.fit(np.delete(known, column, axis=1), own)
+        tree.fit(np.delete(known, column, axis=1), target)
         place = tree.classes_.searchsorted(theirs).clip(max=len(tree.classes_) - 1)
         leaves = tree.apply(np.delete(rows, column, axis=1))
         errors += 1 - tree.tree_.value[leaves, 0, place] * (tree.classes_[place] == theirs)
@@ -73,9 +73,9 @@ ON_VECTORS = {
 def running_mean(values, frames, streams):
     means = np.empty_like(values)
     for stream in np.unique(streams):
-        own = values[streams == stream]
+        series = values[streams == stream]
         sums, weights = (
-            lfilter([1], [1, 1 / frames - 1], x, axis=0) for x in (own, np.ones_like(own))
+            lfilter([1], [1, 1 / frames - 1], x, axis=0) for x in (series, np.ones_like(series))
         )
         means[streams == stream] = sums / weights
     return means
@@ -84,14 +84,14 @@ def running_mean(values, frames, streams):
 def on_rows(known, rows, known_streams, streams):
     """Yield each peer's scores as they are, and with anrad's smoothing of scores and of input."""
     centre, spread = known.mean(axis=0), known.std(axis=0)
-    known, rows = ((own - centre) / np.where(spread > 1e-12, spread, 1) for own in (known, rows))
+    known, rows = ((part - centre) / np.where(spread > 1e-12, spread, 1) for part in (known, rows))
     calm = running_mean(known, 5, known_streams), running_mean(rows, 5, streams)
     thinned = slice(None, None, len(known) // MOST_ROWS + 1)
     for name, peer in ON_VECTORS.items():
         plain, of_calm = peer(known[thinned], rows), peer(calm[0][thinned], calm[1])
         smoothed = (
-            running_mean(own, 2, streams) + running_mean(own, 30, streams)
-            for own in (plain, of_calm)
+            running_mean(scores, 2, streams) + running_mean(scores, 30, streams)
+            for scores in (plain, of_calm)
         )
         yield name, [plain, *smoothed]
 
@@ -107,7 +107,7 @@ def stide(known, traces):
 
 def n_gram_model(known, traces):
     """The mean surprise of a call, with Witten-Bell smoothing."""
-    padded = [[[""] * (WINDOW - 1) + trace for trace in own] for own in (known, traces)]
+    padded = [[[""] * (WINDOW - 1) + trace for trace in group] for group in (known, traces)]
     counts = Counter(g[n:] for trace in padded[0] for g in grams(trace) for n in range(WINDOW))
     totals, kinds = Counter(), Counter(gram[:-1] for gram in counts)
     for gram, count in counts.items():
@@ -156,15 +156,20 @@ def on_traces(known, traces):
     """Peers of vectors get the roots of the calls' shares, and which calls occur."""
     yield "STIDE", [stide(known, traces)]
     yield "6-gram model", [n_gram_model(known, traces)]
-    codes = {call: n for n, call in enumerate(sorted({c for own in known + traces for c in own}))}
-    coded = [[[codes[call] for call in trace] for trace in own] for own in (known, traces)]
-    counts = [np.array([np.bincount(t, minlength=len(codes)) for t in own]) for own in coded]
-    views = [[view(own) for own in counts] for view in (np.sqrt, np.sign)]
-    views = [[own / np.linalg.norm(own, axis=1, keepdims=True) for own in pair] for pair in views]
+    codes = {
+        call: n for n, call in enumerate(sorted({c for trace in known + traces for c in trace}))
+    }
+    coded = [[[codes[call] for call in trace] for trace in group] for group in (known, traces)]
+    counts = [np.array([np.bincount(t, minlength=len(codes)) for t in group]) for group in coded]
+    views = [[view(count) for count in counts] for view in (np.sqrt, np.sign)]
+    views = [
+        [vectors / np.linalg.norm(vectors, axis=1, keepdims=True) for vectors in pair]
+        for pair in views
+    ]
     for name, peer in list(ON_VECTORS.items())[:-1]:
         yield name, [peer(*pair) for pair in views]
-    windows = [[grams([-1] * (WINDOW - 1) + trace) for trace in own] for own in coded]
-    flat = [np.array([gram for trace in own for gram in trace]) for own in windows]
+    windows = [[grams([-1] * (WINDOW - 1) + trace) for trace in group] for group in coded]
+    flat = [np.array([gram for trace in window for gram in trace]) for window in windows]
     errors = cross_feature_trees(flat[0][:: len(flat[0]) // 300_000 + 1], flat[1], are_codes=True)
     cuts = np.cumsum(list(map(len, traces)))[:-1]
     yield "cross-feature trees", [list(map(np.mean, np.split(errors, cuts)))]

@@ -295,6 +295,16 @@ class Postgres(Service):
 
 
 SERVICES = {
-    own.name: own
-    for own in (Nginx, Postgres, ThreadPool, ThreadPerRequest, Node, ShellJob, Java, Redis, Haproxy)
+    service.name: service
+    for service in (
+        Nginx,
+        Postgres,
+        ThreadPool,
+        ThreadPerRequest,
+        Node,
+        ShellJob,
+        Java,
+        Redis,
+        Haproxy,
+    )
 }

@@ -63,7 +63,7 @@ def scorer_seconds(model, batches):
 def with_calls(batches, names, codes):
     pieces = np.split(codes.astype(np.int32), np.cumsum([len(b.stream) for b in batches])[:-1])
     pairs = zip(batches, pieces, strict=True)
-    return [batch._replace(columns={CALL: Labels(own, names)}) for batch, own in pairs]
+    return [batch._replace(columns={CALL: Labels(calls, names)}) for batch, calls in pairs]
 
 
 def report(title, seconds, windows, forest=None):

@@ -22,9 +22,9 @@ BATCH = 50_000
 def counts_of(folders, symbols, most=None):
     traces = [trace[:most] for folder in folders for trace in read_traces(folder)]
     numbered = (
-        [symbols.setdefault(call, FIRST_VALUE + len(symbols)) for call in own] for own in traces
+        [symbols.setdefault(call, FIRST_VALUE + len(symbols)) for call in trace] for trace in traces
     )
-    return np.array([np.bincount(own, minlength=MIX_WIDTH) for own in numbered], np.uint16)
+    return np.array([np.bincount(trace, minlength=MIX_WIDTH) for trace in numbered], np.uint16)
 
 
 def root_frequencies(counts, width):
@@ -32,7 +32,7 @@ def root_frequencies(counts, width):
 
 
 def compile_with(folder, attacks, model, *options):
-    taught = [word for own in attacks for word in ("--attacks", own)]
+    taught = [word for attack in attacks for word in ("--attacks", attack)]
     run("anrad-compile", folder / "train", "-o", model, *taught, *options)
 
 
@@ -43,17 +43,17 @@ def compare(folder, model, taught, hidden):
     for detector in DETECTORS:
         print(f"  {detector:14} {verdicts(model, normal, hidden, detector)}")
     stored = load(model).model
-    symbols = {name: own for own, name in enumerate(stored.features[0].vocabulary, FIRST_VALUE)}
+    symbols = {
+        name: symbol for symbol, name in enumerate(stored.features[0].vocabulary, FIRST_VALUE)
+    }
     width = FIRST_VALUE + len(symbols)
     sets = [
-        root_frequencies(counts_of(own, symbols), width)
-        for own in ([folder / "train"], taught, [normal], hidden)
+        root_frequencies(counts_of(paths, symbols), width)
+        for paths in ([folder / "train"], taught, [normal], hidden)
     ]
     forest = RandomForestClassifier(random_state=0)
     forest.fit(np.vstack(sets[:2]), [0] * len(sets[0]) + [1] * len(sets[1]))
-    print(
-        f"  {'random forest':14} {auc(*(forest.predict_proba(own)[:, 1] for own in sets[2:])):.3f}"
-    )
+    print(f"  {'random forest':14} {auc(*(forest.predict_proba(x)[:, 1] for x in sets[2:])):.3f}")
     tested = counts_of([normal, *hidden], symbols, MOST_CALLS)
     return stored.sections["rsrng"].mixings[0], forest, tested, FIRST_VALUE + len(symbols)
 
@@ -65,7 +65,9 @@ def time_verdicts(mixing, forest, counts, width):
     print(f"  {len(counts):,} mixes: the forest takes {peer * 1e9:.0f} ns each")
     judges = Judges([mixing.attacks, mixing.kinds])
     for title, chosen in ("RSRNG-DA", [0]), ("with the novelty score", [0, 1]):
-        seconds = best_seconds(lambda _, own=chosen: [judges.score(counts, j, width) for j in own])
+        seconds = best_seconds(
+            lambda _, asked=chosen: [judges.score(counts, j, width) for j in asked]
+        )
         seconds /= len(counts)
         print(f"    {title}: {seconds * 1e9:.0f} ns, {peer / seconds:.1f}x")
 
@@ -75,7 +77,7 @@ def main(folder, model):
     attacks = folder / "test/attack"
     for number, runs in enumerate(SPLITS):
         print("trained with attack runs {}, tested on {}".format(*runs))
-        taught, hidden = (sorted(attacks.glob(f"*_[{own}]")) for own in runs)
+        taught, hidden = (sorted(attacks.glob(f"*_[{run}]")) for run in runs)
         mixing, forest, counts, width = compare(folder, model, taught, hidden)
         if not number:
             time_verdicts(mixing, forest, counts, width)
@@ -84,7 +86,7 @@ def main(folder, model):
             result = verdicts(model, folder / "test/normal", hidden, "rsrng")
             print(f"  {'paper, rsrng':14} {result}")
     print("trained with one run of one kind of attack, tested on the other kinds")
-    others = [own for own in sorted(attacks.iterdir()) if not own.name.startswith("Web_Shell")]
+    others = [path for path in sorted(attacks.iterdir()) if not path.name.startswith("Web_Shell")]
     compare(folder, model, [attacks / "Web_Shell_1"], others)
     run("anrad-compile", folder / "train", "-o", model)
     print(f"  {'no attacks':14} {verdicts(model, folder / 'test/normal', others, 'combined')}")

@@ -107,8 +107,8 @@ def cost_of_a_call(scratch):
                 times[name].append(work.nanoseconds())
     untraced = statistics.median(times.pop("untraced"))
     print(f"a call takes {untraced:.0f} ns untraced; added to that, as the median of {ROUNDS}:")
-    for name, own in times.items():
-        print(f"  {name:30} {statistics.median(own) - untraced:6.1f} ns")
+    for name, rounds in times.items():
+        print(f"  {name:30} {statistics.median(rounds) - untraced:6.1f} ns")
 
 
 def cpu_seconds(process):

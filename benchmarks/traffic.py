@@ -67,10 +67,12 @@ def tracks_in(fcd):
 
 def ngsim_tracks(path):
     """The followers, and the leaders that follow nobody, whose lane is their follower's."""
-    table = {name: np.array(own) for name, own in parquet.read_table(path).to_pydict().items()}
+    table = {
+        name: np.array(column) for name, column in parquet.read_table(path).to_pydict().items()
+    }
     columns = [
-        np.concatenate([table[own], table[theirs]])
-        for own, theirs in [
+        np.concatenate([table[follower], table[theirs]])
+        for follower, theirs in [
             ("vehicle_id", "preceding"),
             ("v_class", "preceding_class"),
             ("frame_id", "frame_id"),
@@ -81,7 +83,7 @@ def ngsim_tracks(path):
     ]
     is_follower = np.arange(len(columns[0])) < len(table["time"])
     keep = is_follower | ~np.isin(columns[0], table["vehicle_id"])
-    names, classes, frames, *rest = (own[keep] for own in columns)
+    names, classes, frames, *rest = (column[keep] for column in columns)
     types = np.where(classes.astype(str) == "3", "truck", "car")
     return _split(names.astype(str), types, frames / 10, *rest)
 
@@ -93,8 +95,8 @@ def _split(names, types, time, *rest):
     ]
     cuts = np.flatnonzero(names[order][1:] != names[order][:-1]) + 1
     return [
-        Track(str(names[own[0]]), str(types[own[0]]), time[own], *(c[own] for c in rest))
-        for own in np.split(order, cuts)
+        Track(str(names[rows[0]]), str(types[rows[0]]), time[rows], *(c[rows] for c in rest))
+        for rows in np.split(order, cuts)
     ]
 
 
@@ -174,7 +176,7 @@ def _changed(track, kind, start, top):
         x, y = np.array([[track.x[start]], [track.y[start]]]) + np.outer(veer, speed * since)
     elif kind == "tailgating":  # a second car, two metres behind this one's rear
         behind = way[start:end] - (9.1 if track.type == "truck" else 6.5)
-        x, y = (np.interp(behind, way, own) for own in (track.x, track.y))
+        x, y = (np.interp(behind, way, axis) for axis in (track.x, track.y))
         return Track("", "car", track.time[start:end], x, y, track.speed[start:end])
     else:
         if kind == "sudden stop":
@@ -183,7 +185,7 @@ def _changed(track, kind, start, top):
             speed = np.minimum(track.speed[start] + 2.5 * since, 1.3 * top[track.type])
         reached = way[start] + np.append(0, ((speed[1:] + speed[:-1]) / 2 * step).cumsum())
         speed, reached = speed[reached <= way[-1]], reached[reached <= way[-1]]
-        x, y = (np.interp(reached, way, own) for own in (track.x, track.y))
+        x, y = (np.interp(reached, way, axis) for axis in (track.x, track.y))
     tails = track.time[start] + since[: len(x)], x, y, speed
     return Track(
         *track[:2], *(np.append(a[:start], b) for a, b in zip(track[2:], tails, strict=True))

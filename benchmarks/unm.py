@@ -42,7 +42,7 @@ def trained(samples, classes, robust, seed, size=MIXES.attack_sizes[0]):
 
 def by_nearest(gas, tested):
     squared = gas.squared_distances(tested)
-    normal, abnormal = (squared[:, gas.classes == own].min(axis=1) for own in (False, True))
+    normal, abnormal = (squared[:, gas.classes == label].min(axis=1) for label in (False, True))
     return (normal - abnormal) / (normal + abnormal)
 
 
@@ -55,7 +55,9 @@ def by_neighbours(similarities):
 
 
 def cosines(tested, normal):
-    units = [own / np.linalg.norm(own, axis=1, keepdims=True) for own in (tested, normal)]
+    units = [
+        vectors / np.linalg.norm(vectors, axis=1, keepdims=True) for vectors in (tested, normal)
+    ]
     return units[0] @ units[1].T
 
 
@@ -102,7 +104,7 @@ def spread(values, digits=1):
 def print_tables(results):
     def rates(name, threshold):
         passed = [
-            [100 * (own >= threshold(bad)).mean() for own in (bad, good)]
+            [100 * (scores >= threshold(bad)).mean() for scores in (bad, good)]
             for good, bad, _ in results[name]
         ]
         area = spread([auc(good, bad) for good, bad, _ in results[name]], 3)
@@ -113,16 +115,18 @@ def print_tables(results):
         print(f"  {rates(name, lambda _: 0)}  {paper}")
     print("table 3: the same at the threshold that detects all, but DA at its own; seconds")
     for name, paper in PAPER_TABLE_3.items():
-        seconds = np.mean([own[-1] for own in results[name]])
+        seconds = np.mean([result[-1] for result in results[name]])
         print(f"  {rates(name, (lambda _: 0) if name == 'DA' else min)} {seconds:6.3f}  {paper}")
 
 
 def main(folder):
-    normal, abnormal = (distinct_unm(folder / own) for own in ("normal", "intrusion"))
+    normal, abnormal = (distinct_unm(folder / kind) for kind in ("normal", "intrusion"))
     abnormal = sorted(set(abnormal) - set(normal))
     print(f"{len(normal)} normal and {len(abnormal)} abnormal traces; the paper has 2,398 and 83")
     names = (folder / "sunos-call-names.txt").read_text().split()
-    counts = np.array([np.bincount(own, minlength=len(names)) for own in normal + abnormal], float)
+    counts = np.array(
+        [np.bincount(trace, minlength=len(names)) for trace in normal + abnormal], float
+    )
     classes = np.arange(len(counts)) >= len(normal)
     common = np.argsort(-counts.sum(axis=0), kind="stable")[: MIXES.most_calls]
     samples = np.sqrt(counts / counts.sum(axis=1, keepdims=True))[:, common]
@@ -130,8 +134,8 @@ def main(folder):
     results, criteria, relevance = defaultdict(list), defaultdict(list), 0
     for seed in range(SPLITS):
         random, training = np.random.default_rng(seed), np.zeros(len(counts), bool)
-        for own, size in (False, NORMAL_TRAINING), (True, round(ABNORMAL_SHARE * len(abnormal))):
-            training[random.choice(np.flatnonzero(classes == own), size, replace=False)] = True
+        for label, size in (False, NORMAL_TRAINING), (True, round(ABNORMAL_SHARE * len(abnormal))):
+            training[random.choice(np.flatnonzero(classes == label), size, replace=False)] = True
         is_bad, known = classes[~training], (samples[training], classes[training])
         for name, scores, seconds in scores_of(counts[:, common], samples, classes, training, seed):
             results[name].append((scores[~is_bad], scores[is_bad], seconds))
@@ -142,9 +146,12 @@ def main(folder):
     print_tables(results)
     print("figure 1: prototypes; AIC of RSRNG and of SRNG, lower is better")
     for size, pairs in criteria.items():
-        print(f"  {size:2}", *(spread(own, 2) for own in zip(*pairs, strict=True)))
+        print(f"  {size:2}", *(spread(values, 2) for values in zip(*pairs, strict=True)))
     print("table 4: the most relevant calls, with their frequency ranks")
-    print(" ", ", ".join(f"{names[common[own]]} {own + 1}" for own in np.argsort(-relevance)[:10]))
+    print(
+        " ",
+        ", ".join(f"{names[common[index]]} {index + 1}" for index in np.argsort(-relevance)[:10]),
+    )
 
 
 if __name__ == "__main__":

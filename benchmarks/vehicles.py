@@ -28,11 +28,11 @@ def outstanding_lexicons(model_path, path, starts):
     for batch in StoredFeed.for_model([str(path)], model, None, lambda _: None):
         for slot, stream in enumerate(batch.streams if len(batch.stream) else ()):
             if stream.name in starts:
-                own = np.flatnonzero(batch.stream == slot)
+                places = np.flatnonzero(batch.stream == slot)
                 alone = batch._replace(
-                    columns={name: column.take(own) for name, column in batch.columns.items()},
+                    columns={name: column.take(places) for name, column in batch.columns.items()},
                     **{
-                        name: getattr(batch, name).take(own)
+                        name: getattr(batch, name).take(places)
                         for name in ("stream", "row", "context", "owner", "time", "gap")
                     },
                 )

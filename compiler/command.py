@@ -60,7 +60,7 @@ def compile_files(options: argparse.Namespace) -> None:
         progress.clear()
     save(stored, options.output)
     lines = changes(old.model, stored.model) if old else summary(stored.model)
-    for line in [*lines, *(f"warning: {own}" for own in doubts(stored.model))]:
+    for line in [*lines, *(f"warning: {doubt}" for doubt in doubts(stored.model))]:
         progress.say(line)
     progress.say(f"wrote {options.output}")
 
@@ -82,8 +82,8 @@ def _feeds(
     check_writable(options.output)
     attacks = StoredFeed(options.attacks, reading, progress.say)
     feed.refuse_to_share(attacks)
-    for own in feed, attacks:
-        own.refuse_to_overwrite(options.output)
+    for source in feed, attacks:
+        source.refuse_to_overwrite(options.output)
     return feed, attacks
 
 
@@ -96,13 +96,13 @@ def _refuse_other_settings(options: argparse.Namespace, old: ModelFile) -> None:
         if (given := getattr(options, name))
         and column_key(given) != column_key(settled[name] or "")
     ]
-    numeric = {column_key(own.name): own.numeric for own in old.model.features}
+    numeric = {column_key(feature.name): feature.numeric for feature in old.model.features}
     differing += ["ignore"] * any(column_key(name) in numeric for name in options.ignore)
     differing += ["keep"] * any(column_key(name) not in numeric for name in options.keep)
     differing += ["categorical"] * any(
         numeric.get(column_key(n), True) for n in options.categorical
     )
-    roles = {(own.role, column_key(own.column)) for own in old.model.reading.roles}
+    roles = {(role.role, column_key(role.column)) for role in old.model.reading.roles}
     differing += ["role"] * any(
         (role, column_key(name)) not in roles for role, name in options.role
     )

@@ -45,7 +45,7 @@ class AnradDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"the data has {rows} sample; give more")
         # Rows score too well under a model that has seen them, so the last ones set the offset.
         cut = int(rows * (1 - _HELD_OUT_SHARE))
-        earlier = self._compiled({name: own[:cut] for name, own in columns.items()})
+        earlier = self._compiled({name: column[:cut] for name, column in columns.items()})
         held_out = self._scores(Detector(earlier), columns)[cut:]
         self.offset_ = float(np.quantile(held_out, self.false_alarm_rate, method="lower"))
         self.model_ = self._compiled(columns)
@@ -68,7 +68,9 @@ class AnradDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: own for name, own in super().__getstate__().items() if name != "_detector"}
+        return {
+            name: value for name, value in super().__getstate__().items() if name != "_detector"
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -91,7 +93,9 @@ class AnradDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
         return {role: columns[name] for role, name in roles.items() if name}
 
     def _compiled(self, columns: dict[str, Array]) -> ModelFile:
-        features = {n: own for n, own in columns.items() if n not in (self.stream, self.context)}
+        features = {
+            n: column for n, column in columns.items() if n not in (self.stream, self.context)
+        }
         roles = self._roles(columns)
         return compile_arrays(features, categorical=self.categorical, preset=self.preset, **roles)
 

@@ -83,7 +83,9 @@ def recognise(path: str, head: bytes, forced: str | None = None) -> str:
 
 
 def _first_match(patterns: dict[str, bytes], head: bytes) -> str | None:
-    return next((name for name, own in patterns.items() if re.match(own, head, re.DOTALL)), None)
+    return next(
+        (name for name, pattern in patterns.items() if re.match(pattern, head, re.DOTALL)), None
+    )
 
 
 def _check_is_text(path: str, head: bytes) -> None:

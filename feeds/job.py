@@ -61,13 +61,13 @@ class Job:
     def needed_columns(self) -> list[str]:
         hints, reading = self.hints, self.reading
         if self.features is None:
-            roles = [own.column for own in hints.roles]
+            roles = [role.column for role in hints.roles]
             names = [*hints.ignore, *hints.categorical, *hints.keep, *roles]
         elif reading.subject == TABLE:
             names = [feature.name for feature in self.features]
         else:
-            names = [own.column for own in reading.roles]
-        return [own for own in [reading.stream, reading.time, reading.context, *names] if own]
+            names = [role.column for role in reading.roles]
+        return [name for name in [reading.stream, reading.time, reading.context, *names] if name]
 
     def pass_over(self, source: Source, what: str, count: int = 1) -> None:
         self.troubles.note(BAD_LINE, count, f"{source.path}: {what}")

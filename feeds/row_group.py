@@ -56,7 +56,7 @@ def row_groups_of_records(
 
     def row_group(gathered: list[tuple[Any, ...]]) -> RowGroup:
         rows, *fields = zip(*gathered, strict=True)
-        arrays = [pa.array(own, field.type) for own, field in zip(fields, schema, strict=True)]
+        arrays = [pa.array(cells, field.type) for cells, field in zip(fields, schema, strict=True)]
         table = pa.table(arrays, schema=schema)
         return row_group_of(source, subject, table, rows)._replace(is_lenient=True)
 

@@ -65,7 +65,7 @@ class NamedStreams:
         excess = len(self._slots) - most
         oldest = self._seen.argpartition(excess - 1)[:excess].tolist() if excess > 0 else []
         active = []
-        for slot in (own for own in oldest if self._seen[own] < self._now):
+        for slot in (stream for stream in oldest if self._seen[stream] < self._now):
             name = self._table.streams[slot].name
             active += [name] * bool(self._seen[slot] > self._now - _ACTIVE_SECONDS)
             self._table.close(self._slots.pop(name))

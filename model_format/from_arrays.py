@@ -43,7 +43,7 @@ def infer_features(columns: Mapping[str, Array], categorical: Collection[str]) -
     if unknown := set(categorical) - set(columns):
         raise InputError(f"categorical names no column: {', '.join(sorted(unknown))}")
     for name, values in columns.items():
-        if values.dtype.kind == "M" or any(isinstance(own, date) for own in values[:1]):
+        if values.dtype.kind == "M" or any(isinstance(value, date) for value in values[:1]):
             raise InputError(f"column {name!r} is a clock, and would alarm for ever; leave it out")
     return [
         Feature(name, name not in categorical and _holds_numbers(values))

@@ -84,7 +84,6 @@ class Scorer:
         self._detectors = {name: scorer_of(name, self._setup) for name in chosen}
         self._context_of = {context.name: index for index, context in enumerate(model.contexts)}
         self._strangers: set[str] = set()
-        self._blames: dict[int, dict[tuple[str, str], str]] = {}  # by stream, for while they last
         self._frame_counts, self._alert_counts = np.zeros((2, 0), np.int64)
         self._pace, self._processes = pace_of(model), Processes()
         self.forget_incidents()
@@ -159,17 +158,11 @@ class Scorer:
 
     def _blamed(self, evidence: Evidence) -> Evidence:
         """Faint evidence is put down to what another detector sees plainly in that frame."""
-        if evidence.severity != LOW or self._pace.is_calls:
+        if evidence.severity != LOW or evidence.is_lasting:
             return evidence
-        blames, key = (
-            self._blames.setdefault(evidence.slot, {}),
-            (evidence.detector, evidence.cause),
-        )
-        if not evidence.is_lasting:
-            others = (part for name, part in self._detectors.items() if name != evidence.detector)
-            suspects = filter(None, (detector.suspect(evidence.frame) for detector in others))
-            blames[key] = next(suspects, evidence.cause)
-        return evidence._replace(cause=blames.get(key, evidence.cause))
+        others = (part for name, part in self._detectors.items() if name != evidence.detector)
+        suspects = filter(None, (detector.suspect(evidence.frame) for detector in others))
+        return evidence._replace(cause=next(suspects, evidence.cause))
 
     def _scope(
         self, batch: Batch, evidence: Evidence, context: str, process: Process | None
@@ -215,8 +208,6 @@ class Scorer:
         if not streams:
             return Totals(self._frame_counts[:0], np.zeros(0), self._alert_counts[:0])
         self.tracker.end(streams)
-        for slot in streams if self._blames else ():
-            self._blames.pop(slot, None)
         slots = np.asarray(streams, np.intp)
         frames, alerts = self._frame_counts[slots], self._alert_counts[slots]
         self._frame_counts[slots] = self._alert_counts[slots] = 0

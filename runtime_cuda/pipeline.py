@@ -50,7 +50,9 @@ class Pipeline:
         self._features = len(model.features)
         self._history = (model.window - 1) * self._features
         self._lexicons = max(len(network.lexicons) for network in networks_of(model))
-        widest = max(len(own.keys) for network in networks_of(model) for own in network.lexicons)
+        widest = max(
+            len(lexicon.keys) for network in networks_of(model) for lexicon in network.lexicons
+        )
         self._slices = widest // _SYMBOLS_A_SLICE + 1
         self._networks = gpu.driver.mem_alloc(indexes.image_bytes)
         gpu.driver.memcpy_htod(self._networks, indexes.image(int(self._networks)))

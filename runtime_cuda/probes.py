@@ -14,11 +14,11 @@ def probe_frames(model: Model, wanted: int) -> tuple[U16, I32]:
     windows = np.empty((each, networks, model.window, len(model.features)), np.uint16)
     for index, network in enumerate(networks_of(model)):
         counts = symbol_counts(model.features, network.edges)
-        own = windows[:, index]
-        own[:] = random.integers(np.add(counts, 1), size=own.shape)
+        block = windows[:, index]
+        block[:] = random.integers(np.add(counts, 1), size=block.shape)
         # A random window would hardly ever hold a symbol of a composite.
         lexicons = [lexicon for lexicon in network.lexicons if len(lexicon.keys)]
-        planted = own[each // 4 :]
+        planted = block[each // 4 :]
         order = random.permutation(len(lexicons))[: len(planted)]
         for turn, chosen in enumerate(order.tolist()):
             _plant(planted[turn :: len(order)], lexicons[chosen], counts, random)

@@ -63,11 +63,11 @@ SHARED int32_t sweep(const fired_rows *fired, uint32_t from, uint32_t to, uint32
     return max((int32_t)(pair >> 16), (int32_t)(pair & 0xffff));
 }
 
-SHARED int32_t highest_in_warp(int32_t own)
+SHARED int32_t highest_in_warp(int32_t value)
 {
     for (int distance = WARP / 2; distance; distance /= 2)
-        own = max(own, __shfl_xor_sync(ALL_LANES, own, distance));
-    return own;
+        value = max(value, __shfl_xor_sync(ALL_LANES, value, distance));
+    return value;
 }
 
 /* `members` threads, in whole warps, share a search. Returns the highest in this warp's share. */
@@ -106,29 +106,29 @@ extern "C" __global__ void recall_many(const anrad_network *const *networks, con
     const anrad_network *network = frames.network(has_frame ? first + lane : first);
     const uint16_t *row = frames.row(has_frame ? first + lane : first);
     const uint32_t lexicons = has_frame ? network->count : 0;
-    uint32_t own_total = 0, own_tested = 0;
+    uint32_t lane_total = 0, lane_tested = 0;
     for (uint32_t l = threadIdx.y; __ballot_sync(ALL_LANES, l < lexicons); l += blockDim.y) {
         fired_rows fired;
-        trial own = l < lexicons ? begin(&network->lexicons[l], row, &fired) : trial{};
-        if (own.needs_search && network->lexicons[l].width <= NARROW) {
+        trial tried = l < lexicons ? begin(&network->lexicons[l], row, &fired) : trial{};
+        if (tried.needs_search && network->lexicons[l].width <= NARROW) {
             const uint32_t symbols = network->lexicons[l].tables.symbol_count;
-            own.highest = sweep(&fired, 0, symbols, OCTET, own.highest);
-            own.needs_search = false;
+            tried.highest = sweep(&fired, 0, symbols, OCTET, tried.highest);
+            tried.needs_search = false;
         }
-        for (uint32_t open = __ballot_sync(ALL_LANES, own.needs_search); open; open &= open - 1) {
+        for (uint32_t open = __ballot_sync(ALL_LANES, tried.needs_search); open; open &= open - 1) {
             const uint32_t owner = (uint32_t)__ffs((int)open) - 1;
             const lexicon *wide = &frames.network(first + owner)->lexicons[l];
             fire(wide, frames.row(first + owner), &fired);
-            const int32_t reached = __shfl_sync(ALL_LANES, own.highest, (int)owner);
+            const int32_t reached = __shfl_sync(ALL_LANES, tried.highest, (int)owner);
             const int32_t highest = search(wide, &fired, reached, lane, WARP);
             if (lane == owner)
-                own.highest = highest;
+                tried.highest = highest;
         }
-        own_total += shortfall(own.highest, own.observed);
-        own_tested += own.is_tested;
+        lane_total += shortfall(tried.highest, tried.observed);
+        lane_tested += tried.is_tested;
     }
-    atomicAdd(&totals[lane], own_total);
-    atomicAdd(&tested[lane], own_tested);
+    atomicAdd(&totals[lane], lane_total);
+    atomicAdd(&tested[lane], lane_tested);
     __syncthreads();
     if (threadIdx.y == 0 && has_frame)
         scores[first + lane] = frame_score(totals[lane], tested[lane]);
@@ -151,22 +151,22 @@ extern "C" __global__ void recall_few(const anrad_network *const *networks, cons
     __syncthreads();
 
     const anrad_network *network = frames.network(frame);
-    trial own;
+    trial tried;
     if (blockIdx.x < network->count) {
         const lexicon *lex = &network->lexicons[blockIdx.x];
         const uint32_t member = blockIdx.y * blockDim.x + threadIdx.x;
         fired_rows fired;
-        own = begin(lex, frames.row(frame), &fired);
-        if (own.needs_search)
-            own.highest = search(lex, &fired, own.highest, member, gridDim.y * blockDim.x);
+        tried = begin(lex, frames.row(frame), &fired);
+        if (tried.needs_search)
+            tried.highest = search(lex, &fired, tried.highest, member, gridDim.y * blockDim.x);
     }
     if (threadIdx.x % WARP == 0)
-        atomicMax(&highest, own.highest);
+        atomicMax(&highest, tried.highest);
     __syncthreads();
     if (threadIdx.x == 0) {
         /* A score rises with the highest excitation, so the slice that has it gives the score. */
-        if (own.is_tested)
-            atomicMax(&verdicts[blockIdx.x], shortfall(highest, own.observed) + 1);
+        if (tried.is_tested)
+            atomicMax(&verdicts[blockIdx.x], shortfall(highest, tried.observed) + 1);
         __threadfence();
         is_last = atomicInc(finished, blocks - 1) == blocks - 1;
         __threadfence();

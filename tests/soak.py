@@ -172,20 +172,20 @@ class Soak:
         assert numbers == list(range(1, len(records) + 1)), "the log has a gap"
         self.collector.process.terminate()
         self.collector.process.wait()
-        sent = {json.loads(own["msg"])["event"]["sequence"] for own in self.collector.received()}
+        sent = {json.loads(line["msg"])["event"]["sequence"] for line in self.collector.received()}
         assert sent == set(numbers), f"the collector lacks {sorted(set(numbers) - sent)}"
-        alerted = {own["process"]["executable"] for own in records if "process" in own}
+        alerted = {record["process"]["executable"] for record in records if "process" in record}
         missed = set(self.intruders) - alerted - self.blind_to
         assert not missed, f"no alert for {sorted(missed)}"
-        lost = sum(own["anrad"].get("lost", 0) for own in records)
-        beats = [own["anrad"] for own in records if own["event"]["action"] == "heartbeat"]
-        ends = [own for own, later in pairwise(beats) if later["frames"] < own["frames"]]
+        lost = sum(record["anrad"].get("lost", 0) for record in records)
+        beats = [record["anrad"] for record in records if record["event"]["action"] == "heartbeat"]
+        ends = [beat for beat, later in pairwise(beats) if later["frames"] < beat["frames"]]
         ends.append(records[-1]["anrad"])
-        assert lost == sum(own["lost_frames"] for own in ends), "a loss was not reported"
+        assert lost == sum(end["lost_frames"] for end in ends), "a loss was not reported"
         longest = max(self.memory, key=len)
         quarter = len(longest) // 4
         early, late = median(longest[quarter : 2 * quarter]), median(longest[-quarter:])
-        print(f"{sum(own['frames'] for own in ends):,} calls scored; {lost:,} lost and reported")
+        print(f"{sum(end['frames'] for end in ends):,} calls scored; {lost:,} lost and reported")
         print(f"{len(records):,} records, in the log and at the collector")
         print(f"{len(self.intruders) - len(self.blind_to):,} intruders while it ran, all alerted")
         print(f"memory: {early / 1e6:.1f} MB in the second quarter, {late / 1e6:.1f} in the last")

@@ -38,24 +38,24 @@ def run(options: argparse.Namespace) -> int:
         _moment(options.end) if options.end else math.inf,
     )
     named = _logged_in(deployment, *span) if span else list(map(deployment.incident, options.ids))
-    incidents = {own.id: own for own in named if own not in left_out}
+    incidents = {incident.id: incident for incident in named if incident not in left_out}
     has_recent = bool(span and deployment.recent(span[0]))
 
     def frames() -> Iterator[Batch]:
         if has_recent:
             yield from frames_of_span(deployment, span[0], span[1], left_out)
-        for own in incidents.values():
-            if own.is_upgrade and not span:
-                yield from frames_of_upgrade(deployment, own, left_out)
-            elif not span or deployment.evidence(own):
-                yield from frames_of_alert(deployment, own, incidents)
+        for incident in incidents.values():
+            if incident.is_upgrade and not span:
+                yield from frames_of_upgrade(deployment, incident, left_out)
+            elif not span or deployment.evidence(incident):
+                yield from frames_of_alert(deployment, incident, incidents)
 
     with deployment.locked():
         if not any(len(batch.stream) for batch in frames()):
             raise AnradError("no frames were kept of that time; see evidence_size and recent_size")
         print("This would be learned as normal:")
-        _show([own.headline for own in incidents.values()])
-        if has_recent or any(own.is_upgrade for own in incidents.values()):
+        _show([incident.headline for incident in incidents.values()])
+        if has_recent or any(incident.is_upgrade for incident in incidents.values()):
             print("Those frames hold, repeats included:")
             _show(_alerts(deployment.stored.model, frames()) or ["no alert"])
         new = update(earlier_of(deployment.stored, deployment.model_path, Trust.ACCEPTED), frames())
@@ -66,8 +66,10 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _logged_in(deployment: Deployment, start: float, end: float) -> list[Incident]:
-    firsts = (own for sequence, own in deployment.incidents.items() if own.id == sequence)
-    return [own for own in firsts if start <= own.end <= end]
+    firsts = (
+        incident for sequence, incident in deployment.incidents.items() if incident.id == sequence
+    )
+    return [first for first in firsts if start <= first.end <= end]
 
 
 def _alerts(model: Model, batches: Iterator[Batch]) -> list[str]:

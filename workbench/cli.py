@@ -60,9 +60,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _add_upkeep(commands: Any) -> None:
     def command(name: str, summary: str) -> Any:
-        own = commands.add_parser(name, help=summary, description=summary)
-        own.set_defaults(module=name)
-        add = own.add_argument
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.set_defaults(module=name)
+        add = command.add_argument
         add("agent", metavar="AGENT", help="an instance's name, its configuration or its log")
         add("--model", metavar="MODEL", help="(default: the configuration's)")
         return add
@@ -99,7 +99,7 @@ def _alert_id(text: str) -> int:
 def _add_choices(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--detector",
-        choices=[own.value for own in Detection],
+        choices=[detection.value for detection in Detection],
         default=Detection.COMBINED,
         help="confabulation judges the order of frames, rsrng a process's mix of calls",
     )

@@ -12,14 +12,14 @@ from anrad.workbench.feedback.selection import frames_of_alert
 
 def run(options: argparse.Namespace) -> int:
     deployment = Deployment(options)
-    incidents = {own.id: own for own in map(deployment.incident, options.ids)}
+    incidents = {incident.id: incident for incident in map(deployment.incident, options.ids)}
     with deployment.locked():
         if not is_calls(deployment.stored.model.features):
             raise AnradError("only a model of system calls learns attacks")
         print("This would be learned as an attack:")
-        print(*(f"  {own.headline}" for own in incidents.values()), sep="\n")
+        print(*(f"  {incident.headline}" for incident in incidents.values()), sep="\n")
         frames = chain.from_iterable(
-            frames_of_alert(deployment, own, incidents) for own in incidents.values()
+            frames_of_alert(deployment, incident, incidents) for incident in incidents.values()
         )
         new = update(
             earlier_of(deployment.stored, deployment.model_path), (), attacks=lambda _: frames

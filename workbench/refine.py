@@ -62,12 +62,18 @@ class _Quiet:
         # The log has only the last of an alert's repeats, and an incident alerts only at its start.
         alerts = replay(self._model, map(counted, deployment.batches(self._files)))
         replayed = [
-            own for own in map(Incident.replayed, alerts) if own.end > since - _SUSPECT_SECONDS
+            incident
+            for incident in map(Incident.replayed, alerts)
+            if incident.end > since - _SUSPECT_SECONDS
         ]
         logged = [
-            own for own in deployment.incidents.values() if own.end > since - _SUSPECT_SECONDS
+            incident
+            for incident in deployment.incidents.values()
+            if incident.end > since - _SUSPECT_SECONDS
         ]
-        self.alerts = max(sum(own.end > since for own in found) for found in (logged, replayed))
+        self.alerts = max(
+            sum(incident.end > since for incident in found) for found in (logged, replayed)
+        )
         self._incidents = [*logged, *replayed]
 
     def batches(self) -> Iterator[Batch]:
@@ -75,15 +81,17 @@ class _Quiet:
         on_calls, known = is_calls(model.features), {context.name for context in model.contexts}
         # An intruder's other processes may have raised nothing, so no call near an alert counts.
         near = self._incidents if on_calls else []
-        starts = np.sort([own.start - margin for own in near])
-        ends = np.sort([own.end + margin for own in near])
-        suspects = {own.pid for own in self._incidents if own.pid}
+        starts = np.sort([incident.start - margin for incident in near])
+        ends = np.sort([incident.end + margin for incident in near])
+        suspects = {incident.pid for incident in self._incidents if incident.pid}
         turns, stride = count(), self.frames * len(model.features) // _MOST_CELLS + 1
         novelty = Novelty() if on_calls and stride > 1 else None
 
         def keep(batch: Batch) -> Bool:
             suspects.update(
-                own.process.pid for own in batch.sightings if own.process.parent_pid in suspects
+                sighting.process.pid
+                for sighting in batch.sightings
+                if sighting.process.parent_pid in suspects
             )
             is_rare = novelty is not None and novelty.judge(batch).is_rare.any()
             kept = (batch.time > self._since) & (batch.time <= self.until)

@@ -81,19 +81,19 @@ class AlertLog:
 
     def append(self, line: bytes) -> None:
         """Write the whole line or, raising OSError, none of it."""
-        own = os.fstat(self._descriptor)
-        if not _is_at(self.path, own):  # someone else has rotated or removed it
-            own = self._reopen()
-        if own.st_size and own.st_size + len(line) > self._most_bytes:
+        opened = os.fstat(self._descriptor)
+        if not _is_at(self.path, opened):  # someone else has rotated or removed it
+            opened = self._reopen()
+        if opened.st_size and opened.st_size + len(line) > self._most_bytes:
             self._rotate()
-            own = self._reopen()
-        if own.st_size and os.pread(self._descriptor, 1, own.st_size - 1) != b"\n":
+            opened = self._reopen()
+        if opened.st_size and os.pread(self._descriptor, 1, opened.st_size - 1) != b"\n":
             line = b"\n" + line  # a crash tore the last line
         try:
             while line:
                 line = line[os.write(self._descriptor, line) :]
         except OSError:
-            os.ftruncate(self._descriptor, own.st_size)
+            os.ftruncate(self._descriptor, opened.st_size)
             raise
         self._is_synced = False
 
@@ -114,8 +114,8 @@ class AlertLog:
         except BlockingIOError as error:
             os.close(descriptor)
             raise OSError(error.errno, "another agent is writing this log", self.path) from None
-        own = os.fstat(descriptor)
-        if not own.st_size and own.st_mode & stat.S_IRWXO:
+        opened = os.fstat(descriptor)
+        if not opened.st_size and opened.st_mode & stat.S_IRWXO:
             with suppress(PermissionError):
                 os.fchmod(descriptor, 0o600)
         return descriptor
@@ -133,8 +133,8 @@ class AlertLog:
                 os.replace(newer, older)
 
 
-def _is_at(path: str, own: os.stat_result) -> bool:
+def _is_at(path: str, opened: os.stat_result) -> bool:
     try:
-        return os.path.samestat(os.stat(path), own)
+        return os.path.samestat(os.stat(path), opened)
     except FileNotFoundError:
         return False

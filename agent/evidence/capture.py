@@ -98,27 +98,27 @@ class Evidence:
         capture = _Capture(alert, owner, self._files.start(name), _FRAMES_AFTER[is_feed], ends)
         self._captures.append(capture)
         wanted = min(alert.frames, _LONGEST_STRETCH) + _FRAMES_BEFORE
-        own = capture.members(batch.stream, batch.owner)
-        pieces = [frames_at(batch, own[own <= alert.frame][-wanted:])]
+        places = capture.members(batch.stream, batch.owner)
+        pieces = [frames_at(batch, places[places <= alert.frame][-wanted:])]
         wanted -= len(pieces[0].stream)
         for part in reversed(self._held):
             if not wanted or alert.slot in part.ended:  # the slot was another stream's before
                 break
             if len(capture.members(part.stream, part.owner)):
                 earlier = batch_of(part, part.stream, (), batch.streams, ())
-                own = capture.members(earlier.stream, earlier.owner)[-wanted:]
-                pieces.append(frames_at(earlier, own))
-                wanted -= len(own)
+                places = capture.members(earlier.stream, earlier.owner)[-wanted:]
+                pieces.append(frames_at(earlier, places))
+                wanted -= len(places)
         for piece in reversed(pieces):
             self._write(capture, piece)
         self._go_on(capture, batch, alert.frame + 1)
 
     def _go_on(self, capture: _Capture, batch: Batch, start: int) -> None:
-        own = capture.members(batch.stream, batch.owner)
-        own = own[own >= start][: capture.wanted]
-        capture.wanted -= len(own)
-        if len(own):
-            self._write(capture, frames_at(batch, own))
+        places = capture.members(batch.stream, batch.owner)
+        places = places[places >= start][: capture.wanted]
+        capture.wanted -= len(places)
+        if len(places):
+            self._write(capture, frames_at(batch, places))
         capture.writer.flush()
         if not capture.wanted or capture.alert.slot in batch.ended:
             self._finish(capture)
@@ -130,8 +130,10 @@ class Evidence:
         if alert.process and not capture.has_told_process:
             is_launch = alert.kind is Kind.NEW_LAUNCH
             is_program = np.array([*piece.context.names, ""], object) == alert.process.program
-            is_own = (piece.stream == alert.slot) & is_program[piece.context.codes]
-            for frame in np.flatnonzero(is_own & (piece.row >= is_launch * alert.first_row))[:1]:
+            is_alerting = (piece.stream == alert.slot) & is_program[piece.context.codes]
+            for frame in np.flatnonzero(is_alerting & (piece.row >= is_launch * alert.first_row))[
+                :1
+            ]:
                 sighting = Sighting(int(frame), alert.slot, alert.process, is_launch)
                 piece, capture.has_told_process = piece._replace(sightings=[sighting]), True
         capture.writer.add(piece)

@@ -33,7 +33,7 @@ class RecordingFolder:
         os.makedirs(self._folder, 0o700, exist_ok=True)
         path = Path(self._folder, f"{name}.rec")
         if path.exists():  # the log has been removed, and its ids have started again
-            self._closed = deque(own for own in self._closed if own[0] != path)
+            self._closed = deque(entry for entry in self._closed if entry[0] != path)
             self._used = sum(size for _, size in self._closed)
             path.unlink()
         writer = RecordingWriter(str(path), _NO_LIMIT, in_haste=True)

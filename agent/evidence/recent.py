@@ -28,8 +28,8 @@ class Recent:
 
     def take(self, batch: Batch) -> None:
         known = [] if self._writer else list(self._processes.values())
-        for own in batch.sightings:
-            self._processes[own.stream] = own._replace(frame=0, is_exec=False)
+        for sighting in batch.sightings:
+            self._processes[sighting.stream] = sighting._replace(frame=0, is_exec=False)
         for slot in batch.ended if self._processes else ():
             self._processes.pop(slot, None)
         if time.monotonic() >= self._retry_due:

@@ -31,7 +31,7 @@ class Retention:
             Evidence(log, config.evidence_size) if log and config.evidence_size else None
         )
         self._recent = Recent(log, config.recent_size) if config.recent_size else None
-        self._stores = [own for own in (self._evidence, self._recent) if own]
+        self._stores = [part for part in (self._evidence, self._recent) if part]
         self._complaint_due = 0.0
 
     def take(self, batch: Batch, numbered: Sequence[tuple[Alert, int]]) -> None:

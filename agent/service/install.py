@@ -25,7 +25,9 @@ def install(options: argparse.Namespace) -> int:
     if name and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
         raise AnradError(f"{name}: a name has letters, digits, dots, dashes and underscores")
     watched = Config(units=options.units or [], cgroups=options.cgroups or [])
-    watched.feeds = [own if "://" in own else os.path.abspath(own) for own in options.feeds or []]
+    watched.feeds = [
+        feed if "://" in feed else os.path.abspath(feed) for feed in options.feeds or []
+    ]
     if watched.feeds and watched.targets([]):
         raise AnradError("an agent watches either processes or feeds; install one for each")
     watched.backend = options.backend

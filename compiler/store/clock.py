@@ -23,11 +23,11 @@ class Clock:
         self.frames += int(np.count_nonzero(is_known))
         known = np.sort(time[is_known & firsts(time)])
         hours: I64 = (known // _PAUSE_SECONDS).astype(np.int64)
-        for own in np.split(np.arange(len(known)), np.flatnonzero(np.diff(hours)) + 1):
-            if len(own):
-                first, last = self._spans.get(int(hours[own[0]]), (math.inf, -math.inf))
-                span = min(first, float(known[own[0]])), max(last, float(known[own[-1]]))
-                self._spans[int(hours[own[0]])] = span
+        for places in np.split(np.arange(len(known)), np.flatnonzero(np.diff(hours)) + 1):
+            if len(places):
+                first, last = self._spans.get(int(hours[places[0]]), (math.inf, -math.inf))
+                span = min(first, float(known[places[0]])), max(last, float(known[places[-1]]))
+                self._spans[int(hours[places[0]])] = span
 
     def hours_seen_on(self, days: int) -> int:
         """Count the hours of the day that have frames on at least so many days."""

@@ -23,4 +23,4 @@ def strongest(most: int, *strengths: Array) -> I64:
     """Give the indexes of the strongest, in order. The last strength counts first."""
     if len(strengths[0]) <= most:
         return np.arange(len(strengths[0]))
-    return np.sort(np.lexsort([-own for own in strengths])[:most])
+    return np.sort(np.lexsort([-strength for strength in strengths])[:most])

@@ -71,8 +71,8 @@ class Cgroups:
                     self._probe.watch_cgroup(os.stat(self._root + path).st_ino, target, tried, name)
                 for entry in os.scandir(self._root + path):
                     if entry.is_dir():
-                        own = (target, 0, name) if target else self._match(entry.name, tried)
-                        waiting.append((f"{path}/{entry.name}", *own))
+                        matched = (target, 0, name) if target else self._match(entry.name, tried)
+                        waiting.append((f"{path}/{entry.name}", *matched))
             if target:
                 yield target, self._root + path
 

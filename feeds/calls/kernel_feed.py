@@ -31,10 +31,14 @@ class KernelFeed:
         self.child: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
-        commands = {number: own.command for number, own in self._targets.items() if own.command}
+        commands = {
+            number: target.command for number, target in self._targets.items() if target.command
+        }
         # The agent's mark keeps it from tracing itself, and passes to the command that it starts.
         self._probe.watch_process(os.getpid(), next(iter(commands), 0), dormant=True)
-        patterns = {number: own.pattern for number, own in self._targets.items() if own.pattern}
+        patterns = {
+            number: target.pattern for number, target in self._targets.items() if target.pattern
+        }
         self._cgroups = Cgroups(self._probe, patterns) if patterns else None
         for number, target in self._targets.items():
             if target.pid:

@@ -43,7 +43,7 @@ def expanded(
     """`fields` has a column for each field of `Run`."""
     lengths = np.array(fields[0], np.int64)
     starts = lengths.cumsum() - lengths
-    slot, context, owner = (np.array(own, np.int32).repeat(lengths) for own in fields[1:4])
+    slot, context, owner = (np.array(field, np.int32).repeat(lengths) for field in fields[1:4])
     row = (np.array(fields[4], np.int64) - starts).repeat(lengths)
     row += np.arange(len(row))
     gap = np.zeros(len(row), bool)

@@ -163,5 +163,5 @@ class Threads:
 
 
 def _unescaped(quoted: bytes) -> str:
-    raw = _ESCAPE.sub(lambda own: own[0].decode("unicode_escape").encode("latin-1"), quoted)
+    raw = _ESCAPE.sub(lambda escape: escape[0].decode("unicode_escape").encode("latin-1"), quoted)
     return raw.decode(errors="backslashreplace")

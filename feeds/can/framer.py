@@ -74,7 +74,7 @@ class CanFramer(SubjectFramer):
         distinct, codes = np.unique(identifier, return_inverse=True)
         ids = Labels(codes.astype(np.int32), list(map(name_of, distinct.tolist())))
         streams = [
-            own if own in self._known or not self._known else _STRANGERS for own in ids.names
+            name if name in self._known or not self._known else _STRANGERS for name in ids.names
         ]
         slots = self.slots(ids._replace(names=streams))
         order = slots.argsort(kind="stable")
@@ -90,8 +90,8 @@ class CanFramer(SubjectFramer):
             _CHANGED.name: changed,
             _LENGTH.name: length,
         }
-        for place, own in enumerate(data.astype(">u8").view(np.uint8).reshape(-1, 8).T):
-            columns[f"byte {place}"] = np.where(length > place, own, np.nan)
+        for place, byte in enumerate(data.astype(">u8").view(np.uint8).reshape(-1, 8).T):
+            columns[f"byte {place}"] = np.where(length > place, byte, np.nan)
         self._last_id, table = ids.names[codes[-1]], self.job.table
         gap, ended = np.isnan(seconds), table.take_ended()
         yield make_batch(columns, slots, row_group.rows, table.streams, ended, time=time, gap=gap)

@@ -21,7 +21,9 @@ class CanBus(Transport):
         if interface not in can.VALID_INTERFACES:
             raise AnradError(f"{label}: python-can has no such interface; try can://socketcan/can0")
         self._settings: dict[str, Any] = {"fd": True} if interface == "socketcan" else {}
-        self._settings |= {name: can.util.cast_from_string(own) for name, own in settings.items()}
+        self._settings |= {
+            name: can.util.cast_from_string(setting) for name, setting in settings.items()
+        }
         self._settings |= {"interface": interface, "channel": channel}
 
     def serve(self, sink: RowSink) -> None:

@@ -56,12 +56,12 @@ class GrowingFile(Transport):
         return Source(self.label, read, skip_backlog)
 
     def _is_replaced(self, descriptor: int) -> bool:
-        own = os.fstat(descriptor)
-        if own.st_size < os.lseek(descriptor, 0, os.SEEK_CUR):
+        opened = os.fstat(descriptor)
+        if opened.st_size < os.lseek(descriptor, 0, os.SEEK_CUR):
             return True
         try:
             named = os.stat(self.label)
         except FileNotFoundError:
             return False
         # A writer goes on with the old file until it has been told of the new one.
-        return not os.path.samestat(own, named) and named.st_size > 0
+        return not os.path.samestat(opened, named) and named.st_size > 0

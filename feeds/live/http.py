@@ -89,7 +89,7 @@ class PolledUrl(Transport):
         except (OSError, HTTPException, ValueError) as error:
             cause = error.reason if isinstance(error, URLError) else error
             raise AnradError(getattr(cause, "strerror", None) or type(cause).__name__) from None
-        if key and any(own.encode() in data for own in (key, quote(key, safe=""))):
+        if key and any(spelling.encode() in data for spelling in (key, quote(key, safe=""))):
             raise AnradError("the answer repeats the key, so it was not read; is the key right?")
         return bytes(data)
 

@@ -106,7 +106,7 @@ def _statistics(packets: Any, addresses: Array, frame: I64) -> dict[str, Column]
         packets[name].to_numpy() for name in _NUMBERS
     )
     source, destination = addresses.astype(np.int64).reshape(2, -1)
-    opens, accepts = (flags & (_SYN | _ACK) == own for own in (_SYN, _SYN | _ACK))
+    opens, accepts = (flags & (_SYN | _ACK) == wanted for wanted in (_SYN, _SYN | _ACK))
     # The server is the one that a frame's first packet calls, or else the one with the lower port.
     first = np.unique(frame, return_index=True)[1]
     is_reply = (accepts | (~opens & (own_port < their_port)))[first]
@@ -134,7 +134,7 @@ def _statistics(packets: Any, addresses: Array, frame: I64) -> dict[str, Column]
     # A scan may send a FIN, or nothing, where a client sends a SYN.
     tries = ((protocol == _TCP) & (flags & (_ACK | _RST) == 0)) | ((protocol == _UDP) & asks)
     counts = [
-        *(total(own) for own in (asks, ~asks, size * asks, size * ~asks)),
+        *(total(amounts) for amounts in (asks, ~asks, size * asks, size * ~asks)),
         *(highest(size), -highest(-hops), total(opens), total(accepts)),
         *(total(flags & flag > 0) for flag in (_FIN, _RST, _PSH)),
         *(total(protocol == _UDP), total(np.isin(protocol, [_ICMP, _ICMP6])), total(is_fragment)),
@@ -155,4 +155,6 @@ def _statistics(packets: Any, addresses: Array, frame: I64) -> dict[str, Column]
 
 def _named(numbers: I64, names: dict[int, str]) -> Labels:
     distinct, codes = np.unique(numbers, return_inverse=True)
-    return Labels(codes.astype(np.int32), [names.get(own, str(own)) for own in distinct.tolist()])
+    return Labels(
+        codes.astype(np.int32), [names.get(number, str(number)) for number in distinct.tolist()]
+    )

@@ -48,18 +48,18 @@ int on_cgroup_mkdir(uint64_t *arguments)
     if (!parent)
         return 0;
 
-    struct probe_cgroup own = *parent;
-    if (!own.target) {
+    struct probe_cgroup entry = *parent;
+    if (!entry.target) {
         const char *name = READ(cgroup->kn->name);
-        const uint32_t length = (uint32_t)read_kernel_string(own.name, sizeof own.name, name) - 1;
-        for (uint32_t index = 0; index < PROBE_PATTERNS && !own.target; index++)
+        const uint32_t length = (uint32_t)read_kernel_string(entry.name, sizeof entry.name, name) - 1;
+        for (uint32_t index = 0; index < PROBE_PATTERNS && !entry.target; index++)
             if (parent->patterns >> index & 1)
-                own.target = (uint32_t)pattern_target(index, (void *)own.name, length);
+                entry.target = (uint32_t)pattern_target(index, (void *)entry.name, length);
         if (!is_slice(name, length))
-            own.patterns &= ~all->slice_patterns;
+            entry.patterns &= ~all->slice_patterns;
     }
-    if (own.target || own.patterns)
-        map_update(&cgroups, &id, &own, 0);
+    if (entry.target || entry.patterns)
+        map_update(&cgroups, &id, &entry, 0);
     return 0;
 }
 

@@ -9,8 +9,8 @@ INLINE uint32_t pid_at_level(struct task_struct *task, uint32_t level)
     struct pid *pid = READ(task->thread_pid);
     if (READ(pid->level) < level)
         return 0;
-    struct upid *own = (void *)pid + OFFSET_OF(struct pid, numbers) + level * SIZE_OF(struct upid);
-    return (uint32_t)READ(own->nr);
+    struct upid *at_level = (void *)pid + OFFSET_OF(struct pid, numbers) + level * SIZE_OF(struct upid);
+    return (uint32_t)READ(at_level->nr);
 }
 
 INLINE int64_t modified_at(struct inode *inode)

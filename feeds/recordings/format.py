@@ -116,8 +116,8 @@ def unpack_chunk(packed: bytes) -> Chunk:
             any(len(column) != len(part.gap) for column in runs)
             or not _within(part.length, 1, frames)
             or part.length.sum() != frames
-            or any(len(own.values) != frames for own in part.columns)
-            or not all(own.is_numeric or _are_codes(own) for own in part.columns)
+            or any(len(column.values) != frames for column in part.columns)
+            or not all(column.is_numeric or _are_codes(column) for column in part.columns)
             or not _within(part.calls, 0, len(part.names) - 1)
             or not _within(part.context, -bool(part.columns), len(part.contexts) - 1)
             or not _within(part.owner, 0, 2**31 - 1)

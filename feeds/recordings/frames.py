@@ -17,7 +17,9 @@ def part_of(batch: Batch) -> Part:
     only = columns.get(CALL) if len(columns) == 1 else None
     if isinstance(only, Labels) and only.codes.min(initial=0) >= 0:
         calls, columns = only.used(), {}
-    stream, context, owner, gap = (own.astype(np.int64) for own in (stream, context, owner, gap))
+    stream, context, owner, gap = (
+        field.astype(np.int64) for field in (stream, context, owner, gap)
+    )
     return Part(
         (),
         tuple(batch.sightings),
@@ -32,7 +34,7 @@ def part_of(batch: Batch) -> Part:
         first_row,
         time,
         gap,
-        tuple(_recorded(*own) for own in columns.items()),
+        tuple(_recorded(*item) for item in columns.items()),
     )
 
 
@@ -44,8 +46,8 @@ def _recorded(name: str, column: Column) -> RecordedColumn:
 
 
 def part_bytes(part: Part) -> int:
-    arrays = [*part, *(own.values for own in part.columns)]
-    return sum(own.nbytes for own in arrays if isinstance(own, np.ndarray))
+    arrays = [*part, *(column.values for column in part.columns)]
+    return sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
 
 
 def batch_of(

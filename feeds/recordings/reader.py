@@ -25,12 +25,12 @@ def read(sources: Iterable[Source], job: Job) -> "Iterator[Batch | RowGroup]":
                 for part in chunk.parts:
                     _check_kind(part, source.path, job)
                     yield _batch(part, source.path, slots, job)
-                for own in chunk.row_groups:
+                for group in chunk.row_groups:
                     from anrad.feeds.recordings.row_groups import (
                         restored,  # late, since Arrow is large
                     )
 
-                    row_group = restored(own)
+                    row_group = restored(group)
                     yield row_group._replace(file=source.path, rows=row_group.rows + rows)
                     rows += len(row_group.rows)
         except CutShortError as error:
@@ -60,7 +60,9 @@ def _batch(part: Part, file: str, slots: dict[int, int], job: Job) -> Batch:
         slots[opening.stream] = job.table.open(file, opening.name)
     try:
         streams = [slots[stream] for stream in part.stream.tolist()]
-        sightings = [own._replace(stream=slots[own.stream]) for own in part.sightings]
+        sightings = [
+            sighting._replace(stream=slots[sighting.stream]) for sighting in part.sightings
+        ]
         for stream in part.ended:
             job.table.close(slots.pop(stream))
     except KeyError:

@@ -25,23 +25,30 @@ def recorded(row_group: RowGroup) -> RecordedRows:
     )
 
 
-def restored(own: RecordedRows) -> RowGroup:
+def restored(recorded: RecordedRows) -> RowGroup:
     try:
-        table = pa.ipc.open_stream(pa.py_buffer(own.columns)).read_all()
+        table = pa.ipc.open_stream(pa.py_buffer(recorded.columns)).read_all()
         table.validate(full=True)
         columns = plain_columns(table)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise MalformedError("a row group is not valid Arrow data") from error
-    fits = own.subject in SUBJECTS and bool(columns)
-    if own.subject == VEHICLES:
+    fits = recorded.subject in SUBJECTS and bool(columns)
+    if recorded.subject == VEHICLES:
         fits = any(set(schema(*place).names) <= set(columns) for place in _PLACES)
-    elif own.subject in _SCHEMAS:
-        fits = table.schema == _SCHEMAS[own.subject] and not any(
+    elif recorded.subject in _SCHEMAS:
+        fits = table.schema == _SCHEMAS[recorded.subject] and not any(
             c.null_count for c in table.columns
         )
     if not fits:
         raise MalformedError("a row group's columns do not fit its subject")
     rows = np.arange(table.num_rows) + 1
     return RowGroup(
-        own.subject, "", own.stem, rows, columns, True, own.is_sparse, own.has_decimal_commas
+        recorded.subject,
+        "",
+        recorded.stem,
+        rows,
+        columns,
+        True,
+        recorded.is_sparse,
+        recorded.has_decimal_commas,
     )

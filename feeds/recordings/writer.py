@@ -62,7 +62,7 @@ class RecordingWriter:
 
     def add(self, batch: Batch) -> None:
         part = part_of(batch)
-        mentioned = [*part.stream.tolist(), *(own.stream for own in batch.sightings)]
+        mentioned = [*part.stream.tolist(), *(sighting.stream for sighting in batch.sightings)]
         opened = [slot for slot in dict.fromkeys(mentioned) if slot not in self._open]
         self._open.update(opened)
         ended = tuple(slot for slot in batch.ended if slot in self._open)

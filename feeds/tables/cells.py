@@ -90,7 +90,8 @@ class Page:
         self.row_group, self.troubles = row_group, troubles
         self.is_bad = np.zeros(len(row_group.rows), bool)
         self._cells = {
-            column_key(name): Cells(self, name, own) for name, own in row_group.columns.items()
+            column_key(name): Cells(self, name, column)
+            for name, column in row_group.columns.items()
         }
 
     def __iter__(self) -> Iterator[Cells]:

@@ -26,7 +26,7 @@ def settle(page: Page, job: Job, calendar: Calendar) -> None:
     _, stream, time, context, *_ = job.reading
     taken = {column_key(name) for name in [stream, time, context, *job.hints.ignore] if name}
     categorical, kept = (
-        set(map(column_key, own)) for own in (job.hints.categorical, job.hints.keep)
+        set(map(column_key, hinted)) for hinted in (job.hints.categorical, job.hints.keep)
     )
     streams, features = page.stream_names(stream).codes, []
     for cells in page:
@@ -82,9 +82,9 @@ def _flaw(cells: Cells, numeric: bool, streams: I32) -> str | None:
         is_id = distinct > MAX_VALUES or (distinct >= _ROWS_TO_JUDGE_BY and distinct > 0.8 * filled)
         return "nearly every row has a new value, like an id" if is_id else None
     order = streams.argsort(kind="stable")
-    values, own = to_numbers(cells)[order], streams[order]
+    values, owners = to_numbers(cells)[order], streams[order]
     is_known = np.isfinite(values)
-    steps = np.diff(values[is_known] / 2)[np.diff(own[is_known]) == 0]  # halved, not to overflow
+    steps = np.diff(values[is_known] / 2)[np.diff(owners[is_known]) == 0]  # halved, not to overflow
     moves = np.count_nonzero(steps)
     one_way = max(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
     # A clock or a count may start afresh, or jitter; a measurement called "time" goes both ways.

@@ -63,7 +63,7 @@ def _live_layout(source: Source, job: Job) -> Layout:
     head, last = source.head[: source.head.rfind(b"\n") + 1 or None], job.last_layout
     if last:
         words = {
-            column_key(own) for own in re.split(r'[,;|\t\r\n"]', head.decode(errors="replace"))
+            column_key(word) for word in re.split(r'[,;|\t\r\n"]', head.decode(errors="replace"))
         }
         if words.isdisjoint(map(column_key, last.names)):
             return last._replace(header_bytes=0, header_lines=0)
@@ -82,7 +82,7 @@ def _columns(source: Source, job: Job, layout: Layout, block: Block) -> list[Any
     """Trim the cells. Drop blank rows, and the header where files were joined."""
     table = _parse(block.text, source, job, layout, block.lines_before)
     columns = list(map(whole, table.columns))
-    if not block.text.isascii() or any(own in block.text for own in _AROUND_A_CELL):
+    if not block.text.isascii() or any(mark in block.text for mark in _AROUND_A_CELL):
         columns = list(map(pc.utf8_trim_whitespace, columns))
     header = ["" if name.startswith(NAMELESS) else name for name in layout.names]
     for unwanted in [""] * len(header), header:

@@ -32,8 +32,8 @@ class TableFramer(SubjectFramer):
         good = np.flatnonzero(~page.is_bad) if page.is_bad.any() else slice(None)
         yield make_batch(
             {
-                name: own.take(good) if isinstance(own, Labels) else own[good]
-                for name, own in columns.items()
+                name: column.take(good) if isinstance(column, Labels) else column[good]
+                for name, column in columns.items()
             },
             self.slots(names.take(good).used()),
             row_group.rows[good],

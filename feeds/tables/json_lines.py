@@ -105,10 +105,10 @@ def _depth(text: bytes) -> int:
 
 def _joined(tables: list[Any]) -> Any:
     """Pieces may differ in a field's type, as 7 and "n/a" do. As text they are alike."""
-    if all(own.schema == tables[0].schema for own in tables):
+    if all(table.schema == tables[0].schema for table in tables):
         return pa.concat_tables(tables)
     texts = [
-        pa.table({name: own.cast(pa.string()) for name, own in plain_columns(table).items()})
+        pa.table({name: column.cast(pa.string()) for name, column in plain_columns(table).items()})
         for table in tables
     ]
     return pa.concat_tables(texts, promote_options="default")

@@ -36,7 +36,7 @@ def find_layout(file: str, head: bytes, expected: Collection[str]) -> Layout:
     # Bytes that are not UTF-8 are reported with their row, if they are in a column that matters.
     text = head.decode(errors="surrogateescape")
     candidates = {separator: _rows(text, separator) for separator in _SEPARATORS}
-    separator = max(candidates, key=lambda own: _regularity(candidates[own]))
+    separator = max(candidates, key=lambda separator: _regularity(candidates[separator]))
     rows = candidates[separator]
     if not rows:
         raise InputError(f"{file}: no header was found; the first row should name the columns")

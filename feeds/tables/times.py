@@ -67,7 +67,7 @@ class Calendar:
         day = np.where(year_first, c, np.where(day_first, a, b))
         months = np.nan_to_num(12 * (year - 1970) + month - 1).astype("datetime64[M]")
         starts = months, months + np.timedelta64(1, "M")
-        first, following = (own.astype("datetime64[D]").astype(int) for own in starts)
+        first, following = (start.astype("datetime64[D]").astype(int) for start in starts)
         exists = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
         return np.where(exists, first + day - 1, np.where(matches(fields["a"], "^$"), 0, np.nan))
 

@@ -58,7 +58,7 @@ def survey(reports: Reports, in_degrees: bool, speed_column: str | None) -> Flee
         return None
     interval = max(float(f"{np.median(seconds[is_step]):.4g}"), 1e-3)
     latitude = float(np.median(reports.north[good]).round(1)) if in_degrees else 0.0
-    x, y, scale = (own[good] for own in on_map(reports, in_degrees, latitude))
+    x, y, scale = (axis[good] for axis in on_map(reports, in_degrees, latitude))
     told = reports.speed[good][1:]
     implied = np.hypot(np.diff(x), np.diff(y)) * scale[1:] / np.where(is_step, seconds, np.nan)
     is_fair = (seconds <= 2 * interval) & (implied < 100) & (told >= 0) & (told < 1000)
@@ -102,7 +102,7 @@ class FleetChanges:
     def _described(self, course: str) -> str:
         """A feed may name directions by number, where the training data had head signs."""
         route = course.partition(" / ")[0]
-        known = sorted(own for own in self._courses if own.partition(" / ")[0] == route)
+        known = sorted(course for course in self._courses if course.partition(" / ")[0] == route)
         return f"those of {course}" + (f", where training had {known[0]}" if known else "")
 
     def judge(self) -> None:

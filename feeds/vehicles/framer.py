@@ -87,7 +87,9 @@ class VehicleFramer(SubjectFramer):
             column = dict(job.reading.roles).get("speed") if self._is_table else None
             if not (fleet := survey(reports, in_degrees, column)):
                 raise InputError(f"{self.file}: no vehicle reports two positions; nothing moves")
-            if unit := [name for name, own in SPEED_UNITS.items() if own == fleet.speed_unit != 1]:
+            if unit := [
+                name for name, unit in SPEED_UNITS.items() if unit == fleet.speed_unit != 1
+            ]:
                 job.warn(f"column {column!r} is taken to be in {unit[0]}")
             reports.speed[:] *= fleet.speed_unit
             job.reading = job.reading._replace(fleet=fleet)
@@ -174,7 +176,7 @@ class VehicleFramer(SubjectFramer):
         """Number the types for good, since a neighbour may come from an earlier batch."""
         for name in types.names[: MAX_VALUES - len(self._types)]:
             self._types.setdefault(name, len(self._types))
-        return np.array([self._types.get(own, -1) for own in [*types.names, ""]], np.int32)[
+        return np.array([self._types.get(name, -1) for name in [*types.names, ""]], np.int32)[
             types.codes
         ]
 

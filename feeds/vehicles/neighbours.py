@@ -50,8 +50,8 @@ class Neighbours:
             tree = KDTree(self._points(others, asked, their_layers))
             points = self._points(reports, asked, layers)
             for start in range(0, len(reports), _QUERIES_AT_ONCE):
-                own = slice(start, start + _QUERIES_AT_ONCE)
-                found[:, own] = _look_around(tree, others, points[own], reports[own])
+                piece = slice(start, start + _QUERIES_AT_ONCE)
+                found[:, piece] = _look_around(tree, others, points[piece], reports[piece])
         return Near(*found)
 
     def _slices(self, reports: F64) -> F64:
@@ -70,9 +70,9 @@ class Neighbours:
         is_recent = (until >= np.median(self._slices(reports)) - 1) & (until > slices)
         kept = np.flatnonzero(is_recent)
         self._carried = known[kept[known[kept, SLOT] != np.append(known[kept, SLOT], [-1] * 3)[3:]]]
-        firsts, ends = (asked.searchsorted(own, "right") for own in (slices, until))
+        firsts, ends = (asked.searchsorted(bounds, "right") for bounds in (slices, until))
         members = [np.flatnonzero(firsts + more < ends) for more in range(_SLICES_REMEMBERED)]
-        layers = [firsts[own] + more for more, own in enumerate(members)]
+        layers = [firsts[member] + more for more, member in enumerate(members)]
         return known[np.concatenate(members)], np.concatenate(layers)
 
     def _points(self, reports: F64, asked: F64, layers: I64) -> F64:
@@ -106,7 +106,7 @@ def _look_around(tree: KDTree, others: F64, points: F64, reports: F64) -> Near:
     facts = distance, other[:, SPEED], bearing, turn[nearest], other[:, TYPE]
     return Near._make(
         [
-            *(np.where(np.isfinite(distance), own, np.nan) for own in facts),
+            *(np.where(np.isfinite(distance), fact, np.nan) for fact in facts),
             np.where(np.isfinite(gap), gap, np.nan),
         ]
     )

@@ -52,7 +52,7 @@ def _fix(fix: Any) -> tuple[float, ...]:
         return time, math.nan, math.nan, fix.latitude, fix.longitude
     time += _midnight(fix.data[fix.name_to_idx["datestamp"]])
     speed, course = (
-        math.nan if own is None else own for own in (fix.spd_over_grnd, fix.true_course)
+        math.nan if value is None else value for value in (fix.spd_over_grnd, fix.true_course)
     )
     return time, speed * KNOT, float(course), fix.latitude, fix.longitude
 

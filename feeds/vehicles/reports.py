@@ -36,8 +36,8 @@ class Reports(NamedTuple):
     @classmethod
     def joined(cls, pieces: Sequence["Reports"]) -> "Reports":
         return cls._make(
-            np.concatenate(own) if isinstance(own[0], np.ndarray) else pa.concat_arrays(own)
-            for own in zip(*pieces, strict=True)
+            np.concatenate(parts) if isinstance(parts[0], np.ndarray) else pa.concat_arrays(parts)
+            for parts in zip(*pieces, strict=True)
         )
 
 
@@ -68,8 +68,10 @@ def read_reports(row_group: RowGroup, job: Job, calendar: Calendar) -> Reports:
         course = pc.if_else(pc.equal(text("direction"), ""), "", both)
     good = np.flatnonzero(~page.is_bad)
     vehicle = pa.array(names.names, pa.string()).take(names.codes[good])
-    texts = (own.take(good) for own in (text("type"), text("route"), course))
-    return Reports._make([*(own[good] for own in (row_group.rows, time, *motion)), vehicle, *texts])
+    texts = (labels.take(good) for labels in (text("type"), text("route"), course))
+    return Reports._make(
+        [*(field[good] for field in (row_group.rows, time, *motion)), vehicle, *texts]
+    )
 
 
 def _roles(page: Page, job: Job) -> dict[str, str]:
@@ -91,7 +93,7 @@ def _roles(page: Page, job: Job) -> dict[str, str]:
     missing = {role: known[role] for role in needed if role not in found}
     page.require(missing.values())
     return {
-        role: own for role, own in found.items() if role in known or role == "vehicle"
+        role: column for role, column in found.items() if role in known or role == "vehicle"
     } | missing
 
 
@@ -107,5 +109,5 @@ def _settle(page: Page, job: Job, roles: dict[str, str]) -> None:
         used = ", ".join(f"{column!r} as the {role}" for role, column in roles.items())
         job.warn(f"these are positions of vehicles (or give --subject table), with {used}")
         taken = set(map(column_key, [*roles.values(), *job.hints.ignore]))
-        if rest := [own.column for own in page if column_key(own.column) not in taken]:
+        if rest := [role.column for role in page if column_key(role.column) not in taken]:
             job.warn(f"left out, as nothing that vehicles are judged by: {', '.join(rest)}")

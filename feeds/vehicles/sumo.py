@@ -26,16 +26,16 @@ def _records(source: Source) -> Iterator[tuple[Any, ...] | None]:
     parser, time = expat.ParserCreate(), math.nan
     records: list[tuple[Any, ...] | None] = []
 
-    def start(tag: str, own: dict[str, str]) -> None:
+    def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal time
         if tag == "vehicle":
-            motion = float(own.get("speed", "nan")), float(own.get("angle", "nan"))
-            place = float(own["x"]), float(own["y"])
+            motion = float(attributes.get("speed", "nan")), float(attributes.get("angle", "nan"))
+            place = float(attributes["x"]), float(attributes["y"])
             line = parser.CurrentLineNumber
-            records.append((line, own["id"], time, *motion, *place, own.get("type")))
+            records.append((line, attributes["id"], time, *motion, *place, attributes.get("type")))
         elif tag == "timestep":
             # With --human-readable-time it is days, hours, minutes and seconds.
-            parts = zip(reversed(own["time"].split(":")), (1, 60, 3600, 86400), strict=False)
+            parts = zip(reversed(attributes["time"].split(":")), (1, 60, 3600, 86400), strict=False)
             time = sum(float(part) * unit for part, unit in parts)
 
     parser.StartElementHandler = start

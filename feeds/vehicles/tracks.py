@@ -48,7 +48,7 @@ class Tracks:
             indexes = indexes[is_good]
         motion = self._motion(slots[indexes], fixes[indexes])
         order = indexes.argsort()
-        return Motion(indexes[order], *(own[order] for own in motion))
+        return Motion(indexes[order], *(field[order] for field in motion))
 
     def _sift_by_time(self, slots: I32, now: F64) -> tuple[Bool, dict[Cause, Bool]]:
         """A long step back is no late report: a clock was set, or the file is sorted by trip."""

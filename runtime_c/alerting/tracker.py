@@ -80,7 +80,7 @@ class Tracker:
     ) -> Incident | None:
         """Give the incident that the evidence opens or repeats; None if it only goes on.
 
-        A cause is the same within a `scope`: a program, or else a stream. The evidence must be placed.
+        A cause is the same within a `scope`: a program, or else a stream.
         """
         trail = self._trails.setdefault(evidence.slot, _Trail())
         # A thread may have slept for hours in the middle of a stretch. Rows keep coming.
@@ -134,7 +134,8 @@ class Tracker:
 
     def _open(self, evidence: Evidence) -> Incident:
         self._numbers += 1
-        return Incident(self._numbers, evidence.kind, evidence.severity, *[evidence.last_time] * 3)
+        now = evidence.last_time
+        return Incident(self._numbers, evidence.kind, evidence.severity, now, now, now)
 
     def _note(self, incident: Incident, evidence: Evidence, trail: _Trail) -> None:
         incident.last = max(incident.last, evidence.last_time)

@@ -31,7 +31,7 @@ def test_the_samples_comments_are_valid_and_show_the_defaults(tmp_path):
 
 def test_the_docs_list_every_setting():
     page = (ROOT / "docs/agent.md").read_text()
-    assert [own.name for own in fields(Config) if f"`{own.name}`" not in page] == []
+    assert [field.name for field in fields(Config) if f"`{field.name}`" not in page] == []
 
 
 @pytest.mark.parametrize(

@@ -67,10 +67,10 @@ def test_a_few_calls_in_a_thread_that_then_blocks_alert_with_who_made_them(
 def test_a_commands_end_flushes_and_gives_its_status(puppet_model, puppet_path, log):
     with Puppet(
         [BIN / "anrad-agent", "run", puppet_model, "--alerts", log, "--", puppet_path]
-    ) as own:
-        own.misbehave()
-        own.stdin.write(b"exit 42")
-    assert own.returncode == 42
+    ) as process:
+        process.misbehave()
+        process.stdin.write(b"exit 42")
+    assert process.returncode == 42
     assert [record["event"]["action"] for record in records_in(log)] == [
         "started",
         "anomaly",
@@ -101,7 +101,8 @@ def test_lost_calls_are_counted_and_raise_no_false_alert(puppet_model, puppet, l
         wait_for_action(log, "events-lost")
     final = with_action(log, "stopped")[0]["anrad"]
     assert (
-        sum(own["anrad"]["lost"] for own in with_action(log, "events-lost")) == final["lost_frames"]
+        sum(record["anrad"]["lost"] for record in with_action(log, "events-lost"))
+        == final["lost_frames"]
     )
     assert final["frames"] + final["lost_frames"] == pytest.approx(3 * 401_000 * 3.5, 0.001)
     assert alerts_in(log) == []
@@ -156,9 +157,9 @@ def test_a_target_that_matches_nothing_is_reported_and_then_found(
         wait_for_action(log, "target-missing")
         assert "nothing from cgroup" in wait_for_action(log, "heartbeat")["message"]
         place.mkdir(parents=True)
-        with Puppet(inside(place, puppet_path)) as own:
+        with Puppet(inside(place, puppet_path)) as process:
             wait_for_action(log, "target-found")
-            own.misbehave()
+            process.misbehave()
             assert wait_for(lambda: with_action(log, "anomaly"))[0]["service"] == {"name": "web"}
     assert len(with_action(log, "target-missing")) == 1
 

@@ -37,8 +37,8 @@ def watching(machine_model, tmp_path, log):
     def start(address, *more, model=tmp_path / "machine"):
         with agent(
             "run", model, "--feed", address, "--alerts", log, "--heartbeat", "0.2", *more
-        ) as own:
-            yield own
+        ) as process:
+            yield process
 
     return start
 
@@ -50,7 +50,7 @@ def test_bad_lines_are_counted_and_the_rest_is_scored(machine_model, tmp_path, l
     command = [BIN / "anrad-agent", "run", tmp_path / "m", "--feed", "-", "--alerts", log]
     assert subprocess.run(command, input=text, capture_output=True, timeout=60).returncode == 0
     assert len(alerts_in(log)) == 1
-    assert sum(own["anrad"]["count"] for own in with_action(log, "bad-data")) == 5
+    assert sum(record["anrad"]["count"] for record in with_action(log, "bad-data")) == 5
     stopped = wait_for_action(log, "stopped")["anrad"]
     assert (stopped["frames"], stopped["troubles"]) == (120, {"bad-line": 5})
 
@@ -137,9 +137,7 @@ def test_streams_are_bounded_and_a_reload_goes_on(watching, fleet_model, can_mod
     with watching(f"unix://{path}", *more, model=model) as process:
         assert stat.S_IMODE(path.stat().st_mode) == 0o660
         for turn in range(3):
-            reports = [
-                fleet.drive(own, "inner", own, 1)[0] for own in range(8 * turn, 8 * turn + 8)
-            ]
+            reports = [fleet.drive(n, "inner", n, 1)[0] for n in range(8 * turn, 8 * turn + 8)]
             send("".join(map(fleet.json_line, reports)))
             wait_for_frames(log, 8 * turn + 8)
         wait_for_action(log, "streams-dropped")
@@ -196,5 +194,7 @@ def test_a_recording_compiles_and_its_replay_raises_what_the_live_run_did(case, 
     run("anrad-compile", normal.with_suffix(".rec"), "-o", tmp_path / "m")
     live(odd, "run", tmp_path / "m", "--alerts", log)
     replayed, _ = replay(tmp_path / "m", odd.with_suffix(".rec"))
-    assert [own["message"] for own in replayed] == [own["message"] for own in alerts_in(log)]
+    assert [alert["message"] for alert in replayed] == [
+        alert["message"] for alert in alerts_in(log)
+    ]
     assert len(replayed) == 1

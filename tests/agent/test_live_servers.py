@@ -51,8 +51,8 @@ def real_gpsd(port):
 
 def test_gpsd_is_followed_through_its_restart(as_root, tmp_path, log):
     lone = [
-        {k: v for k, v in own.items() if k != "route_id"}
-        for own in fleet.drive(0, "inner", 0, 9000)
+        {k: v for k, v in report.items() if k != "route_id"}
+        for report in fleet.drive(0, "inner", 0, 9000)
     ]
     (tmp_path / "normal").write_text("".join(map(fleet.nmea_lines, lone)))
     run("anrad-compile", tmp_path / "normal", "-o", tmp_path / "m")
@@ -106,7 +106,7 @@ def test_a_transit_feed_is_polled_through_its_faults_and_its_key_stays_secret(
     fleet_model, key_options, tmp_path, log
 ):
     odd, paths = fleet.drive("odd", "inner", 0, 12, offset=150), []
-    snapshots = [fleet.gtfs_message([own]) for own in odd]
+    snapshots = [fleet.gtfs_message([report]) for report in odd]
 
     def answer(request):
         paths.append(request.path)
@@ -178,9 +178,9 @@ def test_a_can_bus_is_read_through_python_can(can_model, log):
                 assert bus.recv(99) == order
                 bus.sendall(b"< ok >")
             wait_for_action(log, "heartbeat", len(with_action(log, "heartbeat")) + 2)
-            for time, own, data in frames:
+            for time, name, data in frames:
                 bus.sendall(
-                    f"< frame {own:0{8 if own > 0x7FF else 3}X} {time} {data.hex()} >".encode()
+                    f"< frame {name:0{8 if name > 0x7FF else 3}X} {time} {data.hex()} >".encode()
                 )
             wait_for_frames(log, len(frames))
-    assert ["id 0x555 is new" in own["message"] for own in alerts_in(log)] == [True]
+    assert ["id 0x555 is new" in alert["message"] for alert in alerts_in(log)] == [True]

@@ -17,16 +17,18 @@ def trace(tmp_path):
 def test_a_long_incident_is_one_explained_alert(service_file, trace, tmp_path):
     run("anrad-agent", "run", service_file, "--replay", trace, "--alerts", tmp_path / "log")
     (alert,) = alerts_in(tmp_path / "log")
-    own = alert["anrad"]
-    assert own["stream"] == "worker\\n1"
-    assert own["model"] == load(service_file).digest
-    assert own["frames"]["worst"] == CALLS.index("execve") + 1
-    assert own["score"] > own["threshold"]
-    assert own["severity"] == "high"
+    details = alert["anrad"]
+    assert details["stream"] == "worker\\n1"
+    assert details["model"] == load(service_file).digest
+    assert details["frames"]["worst"] == CALLS.index("execve") + 1
+    assert details["score"] > details["threshold"]
+    assert details["severity"] == "high"
     assert "after accept4, read, stat: expected " in alert["message"]
     assert alert["event"]["reason"].endswith(", saw execve")
     lines = score(service_file, trace, "--per", "frame")
-    assert [int(line["row"]) for line in lines if line["alert"] == "1"] == [own["frames"]["last"]]
+    assert [int(line["row"]) for line in lines if line["alert"] == "1"] == [
+        details["frames"]["last"]
+    ]
 
 
 def test_the_log_is_private_and_only_grows(service_file, trace, tmp_path):

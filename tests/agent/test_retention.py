@@ -36,7 +36,7 @@ def test_an_upgrade_is_an_alert_a_cause_and_quiet_once_it_is_accepted(
     with service.open("ab") as file:
         file.write(b"version 2")
     new_work = [f"odd {syscalls()[name]}" for name in ("getsid", "geteuid", "getegid")]
-    day = [order for own in new_work * 5 for order in ("work 100", own)]
+    day = [order for novelty in new_work * 5 for order in ("work 100", novelty)]
 
     with agent("run", model, "--alerts", log, "--recent", "1M", *target):
         with Puppet(start) as process:
@@ -53,12 +53,13 @@ def test_an_upgrade_is_an_alert_a_cause_and_quiet_once_it_is_accepted(
     firsts = [alert["anrad"]["causes"][0] for alert in before if "repeat_of" not in alert["anrad"]]
     assert firsts == ["getsid", "geteuid", "getegid"]
     later = alerts_in(log)[len(before) :]
-    (shell,) = (own for own in later if own["event"]["action"] == "new-launch")
+    (shell,) = (alert for alert in later if alert["event"]["action"] == "new-launch")
     assert shell["process"]["executable"].endswith("sh")
     # The service's own fork is news too; nothing before it is.
     assert all(
-        own["anrad"]["frames"]["first"] > 12_000 or own["process"]["pid"] == shell["process"]["pid"]
-        for own in later
+        alert["anrad"]["frames"]["first"] > 12_000
+        or alert["process"]["pid"] == shell["process"]["pid"]
+        for alert in later
     )
 
 
@@ -138,9 +139,9 @@ def test_the_rolling_recording_stays_bounded_and_each_file_knows_its_processes(s
             recent.tick()
         recent.close()
     files = recordings_in(recent_folder(str(log)))
-    assert size / 2 < sum(own.stat().st_size for own in files) <= size
+    assert size / 2 < sum(file.stat().st_size for file in files) <= size
     (batch, *_) = StoredFeed([str(files[0])], Reading(), print)
-    assert [own.process.pid for own in batch.sightings] == [10]
+    assert [sighting.process.pid for sighting in batch.sightings] == [10]
 
 
 def test_evidence_stays_bounded_and_a_failure_to_keep_it_stops_nothing(service_file, log, tmp_path):
@@ -161,7 +162,7 @@ def test_evidence_stays_bounded_and_a_failure_to_keep_it_stops_nothing(service_f
     replay += "--replay", write_recording(tmp_path / "r", batches)
     run(*replay)
     folder = tmp_path / "alerts.jsonl.evidence"
-    assert [own.stem for own in recordings_in(str(folder))] == ["9", "10", "11", "12"]
+    assert [path.stem for path in recordings_in(str(folder))] == ["9", "10", "11", "12"]
     shutil.rmtree(folder)
     folder.touch()
     run(*replay)

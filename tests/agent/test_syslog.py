@@ -19,9 +19,9 @@ from support.rsyslog import Rsyslog, make_certificate
 
 @pytest.fixture
 def collector(request, tmp_path_factory):
-    own = Rsyslog(tmp_path_factory.mktemp("rsyslog"), request.param)
-    yield own
-    own.stop()
+    server = Rsyslog(tmp_path_factory.mktemp("rsyslog"), request.param)
+    yield server
+    server.stop()
 
 
 def over(*schemes):
@@ -39,7 +39,7 @@ def write(journal, count):
 
 
 def sequences(collector):
-    return [json.loads(own["msg"])["event"]["sequence"] for own in collector.received()]
+    return [json.loads(line["msg"])["event"]["sequence"] for line in collector.received()]
 
 
 def wait_for_report(journal, log, action):
@@ -71,7 +71,7 @@ def test_every_record_arrives_and_a_hostile_name_forges_nothing(
     if collector.url.startswith("unix"):
         assert alert["msg"].strip() == f"#2 {alerts_in(log)[0]['message']}"
     else:
-        assert [json.loads(own["msg"]) for own in (started, alert, stopped)] == records_in(log)
+        assert [json.loads(line["msg"]) for line in (started, alert, stopped)] == records_in(log)
         assert (alert["version"], alert["msgid"]) == ("1", "new-launch")
         assert alert["data"] == '[meta sequenceId="2"]'
 

@@ -33,7 +33,9 @@ def test_a_fault_raises_one_alert_with_the_vehicle_place_time_and_units(
     assert not notices
     assert re.search(reason, alert["event"]["reason"])
     assert "vehicle odd (inner) at 5" in alert["message"]
-    (report,) = (own for own in odd if fleet.iso(own["timestamp"])[:19] == alert["@timestamp"][:19])
+    (report,) = (
+        report for report in odd if fleet.iso(report["timestamp"])[:19] == alert["@timestamp"][:19]
+    )
     assert alert["source"]["geo"]["location"] == {
         "lat": report["latitude"],
         "lon": report["longitude"],
@@ -51,31 +53,33 @@ def test_another_rate_and_timetable_are_told_and_raise_nothing(tmp_path):
     training = fleet.write_reports(tmp_path / "a.csv", fleet.traffic(300, seconds=400, step=4))
     run("anrad-compile", training, "-o", tmp_path / "m")
     later = fleet.traffic(40, first=1000, step=2)
-    later = [own | {"route_id": own["route_id"].replace("outer", "new")} for own in later]
+    later = [report | {"route_id": report["route_id"].replace("outer", "new")} for report in later]
     alerts, notices = replay(tmp_path / "m", fleet.write_reports(tmp_path / "b.csv", later))
     assert not alerts
-    assert {own["anrad"]["cause"] for own in notices} == {"report-rate", "timetable"}
+    assert {notice["anrad"]["cause"] for notice in notices} == {"report-rate", "timetable"}
     assert "one every 2 s, where training had 4 s" in notices[0]["message"]
 
 
 def test_directions_under_other_names_are_told_beside_the_known_ones(tmp_path):
-    signs, numbers = ([own | {"destination": to} for own in fleet.traffic(9)] for to in ("Zoo", 0))
+    signs, numbers = (
+        [report | {"destination": to} for report in fleet.traffic(9)] for to in ("Zoo", 0)
+    )
     run("anrad-compile", fleet.write_reports(tmp_path / "a.csv", signs), "-o", tmp_path / "m")
     _, (notice,) = replay(tmp_path / "m", fleet.write_reports(tmp_path / "b.csv", numbers))
     assert "inner / 0, where training had inner / Zoo" in notice["message"]
 
 
 def test_a_whole_fleet_off_its_road_is_folded(fleet_model, tmp_path):
-    drives = [fleet.drive(own, "inner", own, 20, offset=150) for own in range(300)]
+    drives = [fleet.drive(n, "inner", n, 20, offset=150) for n in range(300)]
     path = fleet.write_reports(tmp_path / "t.csv", fleet.by_time(sum(drives, [])))  # noqa: RUF017
     alerts, _ = replay(fleet_model, path)
-    assert sum(own["anrad"]["count"] for own in alerts) == 300
+    assert sum(alert["anrad"]["count"] for alert in alerts) == 300
     assert len(alerts) < 60
     assert len(alerts[-1]["anrad"]["streams"]) == 10
 
 
 def test_a_route_with_too_few_reports_is_named_and_not_judged(tmp_path):
-    rare = [own | {"route_id": "rare"} for own in fleet.drive("r", "outer", 500, 9)]
+    rare = [report | {"route_id": "rare"} for report in fleet.drive("r", "outer", 500, 9)]
     path = fleet.write_reports(tmp_path / "t.csv", fleet.by_time(fleet.traffic(40) + rare))
     assert "rare: no path" in run("anrad-compile", path, "-o", tmp_path / "m").stderr
     facts = json.loads(run("anrad", "inspect", tmp_path / "m", "--json").stdout)
@@ -85,15 +89,21 @@ def test_a_route_with_too_few_reports_is_named_and_not_judged(tmp_path):
 
 
 FORGERIES = {
-    "envelope's kind": lambda own: {"rule": own.rule._replace(kind=7)},
-    "number of axes": lambda own: {"rule": own.rule._replace(axes=own.rule.axes * 2)},
-    "envelope's target": lambda own: {"rule": own.rule._replace(target=99)},
-    "axis's feature": lambda own: {
-        "rule": own.rule._replace(axes=(own.rule.axes[0]._replace(feature=-1),))
+    "envelope's kind": lambda envelope: {"rule": envelope.rule._replace(kind=7)},
+    "number of axes": lambda envelope: {
+        "rule": envelope.rule._replace(axes=envelope.rule.axes * 2)
     },
-    "slack": lambda own: {"rule": own.rule._replace(slack=0.0)},
-    "cells must rise": lambda own: {"cells": own.cells._replace(keys=own.cells.keys[::-1])},
-    "needs its figures": lambda own: {"cells": own.cells._replace(lows=own.cells.lows[1:])},
+    "envelope's target": lambda envelope: {"rule": envelope.rule._replace(target=99)},
+    "axis's feature": lambda envelope: {
+        "rule": envelope.rule._replace(axes=(envelope.rule.axes[0]._replace(feature=-1),))
+    },
+    "slack": lambda envelope: {"rule": envelope.rule._replace(slack=0.0)},
+    "cells must rise": lambda envelope: {
+        "cells": envelope.cells._replace(keys=envelope.cells.keys[::-1])
+    },
+    "needs its figures": lambda envelope: {
+        "cells": envelope.cells._replace(lows=envelope.cells.lows[1:])
+    },
     "a zoom": lambda _: {"zooms": np.array([40], np.int16)},
     "leak": lambda _: {"leak": 1.0},
 }

@@ -39,7 +39,7 @@ def test_a_data_frame_may_hold_names_holes_and_the_streams():
     frame = pd.DataFrame(machine_rows(4000) | {"pump": np.arange(4000) % 3}).convert_dtypes()
     frame.loc[::50, ["gear", "noise"]] = pd.NA
     detector = AnradDetector(stream="pump").fit(frame)
-    assert [own.name for own in detector.model_.model.features] == [
+    assert [feature.name for feature in detector.model_.model.features] == [
         "gear",
         "heat",
         "noise",
@@ -54,4 +54,4 @@ def test_a_data_frame_may_hold_names_holes_and_the_streams():
 def test_arrow_tables_and_records_give_the_same_model_as_a_mapping():
     rows = machine_rows(2000)
     forms = rows, pa.table(rows), pd.DataFrame(rows), pd.DataFrame(rows).to_records(index=False)
-    assert len({bytes(section.pack(compile_arrays(own).model)) for own in forms}) == 1
+    assert len({bytes(section.pack(compile_arrays(form).model)) for form in forms}) == 1

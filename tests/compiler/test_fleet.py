@@ -44,8 +44,8 @@ def cluster(tmp_path):
         worker = "worker", "--no-nanny", "--nthreads", 1, "--local-directory", tmp_path, *loopback
         workers = [stack.enter_context(started(*worker)) for _ in range(2)]
         address = json.loads(wait_for(lambda: file.exists() and file.read_text()))["address"]
-        with closing(Cluster(address)) as own:
-            own._client.wait_for_workers(2, 60)
+        with closing(Cluster(address)) as opened:
+            opened._client.wait_for_workers(2, 60)
         yield address, workers
 
 
@@ -73,15 +73,15 @@ def test_a_cluster_gives_the_same_bytes_and_survives_the_loss_of_a_worker(
     def is_waited_for(client):
         def held(dask_scheduler):
             return [
-                len(own.processing)
-                for own in dask_scheduler.workers.values()
-                if own.address == stopped
+                len(worker.processing)
+                for worker in dask_scheduler.workers.values()
+                if worker.address == stopped
             ]
 
         return any(client.run_on_scheduler(held))
 
-    with closing(Cluster(address)) as own:
-        pids = own._client.run(os.getpid)
+    with closing(Cluster(address)) as opened:
+        pids = opened._client.run(os.getpid)
     (stopped,) = (name for name, pid in pids.items() if pid == workers[0].pid)
     episodes = traces, "--episode", 1000
     run("anrad-compile", *episodes, "-o", local)

@@ -13,12 +13,12 @@ PLAIN = Schedule(1, 1, pull=RATE, push=RATE, relevance_rate=RATE, reach=1.5, rob
 
 def cost(gas, samples, classes, reach):
     total = 0
-    for sample, own in zip(samples, classes, strict=True):
+    for sample, label in zip(samples, classes, strict=True):
         squared = (sample - gas.prototypes) ** 2 @ gas.relevance
-        near = np.sort(squared[gas.classes == own])
+        near = np.sort(squared[gas.classes == label])
         closeness = np.exp(-np.arange(len(near)) / reach)
         if gas.classes.any():
-            rival = squared[gas.classes != own].min()
+            rival = squared[gas.classes != label].min()
             losses = 1 / (1 + np.exp(-(near - rival) / (near + rival)))
         else:
             losses = near * len(sample) / 2
@@ -48,7 +48,7 @@ def test_prototypes_move_down_the_gradient_of_the_cost(seed, rivals, batch):
     gas, samples, classes = random_case(seed, batch, rivals)
     moved, _ = step(gas, np.ones(7), samples, classes, PLAIN)
     slopes = finite_differences(
-        lambda own: cost(gas._replace(prototypes=own), samples, classes, 1.5), gas.prototypes
+        lambda varied: cost(gas._replace(prototypes=varied), samples, classes, 1.5), gas.prototypes
     )
     assert (gas.prototypes - moved.prototypes) / RATE == pytest.approx(slopes, abs=1e-6)
 
@@ -59,7 +59,7 @@ def test_relevance_moves_down_the_gradient_and_adds_up_to_one(seed, batch):
     gas, samples, classes = random_case(seed, batch)
     moved, _ = step(gas, np.ones(7), samples, classes, PLAIN._replace(relevance_rate=0.01))
     slopes = finite_differences(
-        lambda own: cost(gas._replace(relevance=own), samples, classes, 1.5), gas.relevance
+        lambda varied: cost(gas._replace(relevance=varied), samples, classes, 1.5), gas.relevance
     )
     expected = gas.relevance - 0.01 * slopes
     assert moved.relevance == pytest.approx(expected / expected.sum(), abs=1e-8)

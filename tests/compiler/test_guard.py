@@ -66,7 +66,7 @@ def test_after_a_long_sleep_the_same_cause_is_another_incident(stored, pause, is
 def print_jobs(count, stray):
     """Short runs by call number, of which only `stray` ones take an odd turn."""
     job = [*["5", "3", "6"] * 12, "9", "4", "4", "6", "10", "1"]
-    runs = [[*job[:20], "9", *job[20:]] if own in stray else job for own in range(count)]
+    runs = [[*job[:20], "9", *job[20:]] if n in stray else job for n in range(count)]
     return np.concatenate(runs), np.repeat(np.arange(count), list(map(len, runs)))
 
 

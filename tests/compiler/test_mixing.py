@@ -45,7 +45,7 @@ def test_attacks_change_nothing_that_the_network_says_and_compile_to_the_same_by
     for model in models:
         run("anrad-compile", normal, "-o", model, *["--attacks", attacks] * (model != models[0]))
     assert models[1].read_bytes() == models[2].read_bytes()
-    plain, taught = (score(own, attacks, "--detector", "confabulation") for own in models[:2])
+    plain, taught = (score(model, attacks, "--detector", "confabulation") for model in models[:2])
     assert plain == taught
 
 
@@ -53,8 +53,10 @@ def test_attacks_change_nothing_that_the_network_says_and_compile_to_the_same_by
 def test_the_paper_preset_has_its_sizes(tmp_path):
     random = np.random.default_rng(0)
     traces = [random.integers(80, size=200).astype(str) for _ in range(40)]
-    (data, stream), (attacks, own) = as_streams(traces[:25]), as_streams(traces[25:])
-    stored = compile_arrays(data, stream=stream, attacks=attacks, attack_stream=own, preset="paper")
+    (data, stream), (attacks, attack_stream) = as_streams(traces[:25]), as_streams(traces[25:])
+    stored = compile_arrays(
+        data, stream=stream, attacks=attacks, attack_stream=attack_stream, preset="paper"
+    )
     judge = first(stored.model, "rsrng").attacks
     assert len(judge.terms) == 24
     assert len(judge.symbols) <= 50
@@ -64,7 +66,7 @@ def test_cross_validation_gives_varied_work_more_prototypes():
     def prototypes(kinds):
         random = np.random.default_rng(0)
         programs = [random.choice(200, 8, replace=False).astype(str) for _ in range(kinds)]
-        traces = [random.choice(programs[own % kinds], 100) for own in range(400)]
+        traces = [random.choice(programs[n % kinds], 100) for n in range(400)]
         data, stream = as_streams(traces)
         return len(first(compile_arrays(data, stream=stream).model, "rsrng").kinds.terms)
 
@@ -73,7 +75,7 @@ def test_cross_validation_gives_varied_work_more_prototypes():
 
 def test_rare_work_in_long_training_stays_normal():
     job = ["getdents64", "lstat", "unlink"] * 300
-    calls = [own for seed in range(3) for own in [*service_calls(70_000, seed), *job]]
+    calls = [call for seed in range(3) for call in [*service_calls(70_000, seed), *job]]
     detector = Detector(compile_arrays({"call": calls}), detector="rsrng")
     assert not detector.score({"call": service_calls(900, 7) + job}).alerts
     assert detector.score({"call": service_calls(900, 7) + flood(300)}).alerts
@@ -83,14 +85,17 @@ def test_rare_work_in_long_training_stays_normal():
 def test_both_detectors_together_stay_inside_a_budget_that_the_data_can_show():
     def days(seed):
         random = np.random.default_rng(seed)
-        odd = [[f"call{own}"] * random.integers(20, 200) for own in random.integers(900, size=150)]
-        return {"call": [c for n, own in enumerate(odd) for c in service_calls(500, n) + own]}
+        odd = [
+            [f"call{integer}"] * random.integers(20, 200)
+            for integer in random.integers(900, size=150)
+        ]
+        return {"call": [c for n, burst in enumerate(odd) for c in service_calls(500, n) + burst]}
 
     counts = {}
     for budget in 1, 200:
         stored, later = compile_arrays(days(0), budget=budget), days(1)
-        for own in "combined", "rsrng":
-            counts[budget, own] = len(Detector(stored, detector=own).score(later).alerts)
+        for detector in "combined", "rsrng":
+            counts[budget, detector] = len(Detector(stored, detector=detector).score(later).alerts)
     assert counts[1, "combined"] == 0
     assert 0 < counts[200, "rsrng"] < counts[200, "combined"] <= 200 * len(later["call"]) / 1e6
 
@@ -143,11 +148,11 @@ def test_an_alert_at_the_end_of_a_process_stands_on_its_last_row(lookup_file, tm
 
 def test_the_agent_explains_a_mix_and_folds_its_repeats(lookup_file, tmp_path, log):
     lives = [work_with_lookups(700, seed) + flood(200 + seed) for seed in range(5)]
-    batches = [process_batch(own, pid=10 + n, time=NOON + n) for n, own in enumerate(lives)]
+    batches = [process_batch(live, pid=10 + n, time=NOON + n) for n, live in enumerate(lives)]
     recording = write_recording(tmp_path / "rec", batches)
     run("anrad-agent", "run", lookup_file, "--replay", recording, "--alerts", log)
     records = [json.loads(line) for line in log.read_text().splitlines()]
-    alerts = [own for own in records if own["event"]["kind"] == "alert"]
-    assert sum(own["anrad"]["count"] for own in alerts) == 5 > len(alerts)
+    alerts = [record for record in records if record["event"]["kind"] == "alert"]
+    assert sum(alert["anrad"]["count"] for alert in alerts) == 5 > len(alerts)
     assert (alerts[0]["anrad"]["detector"], alerts[0]["process"]["pid"]) == ("rsrng", 10)
     assert "% of calls, usually " in alerts[0]["event"]["reason"]

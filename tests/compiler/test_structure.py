@@ -31,7 +31,7 @@ def test_planted_dependencies_are_found_and_noise_is_left_alone(seed):
     assert "speed[-1]" in links["echo"]
     assert any("heat" in name and "speed" in name for name in links)
     assert links["noise"] == links["tag"] == []
-    mentions = " ".join([*links, *(support for own in links.values() for support in own)])
+    mentions = " ".join([*links, *(support for link in links.values() for support in link)])
     assert mentions.count("noise") == mentions.count("tag") == 1
 
 
@@ -111,10 +111,10 @@ def test_related_columns_are_found_among_hundreds():
     columns["c100"] = np.roll(columns["c050"], 1)
     network = first(compile_arrays(columns).model)
     links = {
-        (own.parts[0].feature, support.feature, support.lag)
-        for own in network.lexicons
-        for support in own.supports
-        if len(own.parts) == 1
+        (lexicon.parts[0].feature, support.feature, support.lag)
+        for lexicon in network.lexicons
+        for support in lexicon.supports
+        if len(lexicon.parts) == 1
     }
     assert links >= {(190, 3, 0), (3, 190, 0), (100, 50, 1)}
     assert len(links) < 12  # of 80,000 pairs, a few are alike by chance

@@ -31,7 +31,7 @@ def alerts(stored, data, **options):
 
 def facts(*means):
     return Facts._make(
-        np.array(own, np.float32) for own in (means, [1] * len(means), [0] * len(means))
+        np.array(figures, np.float32) for figures in (means, [1] * len(means), [0] * len(means))
     )
 
 
@@ -71,10 +71,11 @@ def test_a_context_that_an_episode_lacks_scores_exactly_as_before():
     calls = service_calls(3000)
     first = compile_arrays({"call": calls * 2}, context=["a"] * len(calls) + ["b"] * len(calls))
     second = update_arrays(first, {"call": NEW_WORK * 500}, context=["c"] * 3000)
-    assert [own.name for own in second.model.contexts] == ["", "a", "b", "c"]
+    assert [context.name for context in second.model.contexts] == ["", "a", "b", "c"]
     tested = day(5, *INTRUSION, *NEW_WORK)
     before, after = (
-        Detector(own).score(tested, context=["a"] * len(tested["call"])) for own in (first, second)
+        Detector(model).score(tested, context=["a"] * len(tested["call"]))
+        for model in (first, second)
     )
     assert np.array_equal(before.frames, after.frames)
     assert len(before.alerts) == len(after.alerts) > 0
@@ -95,7 +96,7 @@ def test_with_a_clock_a_weekly_job_outlasts_a_week_of_hourly_updates():
 
     calls, times = zip(*(hour(number, *BACKUP) for number in range(4)), strict=True)
     stored = compile_arrays(
-        {"call": [c for own in calls for c in own["call"]]}, time=np.concatenate(times)
+        {"call": [c for call in calls for c in call["call"]]}, time=np.concatenate(times)
     )
     for number in range(4, 4 + 7 * 24):
         data, time = hour(number)
@@ -109,8 +110,10 @@ def test_contamination_fades_from_the_ranking():
         return Detector(stored).score({"call": INTRUSION * 20}).streams.popitem()[1]
 
     def traces(seed, *more):
-        own = [*(service_calls(40, 100 * seed + n) for n in range(40)), *more]
-        return {"call": np.concatenate(own)}, np.repeat(np.arange(len(own)), list(map(len, own)))
+        traces = [*(service_calls(40, 100 * seed + n) for n in range(40)), *more]
+        return {"call": np.concatenate(traces)}, np.repeat(
+            np.arange(len(traces)), list(map(len, traces))
+        )
 
     data, stream = traces(0, *[INTRUSION * 20] * 10)
     stored = compile_arrays(data, stream=stream)
@@ -223,7 +226,7 @@ def test_vehicles_take_in_a_new_road(fleet_model, tmp_path):
 def test_a_can_bus_takes_in_a_new_id(can_model, tmp_path):
     def log(seed):
         frames = wires.can_frames(60, seed)
-        more = [(own[0] + 0.001, 0x7AA, b"\1\2") for own in frames if own[1] == frames[0][1]]
+        more = [(frame[0] + 0.001, 0x7AA, b"\1\2") for frame in frames if frame[1] == frames[0][1]]
         (tmp_path / "new.log").write_text(wires.candump_text(sorted(frames + more)))
         return tmp_path / "new.log"
 
@@ -239,7 +242,7 @@ def test_an_episode_of_one_frame_changes_little(preset):
     for data in day(0), machine_rows(2000):
         first = compile_arrays(data, preset=preset)
         second = update_arrays(first, {name: column[:1] for name, column in data.items()})
-        before, after = (Detector(own).score(data) for own in (first, second))
+        before, after = (Detector(model).score(data) for model in (first, second))
         assert np.abs(before.frames - after.frames).max() < 0.02
         assert len(after.alerts) <= len(before.alerts)
         assert unpack_training(second.training, second.model).updates == 1

@@ -17,10 +17,10 @@ def test_features_come_from_id_order_timing_and_payload(tmp_path):
     said = []
     frames = read_frames(tmp_path, warn=said.append)
     ids = ["0x123", "0x00000123", "0x123", "0x456", "error frames"]
-    assert [own["stream"] for own in frames] == ids
+    assert [frame["stream"] for frame in frames] == ids
     names = "previous id", "interval", "changed bits", "frames this second", "byte 1", "byte 2"
     assert [frames[2][name] for name in names] == ["0x00000123", 10, 5, 2, 0xF0, None]
-    assert [own["length"] for own in frames] == [2, 0, 2, 12, 8]
+    assert [frame["length"] for frame in frames] == [2, 0, 2, 12, 8]
     assert "line 6: not a frame" in said[0]
 
 
@@ -29,13 +29,13 @@ def test_the_logs_of_python_can_give_the_frames_that_candump_does(tmp_path, endi
     frames = can_frames(1)
     (tmp_path / "dump").write_text(candump_text(frames))
     with can.Logger(tmp_path / f"other.{ending}") as log:
-        for time, own, data in frames:
-            details = {"arbitration_id": own, "is_extended_id": own > 0x7FF, "channel": 1}
+        for time, can_id, data in frames:
+            details = {"arbitration_id": can_id, "is_extended_id": can_id > 0x7FF, "channel": 1}
             log(can.Message(timestamp=1.8e9 + time, data=data, **details))
     plain, other = read_frames(tmp_path / "dump"), read_frames(tmp_path / f"other.{ending}")
     for name in "id", "byte 0", "length", "changed bits":
-        assert [own[name] for own in other] == [own[name] for own in plain]
-    intervals = [[own["interval"] or 0 for own in frames] for frames in (other, plain)]
+        assert [frame[name] for frame in other] == [frame[name] for frame in plain]
+    intervals = [[frame["interval"] or 0 for frame in frames] for frames in (other, plain)]
     assert intervals[0] == pytest.approx(intervals[1], abs=0.01)
 
 
@@ -68,7 +68,7 @@ def test_an_attack_raises_one_alert_that_names_its_id(can_model, tmp_path, attac
 
 def test_forged_payloads_in_time_with_the_true_ones_score_highest(can_model, tmp_path):
     frames = can_frames(12, seed=1)
-    forged = [n for n, (_, own, _) in enumerate(frames) if own == 0x2A0][100:110]
+    forged = [n for n, (_, can_id, _) in enumerate(frames) if can_id == 0x2A0][100:110]
     for n in forged:
         frames[n] = *frames[n][:2], RANDOM.bytes(8)
     (tmp_path / "log").write_text(candump_text(frames))

@@ -66,9 +66,9 @@ def test_a_running_process_is_found_with_its_threads_and_later_children(recordin
     with agent("record", "-o", recording, "--pid", puppet.pid):
         puppet.do("work 1000", "spawn /bin/true")
     frames = read_frames(recording)
-    own = [frame for frame in frames if frame["call"] == "getppid"]
-    assert len(own) == 1000
-    assert own[0]["owner"] == puppet.pid != int(own[0]["stream"])
+    marked = [frame for frame in frames if frame["call"] == "getppid"]
+    assert len(marked) == 1000
+    assert marked[0]["owner"] == puppet.pid != int(marked[0]["stream"])
     assert os.path.realpath("/bin/true") in {frame["context"] for frame in frames}
 
 
@@ -121,8 +121,8 @@ def test_a_cgroup_is_watched_from_its_first_call_each_time_it_is_made(
             ]
         ):
             (own_cgroup / path).mkdir(parents=True)
-            with Puppet(inside(own_cgroup / path, puppet_path)) as own:
-                own.do(f"work {10**requests}")
+            with Puppet(inside(own_cgroup / path, puppet_path)) as member:
+                member.do(f"work {10**requests}")
             remove_cgroup(own_cgroup / path.partition("/")[0])
     assert calls_in(recording).count("getppid") == 111
     assert {process.container for process in processes_in(recording)} == {container}
@@ -146,8 +146,8 @@ def test_several_units_are_watched_but_not_their_namesakes(recording, own_cgroup
         ):
             for requests, path in enumerate(paths):
                 path.mkdir(parents=True, exist_ok=True)
-                with Puppet(inside(path, puppet_path)) as own:
-                    own.do(f"work {10**requests}")
+                with Puppet(inside(path, puppet_path)) as member:
+                    member.do(f"work {10**requests}")
     finally:
         remove_cgroup(top)
     assert calls_in(recording).count("getppid") == 11

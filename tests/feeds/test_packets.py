@@ -22,7 +22,7 @@ def test_a_frame_holds_one_pairs_packets_of_300_ms(tmp_path):
     ]
     frames = read_frames(write_capture(tmp_path / "c", packets))
     pairs = [(f"{b} <> {c}", 2), (f"{b} <> {a}", 4), (f"{b} <> {a}", 5)]
-    assert [(own["stream"], own["row"]) for own in frames] == pairs
+    assert [(frame["stream"], frame["row"]) for frame in frames] == pairs
     expected = {
         "service": "80",
         "packets to server": 2,
@@ -44,7 +44,7 @@ def test_each_container_and_link_type_gives_the_same_frames(tmp_path, writer, li
     packets = browsing(9) + browsing(9, 1, **IPV6)
     plain = read_frames(write_capture(tmp_path / "a", packets))
     other = read_frames(write_capture(tmp_path / "b", packets, writer, link))
-    assert len({own["stream"] for own in plain}) == 2
+    assert len({frame["stream"] for frame in plain}) == 2
     for frame, same in zip(plain, other, strict=True):
         assert same == pytest.approx(frame, abs=1e-5)
 

@@ -23,7 +23,7 @@ MOMENT = 1616250125  # 20 March 2021, 14:22:05 UTC
 )
 def test_each_spelling_of_a_moment_is_the_clock(tmp_path, spelling):
     (tmp_path / "t.csv").write_text(f'timestamp,load\n"{spelling}",1\n,2\n')
-    assert [own["time"] for own in read_frames(tmp_path)] == [MOMENT, None]
+    assert [frame["time"] for frame in read_frames(tmp_path)] == [MOMENT, None]
 
 
 @pytest.mark.parametrize("bad", ["31/02/2021 10:00", "20/03/2021 25:00", "soon"])
@@ -59,17 +59,20 @@ def test_day_and_month_are_never_guessed_and_the_model_remembers_them(tmp_path):
 )
 def test_thousands_marks_are_read_where_the_column_shows_them(tmp_path, text):
     (tmp_path / "t.csv").write_text(text + text.split("\n")[1] + "\n")
-    assert [own["a"] for own in read_frames(tmp_path)] == [1234.5, 1234567, 1234.5]
+    assert [frame["a"] for frame in read_frames(tmp_path)] == [1234.5, 1234567, 1234.5]
 
 
 def test_a_point_is_a_thousands_mark_beside_decimal_commas(tmp_path):
     (tmp_path / "t.csv").write_text("a;b\n1.234;0,5\n987;1,25\n")
-    assert [(own["a"], own["b"]) for own in read_frames(tmp_path)] == [(1234, 0.5), (987, 1.25)]
+    assert [(frame["a"], frame["b"]) for frame in read_frames(tmp_path)] == [
+        (1234, 0.5),
+        (987, 1.25),
+    ]
 
 
 def test_joined_files_may_repeat_their_header(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,2\na,b\n3,4\n")
-    assert [own["a"] for own in read_frames(tmp_path)] == [1, 3]
+    assert [frame["a"] for frame in read_frames(tmp_path)] == [1, 3]
 
 
 def test_what_would_alarm_for_ever_is_left_out_aloud_and_can_be_kept(tmp_path):
@@ -87,7 +90,7 @@ def test_what_would_alarm_for_ever_is_left_out_aloud_and_can_be_kept(tmp_path):
     }
     said, path = [], write_csv(tmp_path / "t.csv", columns)
     first = read_frames(path, reading=Reading(stream="pump"), warn=said.append)[0]
-    assert [own.split("'")[1] for own in said] == list(columns)[1:-2]
+    assert [message.split("'")[1] for message in said] == list(columns)[1:-2]
     assert {"response_time", "humid"} <= set(first)
     assert read_frames(path, hints=Hints(keep=["Countdown"]))[0]["countdown"] == 400
 
@@ -95,4 +98,7 @@ def test_what_would_alarm_for_ever_is_left_out_aloud_and_can_be_kept(tmp_path):
 def test_a_row_of_units_is_no_frame_and_a_code_may_gain_a_point(tmp_path):
     (tmp_path / "t.csv").write_text("code,a,b\n,m/s,kg\n7.0,1,2\n7,3,1\n")
     frames = read_frames(tmp_path, hints=Hints(categorical=["code"]))
-    assert [(own["row"], own["code"], own["a"]) for own in frames] == [(1, "7", 1), (2, "7", 3)]
+    assert [(frame["row"], frame["code"], frame["a"]) for frame in frames] == [
+        (1, "7", 1),
+        (2, "7", 3),
+    ]

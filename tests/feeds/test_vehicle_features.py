@@ -20,9 +20,9 @@ def test_speed_and_heading_are_derived_and_north_is_not_cut_in_two(tmp_path):
     columns = {"vehicle": ["a"] * 7, "time": seconds, "x": wobble, "y": 10.0 * seconds}
     first, *rest = read_frames(write_csv(tmp_path / "t.csv", columns))
     assert (first["speed"], first["heading"]) == (None, None)
-    assert [own["speed"] for own in rest] == pytest.approx([10] * 6, abs=0.01)
-    assert {round(own["heading"] / 360) for own in rest} == {0, 1}
-    assert {own["direction"] for own in rest} == {"N"}
+    assert [frame["speed"] for frame in rest] == pytest.approx([10] * 6, abs=0.01)
+    assert {round(frame["heading"] / 360) for frame in rest} == {0, 1}
+    assert {frame["direction"] for frame in rest} == {"N"}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -34,16 +34,16 @@ def test_neighbours_match_a_search_of_all_pairs_however_the_input_is_cut(seed):
     reports = np.array(
         [
             [
-                own,
+                vehicle,
                 time,
-                *(start[own] + way[own] * speed[own] * time),
+                *(start[vehicle] + way[vehicle] * speed[vehicle] * time),
                 1,
-                speed[own],
-                heading[own],
+                speed[vehicle],
+                heading[vehicle],
                 0,
             ]
             for time in range(6)
-            for own in random.permutation(count)
+            for vehicle in random.permutation(count)
         ]
     )
     finder = Neighbours(1.0)
@@ -69,13 +69,13 @@ def test_the_gap_is_to_the_vehicle_in_front_not_beside_behind_or_oncoming(tmp_pa
 
 
 def spoiled(reports):
-    reports = [dict(own) for own in reports]
+    reports = [dict(report) for report in reports]
     reports[10] |= {"latitude": 0, "longitude": 0}
     reports[20]["latitude"] += 0.5
     reports[30], reports[31] = reports[31], reports[30]
     reports[41] = reports[40]
-    for own in reports[51:60]:
-        own["timestamp"] = reports[50]["timestamp"]
+    for report in reports[51:60]:
+        report["timestamp"] = reports[50]["timestamp"]
     return reports, {11, 21, 32, 42, *range(52, 61)}
 
 
@@ -96,13 +96,13 @@ def test_a_clock_that_is_far_off_once_or_a_vehicle_that_vanishes_loses_nothing(t
     reports[20]["timestamp"] += 10**7
     frames = read_frames(fleet.write_reports(tmp_path / "t.csv", reports))
     assert len(frames) == 100
-    assert [own["row"] for own in frames if own["heading"] is None] == [1, 21, 22, 51]
+    assert [frame["row"] for frame in frames if frame["heading"] is None] == [1, 21, 22, 51]
 
 
 def frames_of(model, path):
     batches = list(StoredFeed.for_model([str(path)], model, None, lambda _: None))
     names = "speed", "heading", "acceleration", "neighbour's distance", "gap ahead"
-    columns = [[own.time, own.gap, *map(own.columns.get, names)] for own in batches]
+    columns = [[batch.time, batch.gap, *map(batch.columns.get, names)] for batch in batches]
     return np.hstack(columns).T
 
 
@@ -112,7 +112,7 @@ def test_the_order_of_vehicles_and_the_size_of_blocks_change_nothing(
     model, reports = load(fleet_model).model, fleet.traffic(30)
     reports = fleet.by_time(reports + spoiled(fleet.drive("x", "inner", 90))[0][32:])
     whole = frames_of(model, fleet.write_reports(tmp_path / "t.csv", reports))
-    by_vehicle = sorted(reports, key=lambda own: own["vehicle_id"])
+    by_vehicle = sorted(reports, key=lambda report: report["vehicle_id"])
     other = frames_of(model, fleet.write_reports(tmp_path / "v.csv", by_vehicle))
     np.testing.assert_allclose(np.sort(other, axis=0), np.sort(whole, axis=0))
     monkeypatch.setattr("anrad.feeds.tables.csv._BLOCK_BYTES", 999)
@@ -124,9 +124,10 @@ def test_the_order_of_vehicles_and_the_size_of_blocks_change_nothing(
 
 
 def test_the_time_of_day_is_a_feature_only_where_training_covers_it(fleet_model, tmp_path):
-    days = [own for hour in range(72) for own in fleet.drive(hour, "inner", 3600 * hour, 30)]
+    days = [report for hour in range(72) for report in fleet.drive(hour, "inner", 3600 * hour, 30)]
     run("anrad-compile", fleet.write_reports(tmp_path / "t.csv", days), "-o", tmp_path / "m")
     short, long = (
-        {own.name for own in load(path).model.features} for path in (fleet_model, tmp_path / "m")
+        {feature.name for feature in load(path).model.features}
+        for path in (fleet_model, tmp_path / "m")
     )
     assert (len(short), long - short) == (10, {"time of day"})

@@ -15,9 +15,9 @@ from support.data import read_frames, write_csv
 REPORTS = fleet.drive("bus", "inner", 0, seconds=40)
 
 
-def gpsd_line(own):
-    place = {"lat": own["latitude"], "lon": own["longitude"], "speed": own["speed"]}
-    fix = {"class": "TPV", "device": "bus", "mode": 3, "time": fleet.iso(own["timestamp"])}
+def gpsd_line(report):
+    place = {"lat": report["latitude"], "lon": report["longitude"], "speed": report["speed"]}
+    fix = {"class": "TPV", "device": "bus", "mode": 3, "time": fleet.iso(report["timestamp"])}
     return json.dumps(fix | place) + '\n{"class":"SKY"}\n'
 
 
@@ -36,23 +36,23 @@ WRITERS = {
 def test_each_format_is_recognised_and_gives_the_same_frames(tmp_path, form):
     WRITERS[form](tmp_path / "bus")
     frames = read_frames(tmp_path / "bus")
-    assert {own["stream"] for own in frames} == {"bus"}
-    assert [own["time"] for own in frames] == [own["timestamp"] for own in REPORTS]
+    assert {frame["stream"] for frame in frames} == {"bus"}
+    assert [frame["time"] for frame in frames] == [report["timestamp"] for report in REPORTS]
     for name, error in ("latitude", 1e-5), ("longitude", 1e-5), ("speed", 0.01):
-        expected = [own[name] for own in REPORTS]
-        assert [own[name] for own in frames] == pytest.approx(expected, abs=error)
+        expected = [report[name] for report in REPORTS]
+        assert [frame[name] for frame in frames] == pytest.approx(expected, abs=error)
 
 
 def test_snapshots_of_gtfs_realtime_are_one_feed(tmp_path):
     for number, report in enumerate(REPORTS):
         (tmp_path / f"{number:02}.pb").write_bytes(fleet.gtfs_message([report]))
     frames = read_frames(tmp_path)
-    assert [own["row"] for own in frames] == list(range(1, 41))
-    assert all(own["heading"] is not None for own in frames[1:])
+    assert [frame["row"] for frame in frames] == list(range(1, 41))
+    assert all(frame["heading"] is not None for frame in frames[1:])
 
 
 def test_a_receiver_without_rmc_and_its_broken_sentences(tmp_path):
-    lines = [fleet.nmea_lines(own).split("\n")[0] + "\n" for own in REPORTS]
+    lines = [fleet.nmea_lines(report).split("\n")[0] + "\n" for report in REPORTS]
     lines[5] = lines[5].replace(",N,", ",S,")  # so that its checksum fails
     lines[9] = fleet.sentence("GPGGA,,,,,,0,00,99.99,,,,,,")
     (tmp_path / "log").write_text("".join(lines))
@@ -66,27 +66,30 @@ def test_a_receiver_without_rmc_and_its_broken_sentences(tmp_path):
     ("column", "factor"), [("speed", 3.6), ("speed", 1 / 0.44704), ("Speed (knots)", 3600 / 1852)]
 )
 def test_the_unit_of_speed_is_found(tmp_path, column, factor):
-    others = [{k: v for k, v in own.items() if k != "speed"} for own in REPORTS]
+    others = [{k: v for k, v in report.items() if k != "speed"} for report in REPORTS]
     reports = [
-        rest | {column: own["speed"] * factor} for rest, own in zip(others, REPORTS, strict=True)
+        rest | {column: report["speed"] * factor}
+        for rest, report in zip(others, REPORTS, strict=True)
     ]
     frames = read_frames(fleet.write_reports(tmp_path / "t.csv", reports))
-    assert [own["speed"] for own in frames] == pytest.approx([own["speed"] for own in REPORTS])
+    assert [frame["speed"] for frame in frames] == pytest.approx(
+        [report["speed"] for report in REPORTS]
+    )
 
 
 def test_unusual_names_take_roles_and_a_date_may_stand_apart(tmp_path):
-    moments = [fleet.iso(own["timestamp"])[:-1].split("T") for own in REPORTS]
-    columns = {"Date": [own[0] for own in moments], "Time": [own[1] for own in moments]}
-    columns |= {"Breite": [own["latitude"] for own in REPORTS]}
-    columns |= {"Laenge": [own["longitude"] for own in REPORTS]}
+    moments = [fleet.iso(report["timestamp"])[:-1].split("T") for report in REPORTS]
+    columns = {"Date": [moment[0] for moment in moments], "Time": [moment[1] for moment in moments]}
+    columns |= {"Breite": [report["latitude"] for report in REPORTS]}
+    columns |= {"Laenge": [report["longitude"] for report in REPORTS]}
     hints = Hints(roles=[Role("latitude", "breite"), Role("longitude", "laenge")])
     frames = read_frames(write_csv(tmp_path / "t.csv", columns), hints=hints)
-    assert [own["time"] for own in frames] == [own["timestamp"] for own in REPORTS]
+    assert [frame["time"] for frame in frames] == [report["timestamp"] for report in REPORTS]
     assert frames[9]["speed"] == pytest.approx(REPORTS[9]["speed"], abs=0.1)
 
 
 def test_a_weather_station_and_an_accelerometer_are_tables(tmp_path):
-    times, noise = [fleet.iso(fleet.NOON + own) for own in range(30)], [1, 5, 2] * 10
+    times, noise = [fleet.iso(fleet.NOON + n) for n in range(30)], [1, 5, 2] * 10
     station = {"time": times, "lat": [52] * 30, "lon": [13] * 30, "speed": noise, "heat": noise}
     assert read_frames(write_csv(tmp_path / "a.csv", station))[1]["heat"] == 5
     sensor = {"time": times, "device": ["a"] * 30, "x": noise, "y": noise, "z": noise}
@@ -113,7 +116,7 @@ def test_json_lines_may_mix_types_and_lack_fields_but_not_be_broken(tmp_path):
     ]
     (tmp_path / "t").write_text("\n".join(lines))
     frames = read_frames(tmp_path)
-    assert [(own["row"], own["a"], own["b.c"]) for own in frames] == [
+    assert [(frame["row"], frame["a"], frame["b.c"]) for frame in frames] == [
         (1, 1, "x"),
         (3, None, None),
         (4, 2.5, "y"),

@@ -33,7 +33,9 @@ def fuzz(name, seconds):
                 targets.run(name, data)
             except Exception as error:
                 frames = traceback.extract_tb(error.__traceback__)
-                place = [own for own in frames if "/anrad/" in own.filename or own is frames[0]][-1]
+                place = [
+                    frame for frame in frames if "/anrad/" in frame.filename or frame is frames[0]
+                ][-1]
                 key = f"{name}-{Path(place.filename).stem}-{place.lineno}-{type(error).__name__}"
                 if key not in smallest:
                     print(f"FOUND {key}: {error!s:.200}", flush=True)
@@ -56,7 +58,7 @@ def main(seconds, *names):
         done = subprocess.run(
             command, env=environment, capture_output=True, text=True, errors="replace"
         )
-        said = [own for own in done.stderr.splitlines() if not own.startswith("INFO")]
+        said = [line for line in done.stderr.splitlines() if not line.startswith("INFO")]
         ending = "\n".join(said[-50:] if done.returncode else said[-1:])
         print(f"{name}: {ending}\n{done.stdout}", end="", flush=True)
         return bool(done.returncode) or "FOUND" in done.stdout

@@ -75,9 +75,13 @@ class Targets:
     def run(self, name, data):
         """Say whether the bytes were accepted."""
         with warnings.catch_warnings(action="error"), suppress(AnradError):
-            own = {"model": self._model, "recording": self._recording, "settings": self._settings}
-            if name in own:
-                own[name](data)
+            readers = {
+                "model": self._model,
+                "recording": self._recording,
+                "settings": self._settings,
+            }
+            if name in readers:
+                readers[name](data)
             else:
                 self._file.write_bytes(data)
                 self._read(self._kinds(name), zlib.crc32(data))
@@ -89,16 +93,18 @@ class Targets:
         rows = machine_rows(12)
         if name == "model":
             return [
-                bytes([index + 8 * has_training]) + own
+                bytes([index + 8 * has_training]) + section
                 for index, kind in enumerate(self._inputs)
-                for has_training, own in enumerate(self._sections(kind))
+                for has_training, section in enumerate(self._sections(kind))
             ]
         if name == "recording":
-            return [bytes([index]) + section.pack(own) for index, own in self._chunks()]
+            return [bytes([index]) + section.pack(chunk) for index, chunk in self._chunks()]
         if name == "settings":
             alert = next(self._alerts("calls", self._inputs["calls"][1]))
             alert["event"]["sequence"] = 1
-            samples = [own.read_bytes().replace(b"# ", b"") for own in ROOT.glob("systemd/*.toml")]
+            samples = [
+                path.read_bytes().replace(b"# ", b"") for path in ROOT.glob("systemd/*.toml")
+            ]
             return [
                 *samples,
                 json.dumps(alert).encode() + b"\n",
@@ -125,8 +131,8 @@ class Targets:
                 wires.candump_text(frames).encode() + b"(1.0) c 123##1AB\n(2.0) c 1#R\n"
             ],
             "packets": lambda: [
-                wires.write_capture(self._file, packets, *own).read_bytes()
-                for own in zip(writers * 2, (1, 1, 101, 276), strict=True)
+                wires.write_capture(self._file, packets, *form).read_bytes()
+                for form in zip(writers * 2, (1, 1, 101, 276), strict=True)
             ],
         }[name]()
 
@@ -147,7 +153,7 @@ class Targets:
         model = model or self._stored(kind).model
         scorer = Scorer(model)
         for batch in StoredFeed.for_model([str(path)], model, None, quiet):
-            yield from (alert_record(own, "") for own in scorer.score(batch).alerts)
+            yield from (alert_record(alert, "") for alert in scorer.score(batch).alerts)
 
     def _model(self, data):
         kinds = list(self._inputs)
@@ -237,7 +243,7 @@ class Targets:
         for index, (kind, (_, path)) in enumerate(self._inputs.items()):
             feed = StoredFeed.for_model([str(path)], self._stored(kind).model, None, quiet)
             batch = next(iter(feed))
-            opened = tuple(Opening(slot, own.name) for slot, own in enumerate(batch.streams))
+            opened = tuple(Opening(slot, stream.name) for slot, stream in enumerate(batch.streams))
             yield index, Chunk(True, (part_of(batch)._replace(opened=opened),))
-        columns = {name: pa.array(own) for name, own in machine_rows(5).items()}
+        columns = {name: pa.array(row) for name, row in machine_rows(5).items()}
         yield 1, Chunk(True, (), (recorded(RowGroup("table", "", "rows", None, columns)),))

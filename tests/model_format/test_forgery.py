@@ -47,22 +47,22 @@ LEXICON_FORGERIES = {
     "key space": lambda _: {"parts": (Cell(1),) * 20},
     "number of supports": lambda _: {"supports": (Cell(0),) * 9},
     "support is coarsened": lambda _: {"supports": (Cell(1, 0, 1),)},
-    "keys must rise": lambda own: {"keys": own.keys[::-1]},
-    "a key is": lambda own: {"keys": changed(own.keys, -1, 10**9)},
-    "needs a prior": lambda own: {"priors": own.priors[1:]},
-    "a prior is": lambda own: {"priors": changed(own.priors, 0, 30000)},
-    "needs a row": lambda own: {"row_starts": own.row_starts[1:]},
-    "cover the links": lambda own: {"row_starts": changed(own.row_starts, 3, 10**6)},
-    "needs a weight": lambda own: {"weights": own.weights[1:]},
-    "link's weight": lambda own: {"weights": changed(own.weights, 0, -1)},
-    "link's target": lambda own: {"targets": changed(own.targets, -1, 60000)},
-    "targets must rise": lambda own: {"targets": own.targets * 0},
+    "keys must rise": lambda lexicon: {"keys": lexicon.keys[::-1]},
+    "a key is": lambda lexicon: {"keys": changed(lexicon.keys, -1, 10**9)},
+    "needs a prior": lambda lexicon: {"priors": lexicon.priors[1:]},
+    "a prior is": lambda lexicon: {"priors": changed(lexicon.priors, 0, 30000)},
+    "needs a row": lambda lexicon: {"row_starts": lexicon.row_starts[1:]},
+    "cover the links": lambda lexicon: {"row_starts": changed(lexicon.row_starts, 3, 10**6)},
+    "needs a weight": lambda lexicon: {"weights": lexicon.weights[1:]},
+    "link's weight": lambda lexicon: {"weights": changed(lexicon.weights, 0, -1)},
+    "link's target": lambda lexicon: {"targets": changed(lexicon.targets, -1, 60000)},
+    "targets must rise": lambda lexicon: {"targets": lexicon.targets * 0},
     "references must be whole": lambda _: {"references": np.zeros(3, np.int16)},
 }
 NETWORK_FORGERIES = {
-    "needs its bin edges": lambda own: {"edges": own.edges[1:]},
-    "number of bin edges": lambda own: {"edges": (own.edges[1],) * 4},
-    "finite and rise": lambda own: {"edges": tuple(edges[::-1] for edges in own.edges)},
+    "needs its bin edges": lambda network: {"edges": network.edges[1:]},
+    "number of bin edges": lambda network: {"edges": (network.edges[1],) * 4},
+    "finite and rise": lambda network: {"edges": tuple(edges[::-1] for edges in network.edges)},
     "number of lexicons": lambda _: {"lexicons": ()},
     "typical score": lambda _: {"typical": 2**20},
     "number of calls": lambda _: {"calls": np.ones(3, np.int64)},
@@ -136,15 +136,15 @@ JUDGE_FORGERIES = {
     "number of roots": lambda _: {"roots": -1},
     "doubt": lambda _: {"doubt": 2**40},
     "number of prototypes": lambda _: {"terms": np.zeros(1025, np.float32)},
-    "symbols must rise": lambda own: {"symbols": own.symbols[::-1]},
+    "symbols must rise": lambda judge: {"symbols": judge.symbols[::-1]},
     "judge's symbol is": lambda _: {"ignored": np.array([512], np.uint16)},
-    "needs a relevance": lambda own: {"relevance": own.relevance[1:]},
-    "prototypes must be whole": lambda own: {"prototypes": own.prototypes[1:]},
-    "figure is out of range": lambda own: {"prototypes": changed(own.prototypes, 0, np.nan)},
+    "needs a relevance": lambda judge: {"relevance": judge.relevance[1:]},
+    "prototypes must be whole": lambda judge: {"prototypes": judge.prototypes[1:]},
+    "figure is out of range": lambda judge: {"prototypes": changed(judge.prototypes, 0, np.nan)},
 }
 MIXING_FORGERIES = {
-    "count of calls": lambda own: {"calls": own.calls[1:]},
-    "square roots": lambda own: {"shares": own.kinds},
+    "count of calls": lambda mixing: {"calls": mixing.calls[1:]},
+    "square roots": lambda mixing: {"shares": mixing.kinds},
     "weight of attacks": lambda _: {"attack_weight": np.nan},
 }
 
@@ -219,7 +219,7 @@ def test_a_forged_training_section_is_refused(service_model, forge):
 @pytest.mark.parametrize("role", ["time", "latitude", "longitude"])
 def test_a_model_of_vehicles_that_lacks_a_role_is_refused(fleet_model, tmp_path, role):
     model = load(fleet_model).model
-    roles = tuple(own for own in model.reading.roles if own.role != role)
+    roles = tuple(entry for entry in model.reading.roles if entry.role != role)
     forged = model._replace(reading=model.reading._replace(roles=roles))
     with pytest.raises(MalformedError, match="a clock and a place"):
         load(sealed(tmp_path / "forged", section.pack(forged)))

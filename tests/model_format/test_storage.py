@@ -40,9 +40,9 @@ def test_scoring_leaves_the_training_section_on_disk(service_file):
 
 @pytest.mark.parametrize("packed", [b"", b"rubbish"])
 def test_a_bad_training_section_is_refused(packed, service_model, machine_model):
-    for own in packed, machine_model.training:
+    for foreign in packed, machine_model.training:
         with pytest.raises(errors.MalformedError, match="training section"):
-            unpack_training(own, service_model.model)
+            unpack_training(foreign, service_model.model)
 
 
 def test_a_loaded_model_survives_its_file_being_overwritten(service_model, service_file):

@@ -28,11 +28,11 @@ def help_of(*command):
     return run(*command, "--help").stdout
 
 
-@pytest.mark.parametrize("page", [own for own in PAGES if "```python" in own.read_text()])
+@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in page.read_text()])
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", page.read_text(), re.S)
-    assert any("assert" in own for own in examples)
+    assert any("assert" in example for example in examples)
     exec("".join(examples), {})
 
 
@@ -53,7 +53,7 @@ def test_the_examples_on_files_run(tmp_path):
     for name in "exploit", "test/attack/a":
         write_recording(tmp_path / f"{name}.rec", [process_batch(INTRUSION * 20)])
     run("anrad-compile", "normal.rec", "-o", "web.anrad", cwd=tmp_path)
-    lines = [own for page in PAGES for own in commands_in(page) if not _NOT_ON_FILES.search(own)]
+    lines = [line for page in PAGES for line in commands_in(page) if not _NOT_ON_FILES.search(line)]
     assert len(lines) > 15
     script = "\n".join([f"PATH={shlex.quote(str(BIN))}:$PATH", *lines])
     done = subprocess.run(["sh", "-ex"], input=script, text=True, cwd=tmp_path, capture_output=True)
@@ -61,15 +61,19 @@ def test_the_examples_on_files_run(tmp_path):
 
 
 def test_every_example_has_only_options_that_exist():
-    for line in (own for page in PAGES for part in commands_in(page) for own in part.split("; ")):
+    for line in (
+        command for page in PAGES for part in commands_in(page) for command in part.split("; ")
+    ):
         words = line.split()
         known = help_of(*words[: 1 if words[0] == "anrad-compile" else 2])
-        assert [own for own in re.findall(r"--\w[\w-]*", line) if own not in known] == [], line
+        assert [flag for flag in re.findall(r"--\w[\w-]*", line) if flag not in known] == [], line
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (name or page.name)).read_text())
-        anchors = [re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings]
+        anchors = [
+            re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+        ]
         assert anchor in ["", *anchors], name

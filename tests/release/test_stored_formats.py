@@ -16,7 +16,7 @@ from support.commands import replay, run, score
 
 HERE = Path(__file__).parent
 MODELS = sorted(HERE.glob("format-*/*.anrad"))
-each_model = pytest.mark.parametrize("model", MODELS, ids=lambda own: own.stem)
+each_model = pytest.mark.parametrize("model", MODELS, ids=lambda path: path.stem)
 
 
 @each_model

@@ -26,8 +26,8 @@ def c_array(kind, items):
 
 
 def case_header(model, windows):
-    def cells(own):
-        return c_array("anrad_cell", (f"{{{-cell.lag}, {KNOWN}, 0, {KNOWN}}}" for cell in own))
+    def cells(members):
+        return c_array("anrad_cell", (f"{{{-cell.lag}, {KNOWN}, 0, {KNOWN}}}" for cell in members))
 
     lexicons = [
         f"{{{cells(one.parts)}, {cells(one.supports)}, "

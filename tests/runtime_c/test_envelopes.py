@@ -50,7 +50,7 @@ def test_scores_match_a_plain_search_of_the_training_frames(kind):
         rows(900, 0),
         rows(900, 1)["values"].copy(),
     )
-    cells = merge_cells(rule, [count_cells(blank, own) for own in np.array_split(training, 4)])
+    cells = merge_cells(rule, [count_cells(blank, piece) for piece in np.array_split(training, 4)])
     expected = [plain_score(rule, training["values"], row) for row in later]
     assert 0 < np.nanmean(expected) < 0.5
     np.testing.assert_allclose(

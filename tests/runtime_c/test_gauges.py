@@ -15,7 +15,7 @@ def server(count, seed=0):
     """The heat follows a daily load. Thirty other metrics are noise, and one never moves."""
     random = np.random.default_rng(seed)
     load = 50 + 30 * np.sin(np.arange(count) / 40) + random.normal(0, 1, count)
-    noise = {f"m{own}": random.normal(0, 1, count) for own in range(30)}
+    noise = {f"m{n}": random.normal(0, 1, count) for n in range(30)}
     return {
         "load": load,
         "heat": 2 * load + random.normal(0, 1, count),
@@ -35,8 +35,12 @@ def plain_scores(gauges, values, network_scores):
     )
     residuals = np.where(np.isnan(standard), gauges.empties, np.nan_to_num(residuals))
     level, recent, fast, slow, scores = 0, residuals[0], 0, 0, []
-    for count, (own, network) in enumerate(zip(residuals, network_scores, strict=True), 1):
-        level, change, recent = level + (own - level) / 5, own - recent, recent + (own - recent) / 3
+    for count, (residual, network) in enumerate(zip(residuals, network_scores, strict=True), 1):
+        level, change, recent = (
+            level + (residual - level) / 5,
+            residual - recent,
+            recent + (residual - recent) / 3,
+        )
         views = level * gauges.level_factors, change * gauges.change_factors
         evidence = gauges.weight * sum(np.sqrt(np.mean(view**2)) for view in views)
         evidence += gauges.network_weight * network / 65535
@@ -59,17 +63,17 @@ def test_interleaved_streams_match_numpy_on_every_instruction_set(model):
     scores = [network.copy() for _ in INSTRUCTION_SETS]
     for instructions, combined in zip(INSTRUCTION_SETS, scores, strict=True):
         Gauger([gauges], 33, None, instructions).follow(frames, combined)
-    assert all(np.array_equal(own, scores[0]) for own in scores)
-    for own in range(3):
-        expected = plain_scores(gauges, values[streams == own], network[streams == own])
-        assert scores[0][streams == own] / 65535 == pytest.approx(expected, abs=1e-3)
+    assert all(np.array_equal(score, scores[0]) for score in scores)
+    for n in range(3):
+        expected = plain_scores(gauges, values[streams == n], network[streams == n])
+        assert scores[0][streams == n] / 65535 == pytest.approx(expected, abs=1e-3)
 
 
 FAULTS = {
-    "a broken link within the known range": ("heat", lambda own: own + 25, "heat (with load"),
-    "one loud metric among many": ("m7", lambda own: own + 12, "m7: expected -"),
-    "a constant that moves": ("fans", lambda own: own - 1, "fans: expected 4, saw 3"),
-    "a sensor that stops": ("m9", lambda own: own * np.nan, "saw nothing"),
+    "a broken link within the known range": ("heat", lambda values: values + 25, "heat (with load"),
+    "one loud metric among many": ("m7", lambda values: values + 12, "m7: expected -"),
+    "a constant that moves": ("fans", lambda values: values - 1, "fans: expected 4, saw 3"),
+    "a sensor that stops": ("m9", lambda values: values * np.nan, "saw nothing"),
 }
 
 
@@ -93,20 +97,22 @@ def test_one_wild_cell_and_many_new_streams_raise_nothing(model):
 
 def test_rows_in_no_order_need_no_flag():
     order = np.random.default_rng(0).permutation(8000)
-    stored = compile_arrays({name: own[order] for name, own in server(8000).items()})
+    stored = compile_arrays({name: column[order] for name, column in server(8000).items()})
     network, later = first(stored.model), server(200, 1)
-    assert not any(cell.lag for own in network.lexicons for cell in own.parts + own.supports)
+    assert not any(
+        cell.lag for lexicon in network.lexicons for cell in lexicon.parts + lexicon.supports
+    )
     forward = Detector(stored).score(later).frames
-    backward = Detector(stored).score({name: own[::-1] for name, own in later.items()}).frames
+    backward = Detector(stored).score({name: column[::-1] for name, column in later.items()}).frames
     assert np.array_equal(forward, backward[::-1])
 
 
 FORGERIES = {
-    "needs its figures": lambda own: {"caps": own.caps[1:]},
-    "features must rise": lambda own: {"features": own.features[::-1]},
-    "gauge's feature": lambda own: {"features": own.features + 1},
-    "gauge's parent": lambda own: {"parents": own.parents + 33},
-    "out of range": lambda own: {"limits": own.limits * np.nan},
+    "needs its figures": lambda gauges: {"caps": gauges.caps[1:]},
+    "features must rise": lambda gauges: {"features": gauges.features[::-1]},
+    "gauge's feature": lambda gauges: {"features": gauges.features + 1},
+    "gauge's parent": lambda gauges: {"parents": gauges.parents + 33},
+    "out of range": lambda gauges: {"limits": gauges.limits * np.nan},
 }
 
 

@@ -14,9 +14,9 @@ from support.mixes import plain_recent_mixes, plain_score
 
 def given(iterator):
     return [
-        (about.copy(), Counter({symbol: int(own[symbol]) for symbol in own.nonzero()[0].tolist()}))
+        (about.copy(), Counter({symbol: int(row[symbol]) for symbol in row.nonzero()[0].tolist()}))
         for mixes in iterator
-        for about, own in zip(*mixes, strict=True)
+        for about, row in zip(*mixes, strict=True)
     ]
 
 
@@ -39,19 +39,21 @@ def test_recent_mixes_are_the_last_two_steps_however_the_input_is_cut(length):
     symbols = random.integers(2, 40, length).tolist()
     mixes = count(counter, symbols, cuts=np.sort(random.integers(length, size=9)).tolist())
     mixes += given(counter.end([0]))
-    recent = [(own["position"], counts) for own, counts in mixes if not own["flags"] & WHOLE]
+    recent = [(about["position"], counts) for about, counts in mixes if not about["flags"] & WHOLE]
     assert recent == plain_recent_mixes(symbols)
-    assert all(own["calls"] == counts.total() for own, counts in mixes)
+    assert all(about["calls"] == counts.total() for about, counts in mixes)
 
 
 def test_a_whole_mix_holds_a_short_life_and_starts_afresh_in_a_long_one():
     counter, symbols = MixCounter(), np.random.default_rng(0).integers(2, 9, 5000).tolist()
     mixes = count(counter, symbols[:4000], 0) + count(counter, symbols, 1)
     mixes += given(counter.end([0, 1]))
-    whole = [(own["stream"], counts) for own, counts in mixes if own["flags"] & WHOLE]
+    whole = [(about["stream"], counts) for about, counts in mixes if about["flags"] & WHOLE]
     first, rest = Counter(symbols[:4000]), Counter(symbols[3750:])
     assert whole == [(1, first), (0, first), (1, rest)]
-    settled = [own["position"] for own, _ in mixes if own["flags"] == SETTLED and own["stream"]]
+    settled = [
+        about["position"] for about, _ in mixes if about["flags"] == SETTLED and about["stream"]
+    ]
     assert settled == list(range(2250, 5001, 250))
 
 
@@ -75,7 +77,11 @@ def test_an_exec_ends_one_mix_and_begins_another():
 
 def test_a_slow_process_is_judged_by_the_clock():
     mixes = count(MixCounter(), [2] * 100, time=np.arange(100) * 3600.0)
-    assert [(own["position"], own["calls"]) for own, _ in mixes] == [(32, 32), (64, 64), (96, 64)]
+    assert [(about["position"], about["calls"]) for about, _ in mixes] == [
+        (32, 32),
+        (64, 64),
+        (96, 64),
+    ]
 
 
 def test_many_processes_keep_their_own_counts_and_reuse_the_room():
@@ -84,8 +90,8 @@ def test_many_processes_keep_their_own_counts_and_reuse_the_room():
         # These owners share one chain of the table.
         count(counter, 2 + streams % 600, stream=streams, owner=1 + 16381 * streams)
         order = np.random.default_rng(0).permutation(streams).tolist()
-        whole = [counts for own, counts in given(counter.end(order)) if own["flags"] & WHOLE]
-        assert whole == [Counter([min(2 + own % 600, MIX_WIDTH - 1)]) for own in order]
+        whole = [counts for about, counts in given(counter.end(order)) if about["flags"] & WHOLE]
+        assert whole == [Counter([min(2 + slot % 600, MIX_WIDTH - 1)]) for slot in order]
     assert counter._counter.processes_used == 3000
 
 
@@ -108,6 +114,8 @@ def test_c_scores_match_numpy_and_every_instruction_set_agrees(readout, prototyp
     )
     counts = random.integers(8, size=(60, MIX_WIDTH)).astype(np.uint16)
     counts *= random.random(counts.shape) < np.linspace(0, 1, 60)[:, None] ** 3
-    scores = [Judges([judge], own).score(counts).tolist() for own in INSTRUCTION_SETS]
-    assert scores[0] == pytest.approx([plain_score(judge, own) for own in counts], abs=2e-5)
-    assert all(own == scores[0] for own in scores)
+    scores = [
+        Judges([judge], instructions).score(counts).tolist() for instructions in INSTRUCTION_SETS
+    ]
+    assert scores[0] == pytest.approx([plain_score(judge, count) for count in counts], abs=2e-5)
+    assert all(score == scores[0] for score in scores)

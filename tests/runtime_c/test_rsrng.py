@@ -65,7 +65,7 @@ def test_a_process_that_is_cut_short_or_falls_idle_is_not_accused(lookup_model):
 
 def test_what_both_detectors_see_is_one_alert(lookup_model):
     calls = work_with_lookups(1000, seed=1) + STRANGE * 500
-    counts = [len(alerts(lookup_model, calls, own)) for own in ("confabulation", "rsrng")]
+    counts = [len(alerts(lookup_model, calls, detector)) for detector in ("confabulation", "rsrng")]
     assert counts == [1, 1]
     assert [alert.detector for alert in alerts(lookup_model, calls)] == ["confabulation"]
 
@@ -109,8 +109,8 @@ def test_given_attacks_do_not_blind_the_verdict_to_other_kinds(supervised):
     normal = [service_calls(100, seed) for seed in range(500, 540)]
     data, stream = as_streams([normal[0] + STRANGE * 90, normal[1] + INTRUSION * 5, *normal])
     combined, rsrng = (
-        Detector(supervised, detector=own).score(data, stream=stream)
-        for own in ("combined", "rsrng")
+        Detector(supervised, detector=detector).score(data, stream=stream)
+        for detector in ("combined", "rsrng")
     )
     assert [alert.stream.name for alert in combined.alerts if alert.kind is Kind.ANOMALY] == [
         "0",

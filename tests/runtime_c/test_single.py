@@ -12,7 +12,8 @@ from support.mixes import flood, work_with_lookups
 
 def gist(alerts):
     return sorted(
-        repr((own.stream, own.detector, own.score, own.frames, own.reasons)) for own in alerts
+        repr((alert.stream, alert.detector, alert.score, alert.frames, alert.reasons))
+        for alert in alerts
     )
 
 
@@ -23,21 +24,21 @@ def compare(stored, data, rows, streams, contexts, detector="combined"):
         given = zip(rows, streams, contexts, strict=True)
         verdicts = [single.score_one(row, stream=s, context=c) for row, s, c in given]
         ends = {name: single.end_stream(name) for name in whole.streams}
-        assert [own.score for own in verdicts] == whole.frames.tolist()
-        assert {name: own.score for name, own in ends.items()} == whole.streams
-        raised = [alert for own in [*verdicts, *ends.values()] for alert in own.alerts]
+        assert [verdict.score for verdict in verdicts] == whole.frames.tolist()
+        assert {name: end.score for name, end in ends.items()} == whole.streams
+        raised = [alert for verdict in [*verdicts, *ends.values()] for alert in verdict.alerts]
         assert gist(raised) == gist(whole.alerts)
-    return {str(own.detector) for own in whole.alerts}
+    return {str(alert.detector) for alert in whole.alerts}
 
 
 def test_a_table_with_holes_new_names_and_changing_contexts():
     stored = compile_arrays(machine_rows(6000), context=["a", "b"] * 3000)
-    data = {name: own.astype(object) for name, own in machine_rows(1500, 1).items()}
+    data = {name: row.astype(object) for name, row in machine_rows(1500, 1).items()}
     data["heat"][200:260] += 200
     data["gear"][600:1000], data["noise"][::97] = "reverse", None
     rows = [
-        dict(zip(map(str.upper, data), own, strict=True))
-        for own in zip(*data.values(), strict=True)
+        dict(zip(map(str.upper, data), cells, strict=True))
+        for cells in zip(*data.values(), strict=True)
     ]
     contexts = ["ab"[row // 400 % 2] for row in range(1500)]
     assert compare(stored, data, rows, ["p", "q"] * 750, contexts) == {"gauge", "confabulation"}
@@ -55,7 +56,7 @@ def test_rows_of_an_array():
 def test_system_calls(lookup_model, detector):
     work = work_with_lookups(500, 1)
     calls = [*work, *flood(300), *work, *INTRUSION * 2, *work[:200]]
-    rows, size = [{"call": own} for own in calls], len(calls)
+    rows, size = [{"call": call} for call in calls], len(calls)
     found = compare(lookup_model, {"call": calls}, rows, ["7"] * size, [""] * size, detector)
     assert found == ({"confabulation", "rsrng"} if detector == "combined" else {detector})
 

@@ -43,7 +43,7 @@ def test_score_and_replay_print_what_c_prints(gpu, service_file, trace):
     on_gpu, in_c = run(*score, *CUDA, env=gpu), run(*score)
     assert (on_gpu.stdout, on_gpu.stderr) == (in_c.stdout, in_c.stderr)
     replay = "anrad-agent", "run", service_file, "--replay", trace
-    cuda, c = (json.loads(run(*replay, *own, env=gpu).stdout)["anrad"] for own in (CUDA, ()))
+    cuda, c = (json.loads(run(*replay, *flags, env=gpu).stdout)["anrad"] for flags in (CUDA, ()))
     assert cuda == c
 
 
@@ -109,9 +109,11 @@ def test_the_agent_goes_on_in_c_and_loses_no_frame(faulty, machine_model, tmp_pa
         assert reload(2) == "cuda"
         agent.stdin.close()
     assert agent.returncode == 0
-    assert [own["message"].endswith("goes on in C") for own in said("gpu-failed")] == [True] * 2
+    assert [record["message"].endswith("goes on in C") for record in said("gpu-failed")] == [
+        True
+    ] * 2
     assert said("stopped")[0]["anrad"]["frames"] == 900
     in_c = run("anrad-agent", "run", model, "--replay", table).stdout.splitlines()
-    assert [own["message"].split(": ", 2)[2] for own in said("anomaly")] == [
+    assert [record["message"].split(": ", 2)[2] for record in said("anomaly")] == [
         json.loads(line)["message"].split(": ", 2)[2] for line in in_c
     ]

@@ -34,26 +34,28 @@ def frames(windows):
 def test_batches_of_any_size_match_trying_every_symbol(seed, features):
     model, windows = random_model(seed, features), random_windows(seed, sum(RAGGED), features)
     recall = on_gpu(model)
-    pieces = [recall.score(*frames(own)) for own in np.split(windows, np.cumsum(RAGGED)[:-1])]
+    pieces = [recall.score(*frames(piece)) for piece in np.split(windows, np.cumsum(RAGGED)[:-1])]
     assert np.array_equal(np.concatenate(pieces), exact_scores(model, windows))
 
 
 def test_the_block_for_each_lexicon_matches_on_many_frames():
     model = random_model(4, 2)
     windows, recall = probe_frames(model, 160)[0], on_gpu(model)
-    pieces = [recall.score(*frames(own)) for own in np.split(windows, 20)]
+    pieces = [recall.score(*frames(piece)) for piece in np.split(windows, 20)]
     assert np.array_equal(np.concatenate(pieces), exact_scores(model, windows))
 
 
 def test_tabulated_references_match():
-    model = next(own for own in map(tabulated, map(random_model, range(20))) if own)
+    model = next(model for model in map(tabulated, map(random_model, range(20))) if model)
     windows = probe_frames(model, 300)[0]
     assert np.array_equal(on_gpu(model).score(*frames(windows)), exact_scores(model, windows))
 
 
 def tabulated(model):
     network = with_references(first(model), model)
-    return any(len(own.references) for own in network.lexicons) and with_networks(model, network)
+    return any(len(lexicon.references) for lexicon in network.lexicons) and with_networks(
+        model, network
+    )
 
 
 def test_frames_of_unlike_networks_share_a_warp():
@@ -93,7 +95,9 @@ def test_the_python_api_gives_the_same_scores_reasons_and_alerts():
         (compile_arrays({"call": service_calls(3000)}), calls, {}),
         (compile_arrays(machine_rows(5000), context=machines), rows, {"context": machines[:600]}),
     ):
-        cuda, c = (Detector(stored, backend=own).score(data, **options) for own in ("cuda", "c"))
+        cuda, c = (
+            Detector(stored, backend=backend).score(data, **options) for backend in ("cuda", "c")
+        )
         assert np.array_equal(cuda.frames, c.frames)
         assert c.alerts
         assert repr(cuda[1:]) == repr(c[1:])

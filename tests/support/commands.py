@@ -42,7 +42,9 @@ def replay(model, path):
     """Return the agent's alerts, and its other records."""
     printed = run("anrad-agent", "run", model, "--replay", path).stdout
     records = list(map(json.loads, printed.splitlines()))
-    return tuple([own for own in records if own["event"]["kind"] == k] for k in ("alert", "state"))
+    return tuple(
+        [record for record in records if record["event"]["kind"] == k] for k in ("alert", "state")
+    )
 
 
 def require(holds, what):

@@ -43,10 +43,10 @@ def drive(vehicle, route, start, seconds=200, speed=12.0, offset=0.0, step=1):
 
 def traffic(vehicles, first=0, **options):
     drives = (
-        drive(own, ["inner", "outer"][own % 2], 30 * own, **options)
-        for own in range(first, first + vehicles)
+        drive(n, ["inner", "outer"][n % 2], 30 * n, **options)
+        for n in range(first, first + vehicles)
     )
-    return by_time([report for own in drives for report in own])
+    return by_time([report for drive in drives for report in drive])
 
 
 def by_time(reports):
@@ -54,7 +54,7 @@ def by_time(reports):
 
 
 def write_reports(path, reports):
-    return write_csv(path, {name: [own[name] for own in reports] for name in reports[0]})
+    return write_csv(path, {name: [report[name] for report in reports] for name in reports[0]})
 
 
 def iso(seconds):
@@ -63,8 +63,8 @@ def iso(seconds):
 
 def json_line(report):
     position = {"lat": report["latitude"], "lon": report["longitude"], "speed": report["speed"]}
-    own = {"vehicle": {"id": report["vehicle_id"]}, "time": iso(report["timestamp"])}
-    return json.dumps(own | {"position": position, "route": report["route_id"]}) + "\n"
+    head = {"vehicle": {"id": report["vehicle_id"]}, "time": iso(report["timestamp"])}
+    return json.dumps(head | {"position": position, "route": report["route_id"]}) + "\n"
 
 
 def sentence(body):
@@ -86,18 +86,22 @@ def gtfs_message(reports):
     feed = FeedMessage()
     feed.header.gtfs_realtime_version, feed.header.timestamp = "2.0", reports[0]["timestamp"]
     for report in reports:
-        own = feed.entity.add(id=f"e{len(feed.entity)}").vehicle
-        own.vehicle.id, own.trip.route_id = report["vehicle_id"], report["route_id"]
-        own.timestamp, own.position.speed = report["timestamp"], report["speed"]
-        own.position.latitude, own.position.longitude = report["latitude"], report["longitude"]
+        position = feed.entity.add(id=f"e{len(feed.entity)}").vehicle
+        position.vehicle.id, position.trip.route_id = report["vehicle_id"], report["route_id"]
+        position.timestamp, position.position.speed = report["timestamp"], report["speed"]
+        position.position.latitude, position.position.longitude = (
+            report["latitude"],
+            report["longitude"],
+        )
     return feed.SerializeToString()
 
 
 def sumo_text(reports):
     steps = "".join(
-        f'<timestep time="{own["timestamp"]}"><vehicle id="{own["vehicle_id"]}" type="bus" '
-        f'x="{own["longitude"]}" y="{own["latitude"]}" speed="{own["speed"]}"/></timestep>\n'
-        for own in reports
+        f'<timestep time="{report["timestamp"]}"><vehicle id="{report["vehicle_id"]}" type="bus" '
+        f'x="{report["longitude"]}" y="{report["latitude"]}" speed="{report["speed"]}"/>'
+        "</timestep>\n"
+        for report in reports
     )
     options = '<!-- <configuration><fcd-output.geo value="true"/></configuration> -->'
     return f'<?xml version="1.0"?>\n{options}\n<fcd-export>\n{steps}</fcd-export>\n'

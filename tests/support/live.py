@@ -51,7 +51,9 @@ def wait_for_frames(log, count, at_least=False):
     """Wait for a heartbeat that has counted so many."""
 
     def counted():
-        return max((own["anrad"]["frames"] for own in with_action(log, "heartbeat")), default=0)
+        return max(
+            (record["anrad"]["frames"] for record in with_action(log, "heartbeat")), default=0
+        )
 
     wait_for(lambda: counted() >= count, f"{count} frames")
     assert at_least or counted() == count

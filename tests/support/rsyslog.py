@@ -74,4 +74,6 @@ class Rsyslog:
             self.process.wait()
 
     def received(self):
-        return [own for own in records_in(self.folder / "received") if own["app"] == "anrad"]
+        return [
+            record for record in records_in(self.folder / "received") if record["app"] == "anrad"
+        ]

@@ -12,8 +12,12 @@ def can_frames(seconds, seed=0):
     """Time, id and payload. Each id sends a counter and a slow signal, with some jitter."""
     random = np.random.default_rng(seed)
     frames = [
-        (1000 + period * (n + random.uniform(0, 0.1)), own, bytes([n % 16, n // 50 % 8, 0, 7] * 2))
-        for own, period in PERIODS.items()
+        (
+            1000 + period * (n + random.uniform(0, 0.1)),
+            can_id,
+            bytes([n % 16, n // 50 % 8, 0, 7] * 2),
+        )
+        for can_id, period in PERIODS.items()
         for n in range(round(seconds / period))
     ]
     return sorted((round(time, 6), *rest) for time, *rest in frames)
@@ -21,15 +25,15 @@ def can_frames(seconds, seed=0):
 
 def candump_text(frames):
     return "".join(
-        f"({time:.6f}) can0 {own:0{8 if own > 0x7FF else 3}X}#{data.hex().upper()}\n"
-        for time, own, data in sorted(frames)
+        f"({time:.6f}) can0 {can_id:0{8 if can_id > 0x7FF else 3}X}#{data.hex().upper()}\n"
+        for time, can_id, data in sorted(frames)
     )
 
 
 def tcp(source, destination, ports, flags, size=0):
     segment = dpkt.tcp.TCP(sport=ports[0], dport=ports[1], flags=flags, data=bytes(size))
     if ":" in source:
-        ends = (socket.inet_pton(socket.AF_INET6, own) for own in (source, destination))
+        ends = (socket.inet_pton(socket.AF_INET6, address) for address in (source, destination))
         details = {"nxt": 6, "hlim": 64, "plen": len(segment)}
         return dpkt.ip6.IP6(src=next(ends), dst=next(ends), data=segment, **details)
     ends = map(socket.inet_aton, (source, destination))
@@ -58,7 +62,7 @@ def write_capture(path, packets, writer=dpkt.pcap.Writer, link=1):
         return (fronts | {276: kind.to_bytes(2) + bytes(18), 0: bytes(4)})[link] + bytes(packet)
 
     with open(path, "wb") as file:
-        own = writer(file, linktype=link)
+        capture = writer(file, linktype=link)
         for time, packet in sorted(packets, key=lambda pair: pair[0]):
-            own.writepkt(framed(packet), time)
+            capture.writepkt(framed(packet), time)
     return path

@@ -23,9 +23,9 @@ def test_the_measures_follow_their_definitions_with_ties(seed):
     scores = (random.normal(size=900) + 2 * is_bad).round(seed % 2)
     bad, good, found = scores[is_bad], scores[~is_bad], ranking(scores, is_bad)
     assert found["roc_auc"] == pytest.approx(np.mean((np.sign(bad[:, None] - good) + 1) / 2))
-    precisions = [is_bad[scores >= own].mean() for own in bad]
+    precisions = [is_bad[scores >= threshold].mean() for threshold in bad]
     assert found["average_precision"] == pytest.approx(np.mean(precisions))
-    allowed = [own for own in [*scores, np.inf] if (good >= own).mean() <= 0.05]
+    allowed = [threshold for threshold in [*scores, np.inf] if (good >= threshold).mean() <= 0.05]
     assert found["detection_at"]["5.0%"] == (bad >= min(allowed)).mean()
     assert (found["roc"][0], found["roc"][-1]) == ([0, 0], [1, 1])
 
@@ -71,7 +71,9 @@ def test_a_column_gives_incidents_and_no_point_is_adjusted(machine_model, tmp_pa
 def test_labels_may_lie_beside_a_log(can_model, tmp_path):
     frames = sorted(can_frames(3, 1) + [(1001 + n / 9, 0x555, b"") for n in range(5)])
     (tmp_path / "drive.log").write_text(candump_text(frames))
-    (tmp_path / "drive.labels").write_text("".join(f"{int(own[1] == 0x555)}\n" for own in frames))
+    (tmp_path / "drive.labels").write_text(
+        "".join(f"{int(frame[1] == 0x555)}\n" for frame in frames)
+    )
     facts = evaluate(can_model, tmp_path)
     assert (facts["roc_auc"], facts["caught"], facts["median_delay_frames"]) == (1, 1, 2)
     assert facts["median_delay_seconds"] == pytest.approx(1 / 9, abs=1e-5)

@@ -25,7 +25,10 @@ def show(browser, tmp_path):
     page, troubles = browser.new_page(offline=True), []
     for event in "dialog", "pageerror", "console":
         page.on(event, lambda trouble: troubles.append(trouble))
-    page.on("request", lambda own: own.url.endswith("report.html") or troubles.append(own.url))
+    page.on(
+        "request",
+        lambda request: request.url.endswith("report.html") or troubles.append(request.url),
+    )
 
     def opened(*paths):
         run("anrad", "report", *paths, "-o", tmp_path / "report.html")
@@ -48,7 +51,7 @@ def test_a_scored_table_shows_its_incident_where_it_was_and_names_stay_text(show
             tmp_path / name, {HOSTILE if k == "heat" else k: v for k, v in rows.items()}
         )
 
-    rows = machine_rows(5000, 1) | {"label": [int(3750 <= own < 3800) for own in range(5000)]}
+    rows = machine_rows(5000, 1) | {"label": [int(3750 <= n < 3800) for n in range(5000)]}
     rows["heat"][3750:3800] = 900
     model, test = tmp_path / "m", table("test.csv", rows)
     run("anrad-compile", table("normal.csv", machine_rows(5000)), "-o", model)
@@ -57,7 +60,7 @@ def test_a_scored_table_shows_its_incident_where_it_was_and_names_stay_text(show
     page = show(model, test, tmp_path / "today.json")
     titles = ["Scores", "Lexicons", "Incidents", "Evaluation", "The learned network"]
     assert page.locator("h2").all_inner_texts() == titles
-    line, dot = (box(page, "Scores over time", own) for own in (".threshold", ".alert"))
+    line, dot = (box(page, "Scores over time", selector) for selector in (".threshold", ".alert"))
     assert (dot["x"] + dot["width"] / 2 - line["x"]) / line["width"] == pytest.approx(
         0.75, abs=0.01
     )
@@ -74,9 +77,9 @@ def test_tracks_are_drawn_to_scale_with_the_alerting_one_apart(show, fleet_model
     reports = fleet.by_time(fleet.traffic(40) + fleet.drive("odd", "inner", 60, offset=150))
     page = show(fleet_model, fleet.write_reports(tmp_path / "t.csv", reports))
     assert (page.locator(".track").count(), page.locator(".track.alerting").count()) == (42, 1)
-    boxes = [own.bounding_box() for own in page.locator(".track").all()]
+    boxes = [track.bounding_box() for track in page.locator(".track").all()]
     width, height = (
-        max(own[a] + own[b] for own in boxes) - min(own[a] for own in boxes)
+        max(box[a] + box[b] for box in boxes) - min(box[a] for box in boxes)
         for a, b in (("x", "width"), ("y", "height"))
     )
     assert width == pytest.approx(height, rel=0.03), "the ring roads should be round"

@@ -41,9 +41,12 @@ class Host:
         if not isinstance(given, list):
             given = StoredFeed.for_model([str(given)], stored.model, None, print)
         config = Config(alerts=str(self.log), recent_size=recent_size)
-        with closing(Journal(config)) as journal, closing(Alerting(stored, journal, config)) as own:
+        with (
+            closing(Journal(config)) as journal,
+            closing(Alerting(stored, journal, config)) as alerting,
+        ):
             for batch in given:
-                own.take(batch)
+                alerting.take(batch)
         return alerts_in(self.log)[known:]
 
     def run(self, command, *arguments):
@@ -117,10 +120,12 @@ def test_an_accepted_launch_excuses_no_other(host):
 def test_an_accepted_mix_is_quiet_and_another_is_not(lookup_model, tmp_path):
     host, lookups = Host(tmp_path, lookup_model), ["socket", "connect", "close"] * 300
     alerts = host.sees([web(*lookups)])
-    assert [own["anrad"]["detector"] for own in alerts] == ["rsrng"]
+    assert [alert["anrad"]["detector"] for alert in alerts] == ["rsrng"]
     host.run("accept", id_of(alerts[0]), "-y")
     assert not host.sees([web(*lookups, at=9000)])
-    old, new = (thresholds(own.model)["settled shares"] for own in (lookup_model, load(host.model)))
+    old, new = (
+        thresholds(stored.model)["settled shares"] for stored in (lookup_model, load(host.model))
+    )
     assert new < old + 0.02
     assert host.sees([web(*INTRUSION * 2, at=9000)])
 
@@ -132,8 +137,8 @@ def test_a_span_of_time_is_accepted_but_for_what_is_left_out(host):
     span = [time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(YESTERDAY + s)) for s in (900, 1100)]
     arguments = "--from", span[0], "--to", span[1], "--except", id_of(alerts[2])
     shown = host.run("accept", *arguments, "-y").stdout
-    assert [own["message"] in shown for own in alerts] == [True, True, False, False]
-    assert [own["process"]["pid"] for own in host.sees([*deploy, outside])] == [11, 12]
+    assert [alert["message"] in shown for alert in alerts] == [True, True, False, False]
+    assert [alert["process"]["pid"] for alert in host.sees([*deploy, outside])] == [11, 12]
     assert "no frames" in refusal("anrad", "accept", host.config, "--from", "5m")
     assert "give a time" in refusal("anrad", "accept", host.config, "--from", "noon")
 
@@ -141,13 +146,13 @@ def test_a_span_of_time_is_accepted_but_for_what_is_left_out(host):
 @pytest.mark.parametrize("recent_size", [0, 1 << 20])
 def test_an_upgrade_is_accepted_whole_but_not_its_shell(host, recent_size):
     works = [[f"new{number}", "read", f"new{number}"] * 9 for number in range(4)]
-    upgraded = [web(*own, binary="v2", pid=20 + n, at=n) for n, own in enumerate(works)]
+    upgraded = [web(*work, binary="v2", pid=20 + n, at=n) for n, work in enumerate(works)]
     old = web(*INTRUSION * 2, at=5)
     alerts = host.sees([*upgraded, shell(4), old], recent_size)
     assert alerts[0]["event"]["action"] == "changed-binary"
     host.run("accept", id_of(alerts[0]), "-y")
     later = host.sees([*upgraded, shell(), web(*INTRUSION * 2, binary="v2")])
-    assert [own["event"]["action"] for own in later] == ["new-launch", "anomaly"]
+    assert [alert["event"]["action"] for alert in later] == ["new-launch", "anomaly"]
 
 
 def test_a_confirmed_attack_is_known_again(host):
@@ -167,7 +172,7 @@ def test_an_intrusion_repeated_through_ten_refinements_still_alerts(host):
         quiet = [web(at=at + 10 * n, pid=1000 + n + 100 * hour) for n in range(30)]
         intruder = [web(*INTRUSION * 2, at=at + 900, pid=hour + 10), shell(at + 900, hour + 50)]
         alerts = host.sees([*quiet, *intruder], recent_size=1 << 20)
-        assert [own["event"]["action"] for own in alerts] == ["anomaly", "new-launch"]
+        assert [alert["event"]["action"] for alert in alerts] == ["anomaly", "new-launch"]
         if hour % 2:
             host.log.write_text("")  # the replay alone must find them
         host.run("refine")
@@ -191,10 +196,10 @@ def test_refining_never_raises_a_threshold(host):
 
 def test_a_tables_alert_is_shown_accepted_and_refined_around(machine_model, tmp_path):
     def rows(seed, column=None):
-        own = machine_rows(1500, seed)
+        columns = machine_rows(1500, seed)
         if column:
-            own[column][700:740] += 200
-        return write_csv(tmp_path / f"{seed}.csv", own)
+            columns[column][700:740] += 200
+        return write_csv(tmp_path / f"{seed}.csv", columns)
 
     host = Host(tmp_path, machine_model)
     host.config.write_text(host.config.read_text() + 'refine_margin = "0.1s"\n')
@@ -225,5 +230,7 @@ def test_the_frame_filter_marks_gaps_and_tells_a_launch_only_with_its_first_fram
     batch = process_batch(SHELL * 2, started_by="/bin/init")
     for keep, gaps, is_exec in ("11011001", "00101", True), ("01100000", "10", False):
         filtered = FrameFilter().apply(batch, np.array(list(keep)) == "1")
-        assert filtered.gap.tolist() == [own == "1" for own in gaps]
-        assert [(own.frame, own.is_exec) for own in filtered.sightings] == [(0, is_exec)]
+        assert filtered.gap.tolist() == [gap == "1" for gap in gaps]
+        assert [(sighting.frame, sighting.is_exec) for sighting in filtered.sightings] == [
+            (0, is_exec)
+        ]

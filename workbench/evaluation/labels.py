@@ -54,10 +54,10 @@ def by_row(file: str, column: str | None) -> Bool:
             return np.array([False, *(_is_anomalous(line.strip()) for line in lines)])
     rows, marks = [np.zeros(1, np.int64)], [np.zeros(1, bool)]
     for batch in StoredFeed([file], Reading(), tell, [Feature(column, numeric=False)]):
-        if isinstance(own := batch.columns[column], Labels):
+        if isinstance(cells := batch.columns[column], Labels):
             rows.append(batch.row)
-            marks.append(np.array([*map(_is_anomalous, own.names), False])[own.codes])
-    labels = np.zeros(max(int(own.max(initial=0)) for own in rows) + 1, bool)
+            marks.append(np.array([*map(_is_anomalous, cells.names), False])[cells.codes])
+    labels = np.zeros(max(int(row.max(initial=0)) for row in rows) + 1, bool)
     labels[np.concatenate(rows)] = np.concatenate(marks)
     return labels
 

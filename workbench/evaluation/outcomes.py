@@ -43,14 +43,16 @@ class Evaluation:
         seen: dict[int, list[float]] = {}  # of each open anomalous stream: frames, and first time
         caught: set[int] = set()
         for batch, scored in self._scored(list(labels), by_frame=False):
-            is_bad = np.array([labels.get(own.file, False) for own in batch.streams])[batch.stream]
+            is_bad = np.array([labels.get(stream.file, False) for stream in batch.streams])[
+                batch.stream
+            ]
             clock.add(batch.time[~is_bad])
             slots, first, counts = np.unique(
                 batch.stream[is_bad], return_index=True, return_counts=True
             )
             for slot, time in zip(slots.tolist(), batch.time[is_bad][first].tolist(), strict=True):
                 seen.setdefault(slot, [0, time])
-            for alert in (own for own in scored.alerts if own.slot in seen):
+            for alert in (alert for alert in scored.alerts if alert.slot in seen):
                 if alert.slot not in caught:
                     caught.add(alert.slot)
                     before, began = seen[alert.slot]
@@ -73,14 +75,14 @@ class Evaluation:
         for file in files:
             labels = np.append(by_row(file, column), False)
             for batch, scored in self._scored([file], by_frame=True):
-                own = np.empty(len(batch.stream), _FRAME)
+                judged = np.empty(len(batch.stream), _FRAME)
                 named = [numbers.setdefault(stream, len(numbers)) for stream in batch.streams]
-                own["stream"], own["row"] = np.array(named, int)[batch.stream], batch.row
-                own["time"], own["score"] = batch.time, scored.scores
-                own["bad"] = labels.take(batch.row, mode="clip")
-                pieces.append(own)
+                judged["stream"], judged["row"] = np.array(named, int)[batch.stream], batch.row
+                judged["time"], judged["score"] = batch.time, scored.scores
+                judged["bad"] = labels.take(batch.row, mode="clip")
+                pieces.append(judged)
                 raised += [(numbers[alert.stream], alert) for alert in scored.alerts]
-                clock.add(batch.time[~own["bad"]])
+                clock.add(batch.time[~judged["bad"]])
         frames = np.concatenate(pieces)
         frames = frames[np.lexsort((frames["row"], frames["stream"]))]
         incidents, delays, false_alerts = _match(frames, raised)

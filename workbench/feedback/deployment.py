@@ -78,15 +78,15 @@ class Deployment:
         found = {}
         for record in filter(None, map(parsed, lines_after(self.log, 0))):
             with suppress(KeyError, TypeError, ValueError):  # a notice, or not the agent's own
-                event, own = record["event"], record["anrad"]
+                event, details = record["event"], record["anrad"]
                 times = (event.get(name, record["@timestamp"]) for name in ("start", "end"))
                 found[event["sequence"]] = Incident._make(
                     [
-                        own.get("repeat_of", event["sequence"]),
+                        details.get("repeat_of", event["sequence"]),
                         event["action"],
-                        *(own[name] for name in ("detector", "stream", "context")),
+                        *(details[name] for name in ("detector", "stream", "context")),
                         record.get("process", {}).get("pid", 0),
-                        *(own["frames"][name] for name in ("first", "last", "worst")),
+                        *(details["frames"][name] for name in ("first", "last", "worst")),
                         *(datetime.fromisoformat(text).timestamp() for text in times),
                         printable(headline(record)),
                     ]
@@ -102,7 +102,7 @@ class Deployment:
     def evidence(self, incident: Incident) -> list[Path]:
         """The first file is the alert's; any others are of its repeats."""
         files = recordings_in(evidence_folder(self.log))
-        return [own for own in files if int(own.name.partition(".")[0]) == incident.id]
+        return [file for file in files if int(file.name.partition(".")[0]) == incident.id]
 
     def needed_evidence(self, incident: Incident) -> list[Path]:
         if not (files := self.evidence(incident)):
@@ -168,7 +168,7 @@ class Deployment:
             if ending == "previous" or not copy.exists():
                 save(self.stored, copy, like=path)
         save(new, path)
-        days = [own for own in path.parent.glob("*.????-??-??") if own.stem == path.name]
+        days = [dated for dated in path.parent.glob("*.????-??-??") if dated.stem == path.name]
         for old in sorted(days)[:-_DAYS_KEPT]:
             old.unlink()
 
@@ -177,8 +177,11 @@ class Deployment:
         with suppress(psutil.Error, OSError, KeyError, TypeError, ValueError):
             agent = psutil.Process((status_facts(self.log) or {})["pid"])
             log = os.stat(self.log)
-            links = (f"/proc/{agent.pid}/fd/{own}" for own in os.listdir(f"/proc/{agent.pid}/fd"))
-            if any(os.path.exists(own) and os.path.samestat(os.stat(own), log) for own in links):
+            links = (
+                f"/proc/{agent.pid}/fd/{descriptor}"
+                for descriptor in os.listdir(f"/proc/{agent.pid}/fd")
+            )
+            if any(os.path.exists(link) and os.path.samestat(os.stat(link), log) for link in links):
                 agent.send_signal(signal.SIGHUP)
                 tell(f"the agent, pid {agent.pid}, is reloading")
                 return

@@ -25,22 +25,22 @@ class FrameFilter:
         self._has_dropped[slots[is_last]] = ~is_kept[is_last]
         self._has_dropped[list(batch.ended)] = False
 
-        active = {*slots[is_first].tolist(), *(own.stream for own in batch.sightings)}
+        active = {*slots[is_first].tolist(), *(sighting.stream for sighting in batch.sightings)}
         waiting = [self._untold.pop(slot) for slot in sorted(active & self._untold.keys())]
         told, kept = [], np.flatnonzero(keep)
         superseded_at: dict[int, int] = {}
-        for own in reversed([*waiting, *batch.sightings]):
-            frames = order[slice(*slots.searchsorted(np.array([0, 1], np.int32) + own.stream))]
-            until = superseded_at.get(own.stream)
+        for seen in reversed([*waiting, *batch.sightings]):
+            frames = order[slice(*slots.searchsorted(np.array([0, 1], np.int32) + seen.stream))]
+            until = superseded_at.get(seen.stream)
             frames = frames[
-                (frames >= own.frame) & (frames < (len(keep) if until is None else until))
+                (frames >= seen.frame) & (frames < (len(keep) if until is None else until))
             ]
-            superseded_at[own.stream] = own.frame
-            own = own._replace(is_exec=own.is_exec and bool(keep[frames[:1]].all()))
+            superseded_at[seen.stream] = seen.frame
+            seen = seen._replace(is_exec=seen.is_exec and bool(keep[frames[:1]].all()))
             if len(frames := frames[keep[frames]]):
-                told.append(own._replace(frame=int(kept.searchsorted(frames[0]))))
+                told.append(seen._replace(frame=int(kept.searchsorted(frames[0]))))
             elif until is None:
-                self._untold[own.stream] = own._replace(frame=0)
+                self._untold[seen.stream] = seen._replace(frame=0)
         for slot in batch.ended:
             self._untold.pop(slot, None)
         told.sort(key=lambda sighting: sighting.frame)

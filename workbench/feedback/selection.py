@@ -28,18 +28,18 @@ def replay(model: Model, batches: Iterable[Batch]) -> Iterator[Alert]:
 def in_streams(batch: Batch, names: Collection[str]) -> Bool:
     slots = np.flatnonzero(np.bincount(batch.stream)).tolist() if names else []
     return np.isin(
-        batch.stream, [own for own in slots if printable(batch.streams[own].name) in names]
+        batch.stream, [slot for slot in slots if printable(batch.streams[slot].name) in names]
     )
 
 
 def in_contexts(batch: Batch, names: Collection[str]) -> Bool:
-    return np.array([own in names for own in [*batch.context.names, ""]])[batch.context.codes]
+    return np.array([name in names for name in [*batch.context.names, ""]])[batch.context.codes]
 
 
 def of_incidents(batch: Batch, incidents: Sequence[Incident]) -> Bool:
     """Mark all frames of the processes, or else the streams, that raised them."""
-    pids = [own.pid for own in incidents if own.pid]
-    names = {own.stream for own in incidents if not own.pid}
+    pids = [incident.pid for incident in incidents if incident.pid]
+    names = {incident.stream for incident in incidents if not incident.pid}
     return np.isin(batch.owner, pids) | in_streams(batch, names)
 
 
@@ -48,19 +48,23 @@ def frames_of_alert(
 ) -> Iterator[Batch]:
     """Give its evidence up to the stream's next alert, unless that one is `chosen` too."""
     files = deployment.needed_evidence(incident)[:1]
-    logged = [own for own in deployment.incidents.values() if own.stream == incident.stream]
-    taken = [own for own in logged if own.id in chosen and own.id == deployment.incident(own.id).id]
+    logged = [other for other in deployment.incidents.values() if other.stream == incident.stream]
+    taken = [
+        other
+        for other in logged
+        if other.id in chosen and other.id == deployment.incident(other.id).id
+    ]
     # The log has only the last of an alert's repeats, so the evidence is replayed too.
     replayed = map(Incident.replayed, replay(deployment.stored.model, deployment.batches(files)))
     others = [
-        own
-        for own in chain((own for own in logged if own.id not in chosen), replayed)
-        if own.stream == incident.stream and abs(own.end - incident.end) < 3600
-        if not any(_overlap(own, one) for one in taken)
+        other
+        for other in chain((other for other in logged if other.id not in chosen), replayed)
+        if other.stream == incident.stream and abs(other.end - incident.end) < 3600
+        if not any(_overlap(other, one) for one in taken)
     ]
-    later = [own.first_row for own in others if own.first_row > incident.last_row]
+    later = [other.first_row for other in others if other.first_row > incident.last_row]
     first = 0
-    if any(own.last_row < incident.first_row for own in others):
+    if any(other.last_row < incident.first_row for other in others):
         first = incident.first_row - deployment.stored.model.window + 1
 
     def keep(batch: Batch) -> Bool:
@@ -102,7 +106,9 @@ def frames_of_upgrade(
     for batch in filtered(
         deployment.batches([*evidence, *deployment.recent(incident.start)]), keep
     ):
-        yield batch._replace(sightings=[own._replace(is_exec=False) for own in batch.sightings])
+        yield batch._replace(
+            sightings=[sighting._replace(is_exec=False) for sighting in batch.sightings]
+        )
 
 
 def frames_of_span(

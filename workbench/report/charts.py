@@ -21,7 +21,7 @@ _ROW = 15
 MOST_LEXICONS = 40
 _HEAT_COLUMNS = 250
 _SHADES = 8
-_SCALE = [(own, f"{own:g}") for own in (0, 0.5, 1)]
+_SCALE = [(score, f"{score:g}") for score in (0, 0.5, 1)]
 
 
 def moment(seconds: float) -> str:
@@ -36,8 +36,8 @@ def scores_chart(survey: Survey) -> str:
     evidence = Axes(_LEFT, 185, _PLOT, 110, span, (0, 1.1))
     is_timed = bool((np.diff(bins["time"]) >= 0).all() and moment(bins["time"][0]))
     ticks = [
-        (float(own["at"]), moment(own["time"]) if is_timed else f"frame {own['at'] + 1:,}")
-        for own in bins[np.unique(np.linspace(0, len(bins) - 1, 4).astype(int))]
+        (float(mark["at"]), moment(mark["time"]) if is_timed else f"frame {mark['at'] + 1:,}")
+        for mark in bins[np.unique(np.linspace(0, len(bins) - 1, 4).astype(int))]
     ]
     raised = at[bins["alerts"] > 0]
     parts = [
@@ -69,7 +69,7 @@ def alerts_chart(incidents: Incidents) -> str:
         number.grid([], [(0, "0"), (most, f"{most:,}")]),
         label(0, 60, "alerts written"),
         number.line("mean", edges.repeat(2), [0, *counts.repeat(2), 0]),
-        level.grid([(own, moment(own)) for own in np.linspace(*span, 4).tolist()], _SCALE),
+        level.grid([(second, moment(second)) for second in np.linspace(*span, 4).tolist()], _SCALE),
         label(0, 185, "score, in red, and"),
         label(0, 200, "threshold of each"),
         level.dots("limit", times[shown], thresholds[shown]),
@@ -96,7 +96,10 @@ def heat_map(model: Model, survey: Survey) -> str:
 
 
 def roc_chart(evaluations: Sequence[tuple[str, dict[str, Any]]]) -> str:
-    axes, ticks = Axes(60, 10, 360, 360), [(own, f"{own:.0%}") for own in (0, 0.25, 0.5, 0.75, 1)]
+    axes, ticks = (
+        Axes(60, 10, 360, 360),
+        [(share, f"{share:.0%}") for share in (0, 0.25, 0.5, 0.75, 1)],
+    )
     parts = [axes.grid(ticks, ticks), axes.line("grid", [0, 1], [0, 1])]
     parts += [label(240, 410, "false alarms", "middle"), label(70, 28, "detected")]
     for number, (name, facts) in enumerate(evaluations):
@@ -144,8 +147,8 @@ def network_picture(model: Model) -> str:
             lexicon_name(lexicon, model.features),
         )
         links = "".join(
-            f"M258 {lefts[own]:.0f}C450 {lefts[own]:.0f} 450 {y:.0f} 642 {y:.0f}"
-            for own in lexicon.supports
+            f"M258 {lefts[support]:.0f}C450 {lefts[support]:.0f} 450 {y:.0f} 642 {y:.0f}"
+            for support in lexicon.supports
         )
         title = f"<title>{text(name)}: {len(lexicon.keys):,} symbols</title>"
         parts.append(

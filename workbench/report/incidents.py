@@ -92,6 +92,6 @@ class Incidents:
 
     def worst_first(self) -> list[tuple[str, Group]]:
         groups = sorted(
-            self.groups.values(), key=lambda own: (-own.severity, -own.count, own.first)
+            self.groups.values(), key=lambda group: (-group.severity, -group.count, group.first)
         )
         return [(SEVERITIES[group.severity], group) for group in groups]

@@ -87,13 +87,13 @@ def _incidents(incidents: Incidents) -> str:
     note = f"{incidents.alerts:,} alerts in {len(groups):,} groups, by source and first reason."
     if len(groups) > _MOST_GROUPS_SHOWN:
         note += f" These are the worst {_MOST_GROUPS_SHOWN}."
-    rows = (_row(*own) for own in groups[:_MOST_GROUPS_SHOWN])
+    rows = (_row(*group) for group in groups[:_MOST_GROUPS_SHOWN])
     return _section("Incidents", note, _table(["Severity", "Alerts", "When", "What"], rows))
 
 
 def _row(severity: str, group: Group) -> str:
     when = "<br>".join(dict.fromkeys(map(charts.moment, (group.first, group.last))))
-    first, *rest = (f"<p>{text(own.partition(': ')[2])}</p>" for own in group.examples)
+    first, *rest = (f"<p>{text(example.partition(': ')[2])}</p>" for example in group.examples)
     more = f"<details><summary>more of them</summary>{''.join(rest)}</details>" if rest else ""
     return (
         f'<td class="tight {severity}">{severity}<td class=tight>{group.count:,}'
@@ -104,9 +104,9 @@ def _row(severity: str, group: Group) -> str:
 
 def _evaluations(evaluations: Sequence[tuple[str, dict[str, Any]]]) -> str:
     summaries = [dict(summary(facts)) for _, facts in evaluations]
-    measures = dict.fromkeys(name for own in summaries for name in own)
+    measures = dict.fromkeys(name for summary in summaries for name in summary)
     rows = (
-        f"<th>{text(name)}" + "".join(f"<td>{text(own.get(name, ''))}" for own in summaries)
+        f"<th>{text(name)}" + "".join(f"<td>{text(summary.get(name, ''))}" for summary in summaries)
         for name in measures
     )
     table = _table(["", *(name for name, _ in evaluations)], rows)
@@ -119,5 +119,5 @@ def _section(title: str, note: str, body: str) -> str:
 
 
 def _table(heads: Iterable[str], rows: Iterable[str]) -> str:
-    head = "".join(f"<th>{text(own)}" for own in heads)
+    head = "".join(f"<th>{text(head)}" for head in heads)
     return f"<table><thead><tr>{head}<tbody>{''.join(f'<tr>{row}' for row in rows)}</table>"

@@ -40,9 +40,11 @@ class Survey:
         while (self.frames + size) // self._width >= _MOST_BINS:
             self._width *= 2
         for start in range(0, size, _PIECE_FRAMES):
-            own = slice(start, start + _PIECE_FRAMES)
-            windows = self._windower.lay(frames.part(own))
-            fresh = self._binned(windows, scored.scores[own], scored.fullness[own], batch.time[own])
+            piece = slice(start, start + _PIECE_FRAMES)
+            windows = self._windower.lay(frames.part(piece))
+            fresh = self._binned(
+                windows, scored.scores[piece], scored.fullness[piece], batch.time[piece]
+            )
             self.bins = _merged(np.append(self.bins, fresh), self._width)
             self.frames += len(windows.positions)
         self._windower.forget(batch.ended)
@@ -63,7 +65,9 @@ class Survey:
         bins["sum"] = np.add.reduceat(scores / SCORE_ONE, starts)
         bins["peak"] = np.maximum.reduceat(scores, starts) / SCORE_ONE
         bins["fullness"] = np.maximum.reduceat(fullness, starts)
-        worst = starts + np.array([own.argmax() for own in np.split(scores, starts[1:])], int)
+        worst = starts + np.array(
+            [stretch.argmax() for stretch in np.split(scores, starts[1:])], int
+        )
         chosen = windows._replace(positions=windows.positions[worst])
         copies = chosen.copied(len(self._model.features), self._model.window)
         verdicts = [self._recall.introspect(0, window) for window in copies]

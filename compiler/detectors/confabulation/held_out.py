@@ -28,9 +28,7 @@ from anrad.runtime_c.detectors.confabulation.windows import Windower
 
 _FEWEST_FRAMES = 2  # that do not yet alert
 _FEWEST_CALLS = 7  # one unfamiliar turn spoils the five windows after it
-_OUT_OF_PLACE = (
-    0.25  # of the way from the guard's leak to 1: most of the frame's lexicons are unseen
-)
+_OUT_OF_PLACE = 0.25  # of the way from the guard's leak to 1: most lexicons are then unseen
 _GATES = 32
 # Envelopes catch the known kinds of fault, and the network is there for the rest.
 _CLEARANCE_BESIDE_ENVELOPES = 3.0

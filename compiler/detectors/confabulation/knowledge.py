@@ -27,7 +27,7 @@ def knowledge_of(tally: Tally, p0: float) -> Knowledge:
     that lacks a symbol does not weaken it."""
 
     def facts(means: Array, episodes: Array) -> Facts:
-        return Facts._make(own.astype(np.float32) for own in (means, episodes, 0 * episodes))
+        return Facts._make(figure.astype(np.float32) for figure in (means, episodes, 0 * episodes))
 
     episodes = tally.episodes[tally.pairs % max(len(tally.keys), 1)]
     priors = np.log(tally.counts / max(tally.counts.sum(), 1) / p0).clip(min=0)

@@ -35,6 +35,6 @@ def _near_cells(parts: Parts, sample: Sample) -> list[Cell]:
     cells = list(dict.fromkeys(cell for part in parts for cell in sample.candidates(part.feature)))
     if len(parts) == 1:
         return cells
-    own = [(Cell(feature),) for feature in {part.feature for part in parts}]
-    likeness = {cell: max(sample.similarity(one, (cell,)) for one in own) for cell in cells}
+    singles = [(Cell(feature),) for feature in {part.feature for part in parts}]
+    likeness = {cell: max(sample.similarity(one, (cell,)) for one in singles) for cell in cells}
     return sorted(cells, key=lambda cell: -likeness[cell])[: 8 * _FEATURES_WITH_HISTORY]

@@ -41,8 +41,8 @@ def with_references(network: Network, model: Model) -> Network:
         if symbols <= _FEWEST_SYMBOLS or size > most:
             return lexicon
         windows = np.zeros((size, model.window, len(counts)), np.uint16)
-        for support, own in zip(lexicon.supports, np.indices(shape), strict=True):
-            windows[:, -1 - support.lag, support.feature] = own.ravel()
+        for support, indice in zip(lexicon.supports, np.indices(shape), strict=True):
+            windows[:, -1 - support.lag, support.feature] = indice.ravel()
         return lexicon._replace(references=recall.highest(0, index, Windows.of(windows)))
 
     lexicons = tuple(tabulated(*pair) for pair in enumerate(network.lexicons))

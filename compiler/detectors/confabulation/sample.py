@@ -93,7 +93,7 @@ class Sample:
             return [cells] * len(features)
         variables = [self.variable((cell,)) for cell in cells]
         lists = shortlists(variables[: len(features)], variables).tolist()
-        return [[cells[index] for index in sorted(own)] for own in lists]
+        return [[cells[index] for index in sorted(indices)] for indices in lists]
 
     def _history_tells(self) -> bool:
         """Rows in no order are unrelated to those before them."""
@@ -101,15 +101,18 @@ class Sample:
         across: Iterable[tuple[int, int, int]] = product(features, features, lags)
         if len(features) > _NARROW_TABLE:  # it is tried only one frame back
             across = (
-                (own, c.feature, 1) for own in features for c in self.candidates(own) if c.lag
+                (feature, c.feature, 1)
+                for feature in features
+                for c in self.candidates(feature)
+                if c.lag
             )
-        own = ((feature, feature, lag) for feature in features for lag in lags)
-        return any(self._tells(*pair) for pair in chain(own, across))
+        itself = ((feature, feature, lag) for feature in features for lag in lags)
+        return any(self._tells(*pair) for pair in chain(itself, across))
 
     def _tells(self, feature: int, earlier: int, lag: int) -> bool:
         # In nats, since two rare values that meet once by chance look wholly alike.
-        own, other = (Cell(feature),), (Cell(earlier, lag),)
-        return self.similarity(own, other) * self.variable(own).entropy > _TELLING
+        latest, other = (Cell(feature),), (Cell(earlier, lag),)
+        return self.similarity(latest, other) * self.variable(latest).entropy > _TELLING
 
     def similarity(self, first: Parts, second: Parts) -> float:
         """Pairs that differ only by a shift in time are measured once."""

@@ -20,8 +20,8 @@ def shortlists(features: Sequence[Variable], cells: Sequence[Variable]) -> I64:
     """Give, for each of `features`, the indexes of the `cells` most like it."""
     theirs, found = np.concatenate(list(map(_indicators, cells))), []
     for start in range(0, len(features), _FEATURES_AT_ONCE):
-        own = np.concatenate(list(map(_indicators, features[start : start + _FEATURES_AT_ONCE])))
-        squares = np.square(own @ theirs.T, dtype=float).reshape(-1, _GROUPS, len(cells), _GROUPS)
+        block = np.concatenate(list(map(_indicators, features[start : start + _FEATURES_AT_ONCE])))
+        squares = np.square(block @ theirs.T, dtype=float).reshape(-1, _GROUPS, len(cells), _GROUPS)
         found.append(np.argsort(-squares.sum(axis=(1, 3)), kind="stable")[:, :SHORTLIST])
     return np.concatenate(found)
 

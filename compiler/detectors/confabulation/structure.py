@@ -60,7 +60,7 @@ def learn_structure(sample: Sample, settings: Settings) -> list[Node]:
 def _across_features(sample: Sample, settings: Settings, most: int) -> list[Parts]:
     primaries: list[Parts] = [(Cell(feature),) for feature in range(len(sample.features))]
     shortlist = [
-        {c.feature for c in sample.candidates(own) if not c.lag} for own in range(len(primaries))
+        {c.feature for c in sample.candidates(n) if not c.lag} for n in range(len(primaries))
     ]
 
     def similarity(first: int, second: int) -> float:

@@ -59,11 +59,11 @@ def _count(node: Node, windows: Windows, repeats: I64 | None, counts: Sequence[i
     for support in node.supports:
         fired = tested.symbols(support, counts).astype(np.int64)
         is_known = (fired != ABSENT) & (fired < counts[support.feature])
-        own, own_counts = _frequencies(
+        found, found_counts = _frequencies(
             (fired * len(keys) + symbols)[is_known], None if repeats is None else repeats[is_known]
         )
-        pairs.append(own + first_row * len(keys))
-        pair_counts.append(own_counts)
+        pairs.append(found + first_row * len(keys))
+        pair_counts.append(found_counts)
         first_row += counts[support.feature]
     whole = np.concatenate(pairs)
     episodes, excitations = np.zeros(len(keys), np.int64), np.zeros(len(whole))

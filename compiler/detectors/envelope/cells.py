@@ -61,7 +61,7 @@ def merge_cells(rule: Rule, pieces: Sequence[Cells]) -> Cells:
     """Plain ranges widen. Trimmed ones are averaged, or the most extreme piece would set them."""
     joined: list[Array] = list(map(np.concatenate, zip(NO_CELLS, *pieces, strict=True)))
     order = joined[0].argsort(kind="stable")
-    keys, counts, lows, highs, sectors = (own[order] if len(own) else own for own in joined)
+    keys, counts, lows, highs, sectors = (field[order] if len(field) else field for field in joined)
     starts = np.flatnonzero(firsts(keys))
 
     def reduced(function: np.ufunc, array: Array) -> Array:
@@ -69,7 +69,7 @@ def merge_cells(rule: Rule, pieces: Sequence[Cells]) -> Cells:
 
     totals = reduced(np.add, counts.astype(np.float64))
     if rule.trim:
-        lows, highs = (reduced(np.add, own * counts) / totals for own in (lows, highs))
+        lows, highs = (reduced(np.add, bounds * counts) / totals for bounds in (lows, highs))
     else:
         lows, highs = reduced(np.minimum, lows), reduced(np.maximum, highs)
     return Cells(
@@ -97,4 +97,4 @@ def remember_cells(
         ages[cells.keys.searchsorted(new.keys)] = 0
     kept = strongest(max(_ROOM, len(old.cells.keys), 4 * len(new.keys)), -ages)
     kept = kept[ages[kept] <= FORGOTTEN_AGE]
-    return Cells._make(own[kept] if len(own) else own for own in cells), ages[kept]
+    return Cells._make(cell[kept] if len(cell) else cell for cell in cells), ages[kept]

@@ -180,7 +180,7 @@ class Learner(DetectorLearner):
 
 def _held_out(envelope: Envelope, tallies: list[Cells]) -> list[Lookup]:
     others = ([envelope.cells, *tallies[:block], *tallies[block + 1 :]] for block in range(BLOCKS))
-    return [Lookup(envelope._replace(cells=merge_cells(envelope.rule, own))) for own in others]
+    return [Lookup(envelope._replace(cells=merge_cells(envelope.rule, other))) for other in others]
 
 
 def _scores(lookups: list[Lookup], blocks: list[tuple[I64, Array]]) -> F32:

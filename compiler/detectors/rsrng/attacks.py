@@ -27,8 +27,8 @@ def strangest_mixes(attacks: ContextMixes, normal: Judge, earlier: int) -> MixSa
     mix and, if it is long, its strangest recent one. `earlier` mixes have been given before."""
     runtime = Judges([normal])
     pieces = [
-        (own, runtime.score(counts, np.zeros(len(own), np.int32)))
-        for own, counts in attacks.pieces()
+        (places, runtime.score(counts, np.zeros(len(places), np.int32)))
+        for places, counts in attacks.pieces()
     ]
     about, strangeness = map(np.concatenate, zip(*pieces, strict=True))
     is_whole = about["flags"] & WHOLE > 0
@@ -54,13 +54,13 @@ class AttackLearner:
         self._mixes = directions(counts, settings.roots, _NOTHING)[:, self._symbols]
         validates = len(attacks.counts) >= _FEWEST_TO_VALIDATE
         self._folds = [
-            np.append(own, others | (not validates))
-            for own, others in zip(folds(normal.blocks), folds(attacks.blocks), strict=True)
+            np.append(fold, others | (not validates))
+            for fold, others in zip(folds(normal.blocks), folds(attacks.blocks), strict=True)
         ]
         sizes, shrinkages = settings.attack_sizes, settings.shrinkages
         if not validates:
             sizes, shrinkages = (sizes[len(sizes) // 2],), shrinkages[:1]
-        self._gases = {size: [self._gas(size, own) for own in self._folds] for size in sizes}
+        self._gases = {size: [self._gas(size, fold) for fold in self._folds] for size in sizes}
         choices = list(product(sizes, shrinkages))
         errors = np.array([self._validated(*choice) for choice in choices])
         self._size, self._shrinkage = choices[np.argmax(errors <= errors.min() * _NEARLY_AS_GOOD)]

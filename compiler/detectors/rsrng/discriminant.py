@@ -23,7 +23,7 @@ class Discriminant(NamedTuple):
 
 def fisher(points: Array, is_abnormal: Bool, shrinkage: float) -> Discriminant:
     """The paper's equation 6 is this less 1/2, once its bias has the sum of the means."""
-    normal, abnormal = (points[is_abnormal == own].mean(0, np.float64) for own in (False, True))
+    normal, abnormal = (points[is_abnormal == label].mean(0, np.float64) for label in (False, True))
     spread = points - np.where(is_abnormal[:, None], abnormal, normal)
     scatter = spread.T @ spread / len(points)
     # Neighbouring prototypes give nearly the same distances, so the scatter is near singular.

@@ -25,9 +25,9 @@ class Gas(NamedTuple):
     def seeded(cls, samples: Array, classes: Bool, size: int, seed: int = 0) -> "Gas":
         """Start with up to `size` samples of each class."""
         random = np.random.default_rng(seed)
-        members = [np.flatnonzero(classes == own) for own in (False, True)]
+        members = [np.flatnonzero(classes == label) for label in (False, True)]
         chosen = np.concatenate(
-            [own[spread_out(samples[own], size, random)] for own in members if len(own)]
+            [member[spread_out(samples[member], size, random)] for member in members if len(member)]
         )
         width = samples.shape[1]
         return cls(samples[chosen], classes[chosen], np.full(width, 1 / width, samples.dtype))
@@ -68,8 +68,8 @@ def train_gas(gas: Gas, samples: Array, classes: Bool, schedule: Schedule, seed:
         radii = harmonic_radii(gas, samples)
         order = random.permutation(len(samples))
         for start in range(0, len(order), schedule.batch):
-            own = order[start : start + schedule.batch]
-            gas, radii = step(gas, radii, samples[own], classes[own], now)
+            picked = order[start : start + schedule.batch]
+            gas, radii = step(gas, radii, samples[picked], classes[picked], now)
     return gas
 
 
@@ -102,17 +102,19 @@ def step(gas: Gas, radii: Array, samples: Array, classes: Bool, now: Schedule) -
 
 def _cost_slopes(gas: Gas, squared: Array, classes: Bool, reach: float) -> Array:
     """Differentiate the cost by each squared distance."""
-    is_own = classes[:, None] == gas.classes
+    is_same_class = classes[:, None] == gas.classes
     rows = np.arange(len(squared))
     by_rank = np.exp(-np.arange(len(gas.classes)) / reach)
     closeness = np.empty_like(squared)
     # Tiny numbers would be denormal in single precision, and slow every product down.
-    closeness[rows[:, None], np.where(is_own, squared, np.inf).argsort(axis=1)] = by_rank.round(12)
-    closeness *= is_own
+    closeness[rows[:, None], np.where(is_same_class, squared, np.inf).argsort(axis=1)] = (
+        by_rank.round(12)
+    )
+    closeness *= is_same_class
     closeness /= closeness.sum(axis=1, keepdims=True)
-    if is_own.all():
+    if is_same_class.all():
         return closeness * (len(gas.relevance) / 2)  # of half the plain squared distance
-    rivals = np.where(is_own, np.inf, squared).argmin(axis=1)
+    rivals = np.where(is_same_class, np.inf, squared).argmin(axis=1)
     rival = squared[rows, rivals, None]
     sigmoid = 1 / (1 + np.exp((rival - squared) / (squared + rival)))
     shared = closeness * sigmoid * (1 - sigmoid) * 2 / (squared + rival) ** 2

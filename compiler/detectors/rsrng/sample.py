@@ -64,26 +64,37 @@ def sample_mixes(mixes: ContextMixes, cut: Folds, size: int) -> tuple[MixSample,
     pools = [[np.zeros(0, _CANDIDATE)], [np.zeros(0, _CANDIDATE)]]
     start = 0
     for about, counts in mixes.pieces():
-        own = np.empty(len(about), _CANDIDATE)
-        own["index"], own["weight"], own["flags"] = start + np.arange(len(own)), 1, about["flags"]
-        own["key"] = signatures(counts) * BLOCKS + cut.blocks(about["last_time"], about["last_row"])
-        start += len(own)
+        candidates = np.empty(len(about), _CANDIDATE)
+        candidates["index"], candidates["weight"], candidates["flags"] = (
+            start + np.arange(len(candidates)),
+            1,
+            about["flags"],
+        )
+        candidates["key"] = signatures(counts) * BLOCKS + cut.blocks(
+            about["last_time"], about["last_row"]
+        )
+        start += len(candidates)
         for pool, wanted in zip(pools, (WHOLE, 0), strict=True):
-            pool.append(own[own["flags"] & WHOLE == wanted])
+            pool.append(candidates[candidates["flags"] & WHOLE == wanted])
             if sum(map(len, pool)) > _MOST_CANDIDATES:
                 pool[:] = [_varied(np.concatenate(pool), 16 * size)]
     whole, recent = (
-        MixSample.fresh(mixes.take(own["index"]), own["key"] % BLOCKS, own["weight"], own["flags"])
-        for own in (_varied(np.concatenate(pool), size) for pool in pools)
+        MixSample.fresh(
+            mixes.take(picked["index"]), picked["key"] % BLOCKS, picked["weight"], picked["flags"]
+        )
+        for picked in (_varied(np.concatenate(pool), size) for pool in pools)
     )
     return whole, recent
 
 
 def fewer(sample: MixSample, size: int) -> MixSample:
-    own = np.zeros(len(sample.counts), _CANDIDATE)
-    own["index"], own["key"] = np.arange(len(own)), signatures(sample.counts) * BLOCKS
-    own["key"] += sample.blocks
-    return sample.take(_varied(own, size)["index"])
+    candidates = np.zeros(len(sample.counts), _CANDIDATE)
+    candidates["index"], candidates["key"] = (
+        np.arange(len(candidates)),
+        signatures(sample.counts) * BLOCKS,
+    )
+    candidates["key"] += sample.blocks
+    return sample.take(_varied(candidates, size)["index"])
 
 
 def _varied(candidates: Array, size: int) -> Array:
@@ -95,6 +106,9 @@ def _varied(candidates: Array, size: int) -> Array:
     ranks[groups.argsort(kind="stable")] = np.arange(len(groups)) - starts.repeat(sizes)
     chosen = ranks.argsort(kind="stable")[:size]
     chosen = chosen[shuffled["index"][chosen].argsort()]
-    taken, own = shuffled[chosen], groups[chosen]
-    taken["weight"] = np.bincount(groups, shuffled["weight"])[own] / np.bincount(own)[own]
+    taken, their_groups = shuffled[chosen], groups[chosen]
+    taken["weight"] = (
+        np.bincount(groups, shuffled["weight"])[their_groups]
+        / np.bincount(their_groups)[their_groups]
+    )
     return taken

@@ -33,8 +33,8 @@ class ContextMixes:
         taken, start = [np.zeros((0, MIX_WIDTH), np.uint16)], 0
         for place in self._places:
             end = start + len(self._store.about(place))
-            if len(own := rising[slice(*rising.searchsorted([start, end]))]):
-                taken.append(self._store.counts(place)[own - start])
+            if len(inside := rising[slice(*rising.searchsorted([start, end]))]):
+                taken.append(self._store.counts(place)[inside - start])
             start = end
         return np.concatenate(taken)
 
@@ -67,7 +67,9 @@ class MixStore:
 
     def of(self, contexts: Iterable[int] | None = None) -> ContextMixes:
         chosen = self._places if contexts is None else contexts
-        return ContextMixes(self, sorted(at for own in chosen for at in self._places.get(own, ())))
+        return ContextMixes(
+            self, sorted(at for context in chosen for at in self._places.get(context, ()))
+        )
 
     def about(self, place: int) -> Array:
         return self._file[place]
@@ -93,7 +95,7 @@ class MixStore:
         self._waiting, self._waiting_mixes = [], 0
         width = np.flatnonzero(counts.any(axis=0)).max(initial=0) + 1
         for context in np.unique(about["context"]).tolist():
-            is_own = about["context"] == context
+            is_inside = about["context"] == context
             self._places.setdefault(context, []).append(len(self._file))
-            self._file.append(about[is_own])
-            self._file.append(counts[is_own, :width])
+            self._file.append(about[is_inside])
+            self._file.append(counts[is_inside, :width])

@@ -22,11 +22,11 @@ typedef struct {
     uint32_t bits;
 } cache;
 
-static inline cache_entry *cache_entry_for(cache own, cache_key key, uint32_t owner)
+static inline cache_entry *cache_entry_for(cache table, cache_key key, uint32_t owner)
 {
     uint64_t hash = (key.words[0] + owner) * GOLDEN_RATIO;
     hash = (hash ^ hash >> 32 ^ key.words[1]) * GOLDEN_RATIO;
-    return &own.entries[hash >> (64 - own.bits)];
+    return &table.entries[hash >> (64 - table.bits)];
 }
 
 static inline bool cache_holds(const cache_entry *entry, cache_key key, uint32_t owner)

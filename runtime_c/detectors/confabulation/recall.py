@@ -50,8 +50,8 @@ class Recall:
 
         def score_share(worker: Any, start: int, end: int) -> None:
             tape, positions = pointer(windows.tape), pointer(windows.positions[start:end])
-            own, out = pointer(network[start:end]), pointer(scores[start:end])
-            lib.anrad_recall(worker, tape, positions, own, end - start, out)
+            networks_at, out = pointer(network[start:end]), pointer(scores[start:end])
+            lib.anrad_recall(worker, tape, positions, networks_at, end - start, out)
 
         bounds = pairwise(count * share // shares for share in range(shares + 1))
         jobs = [(self._workers[share], *bound) for share, bound in enumerate(bounds)]
@@ -101,7 +101,7 @@ class Recall:
         return self._image_starts()[-1]
 
     def _image_starts(self) -> list[int]:
-        sizes = (lib.anrad_network_image(own, ffi.NULL, 0) for own in self._networks)
+        sizes = (lib.anrad_network_image(network, ffi.NULL, 0) for network in self._networks)
         return list(accumulate(sizes, initial=64 * (len(self._networks) // 8 + 1)))
 
     def _index(self, network: Network) -> Any:
@@ -128,7 +128,7 @@ class Recall:
     def _new_worker(self) -> Any:
         features, window = len(self._model.features), self._model.window
         # A model of few symbols meets few distinct windows, and the agent should stay small.
-        symbols = sum(len(own.keys) for n in networks_of(self._model) for own in n.lexicons)
+        symbols = sum(len(lexicon.keys) for n in networks_of(self._model) for lexicon in n.lexicons)
         cache_bits = min(max(symbols.bit_length() + 1, 12), 16)
         worker = lib.anrad_worker_new(
             self._network_array, features, window, self._instructions, cache_bits

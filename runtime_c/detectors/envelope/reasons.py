@@ -53,6 +53,6 @@ def _arcs(sectors: int) -> str:
     arcs = []
     for first in range(SECTORS):
         if is_taken(first) and not is_taken(first - 1):
-            end = next(own for own in range(first, 2 * SECTORS) if not is_taken(own))
+            end = next(n for n in range(first, 2 * SECTORS) if not is_taken(n))
             arcs.append(f"{first * 360 // SECTORS} to {end % SECTORS * 360 // SECTORS or 360}")
     return " or ".join(arcs) or "any"

@@ -77,10 +77,10 @@ void anrad_judge_mixes(const anrad_judge *judges, const int32_t *which, const ui
     const int best = anrad_best_instructions();
     const int chosen = instructions < best ? instructions : best;
     for (size_t i = 0; i < count; i++) {
-        const uint16_t *own = counts + i * ANRAD_MIX_WIDTH;
+        const uint16_t *mix = counts + i * ANRAD_MIX_WIDTH;
         /* Only the front of each mix is read, which the processor does not foresee. */
         for (uint32_t column = 0; i + 2 < count && column < width; column += 32)
-            __builtin_prefetch(own + 2 * ANRAD_MIX_WIDTH + column);
-        scores[i] = which[i] < 0 ? 0 : kernels[chosen](&judges[which[i]], own, width);
+            __builtin_prefetch(mix + 2 * ANRAD_MIX_WIDTH + column);
+        scores[i] = which[i] < 0 ? 0 : kernels[chosen](&judges[which[i]], mix, width);
     }
 }

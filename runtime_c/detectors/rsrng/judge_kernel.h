@@ -13,7 +13,7 @@ TARGET static float KERNEL(judge)(const anrad_judge *judge, const uint16_t *coun
 
     const float *rows[ANRAD_MIX_WIDTH];
     float weights[ANRAD_MIX_WIDTH];
-    float length = 0, own = 0;
+    float length = 0, weighted = 0;
     uint32_t row_count = 0, calls = 0;
     for (uint32_t k = 0; k < kinds; k++) {
         const anrad_column column = judge->columns[present[k]];
@@ -21,7 +21,7 @@ TARGET static float KERNEL(judge)(const anrad_judge *judge, const uint16_t *coun
         const float value = judge->rooted[count];
         calls += count;
         length += value * value;
-        own += column.relevance * value * value;
+        weighted += column.relevance * value * value;
         rows[row_count] = judge->prototypes + (size_t)column.row * judge->prototype_count;
         weights[row_count] = column.relevance * value;
         row_count += column.row >= 0;
@@ -40,7 +40,7 @@ TARGET static float KERNEL(judge)(const anrad_judge *judge, const uint16_t *coun
         memcpy(products + tile, sums, sizeof sums);
     }
 
-    const float scale = -2 / sqrtf(length), size = own / length;
+    const float scale = -2 / sqrtf(length), size = weighted / length;
     float score;
     if (judge->readout == ANRAD_DISCRIMINANT) {
         float sums[LANES] = {0};

@@ -142,12 +142,12 @@ static size_t count_run(anrad_process *process, const anrad_frames *frames, cons
 {
     const int32_t *streams = frames->stream, *contexts = frames->context;
     const double *symbols = frames->values, *times = frames->time;
-    const int32_t stream = streams[i], context = contexts[i], own = owner[i];
+    const int32_t stream = streams[i], context = contexts[i], pid = owner[i];
     const double deadline = process->newer_start.time + SLOW_SECONDS;
     do {
         const int64_t symbol = (int64_t)symbols[i];
         process->newer[symbol < WIDTH ? symbol : WIDTH - 1]++;
-    } while (++i < stop && streams[i] == stream && contexts[i] == context && owner[i] == own &&
+    } while (++i < stop && streams[i] == stream && contexts[i] == context && owner[i] == pid &&
              !(times[i] > deadline));
     return i;
 }

@@ -43,20 +43,20 @@ dim3 coordinates(uint32_t index, dim3 size)
 
 void meet(barrier &place, uint32_t members)
 {
-    fibre &own = fibres[current];
-    own.awaited = &place, own.round = place.round;
+    fibre &self = fibres[current];
+    self.awaited = &place, self.round = place.round;
     if (++place.arrived == members)
         place = {0, place.round + 1};
-    swapcontext(&own.context, &scheduler);
+    swapcontext(&self.context, &scheduler);
 }
 
 const int32_t *exchange(uint32_t lanes, int32_t value)
 {
     assert(lanes == 0xffffffff);
-    warp &own = warps[current / WARP];
-    int32_t *offers = own.offers[own.meeting.round % 2];
+    warp &self = warps[current / WARP];
+    int32_t *offers = self.offers[self.meeting.round % 2];
     offers[current % WARP] = value;
-    meet(own.meeting, WARP);
+    meet(self.meeting, WARP);
     return offers;
 }
 
@@ -81,14 +81,14 @@ bool run_block()
         has_moved = false;
         for (uint32_t turn = 0; turn < threads; turn++) {
             current = is_backwards ? threads - 1 - turn : turn;
-            fibre &own = fibres[current];
-            if (own.is_done || (own.awaited && own.awaited->round == own.round))
+            fibre &self = fibres[current];
+            if (self.is_done || (self.awaited && self.awaited->round == self.round))
                 continue;
             threadIdx = coordinates(current, blockDim), has_moved = true;
-            swapcontext(&scheduler, &own.context);
+            swapcontext(&scheduler, &self.context);
         }
     }
-    return std::all_of(fibres, fibres + threads, [](const fibre &own) { return own.is_done; });
+    return std::all_of(fibres, fibres + threads, [](const fibre &self) { return self.is_done; });
 }
 
 } // namespace
