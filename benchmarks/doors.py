@@ -107,7 +107,8 @@ def api(scratch):
                 lambda _, f=forest, r=rows: f.predict(tl2cgen.DMatrix(r)), repeats=3
             )
             print(
-                f"score, {title}, {count:,}: {taken / count * 1e9:.0f} ns a row, {peer / taken:.1f}x"
+                f"score, {title}, {count:,}: {taken / count * 1e9:.0f} ns a row,",
+                f"{peer / taken:.1f}x",
             )
         one_at_a_time(title, stored, library, known, *both(SINGLE_FRAMES, 2))
 

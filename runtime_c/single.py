@@ -112,9 +112,8 @@ class SingleScorer(Scorer):
         frames = self._frames(batch)
         state.context, state.index = context, int(frames.context[0])
         self._learn_the_way(row, list(columns), is_named, frames)
-        self._frame_counts[state.slot : state.slot + 1] = (
-            state.rows - 1
-        )  # bound steps count nothing
+        # Bound steps count nothing.
+        self._frame_counts[state.slot : state.slot + 1] = state.rows - 1
         scored = self.score(batch)
         return Verdict(int(scored.scores[0]) / SCORE_ONE, scored.alerts)
 

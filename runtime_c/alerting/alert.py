@@ -44,9 +44,7 @@ class Evidence(NamedTuple):
     is_lasting: bool = False  # it only says that earlier evidence of this stream still holds
     has_escalated: bool = False
     context: str = ""  # if its frame is not in the batch
-    position: int = (
-        0  # of its last frame: counted from `frame`, and once placed from the stream's start
-    )
+    position: int = 0  # of its last frame: from `frame` or, once placed, from the stream's start
 
 
 class Alert(NamedTuple):

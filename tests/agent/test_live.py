@@ -24,7 +24,7 @@ from support.live import (
 
 def essentials(log):
     """A cause that joins an alert stands in its record or a later one, as the batches fell."""
-    alerts = alerts_in(log)
+    alerts = alerts_in(log, 0)
     told = [
         (alert["event"]["reason"], alert["process"], alert["anrad"] | {"causes": None})
         for alert in alerts

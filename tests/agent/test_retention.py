@@ -84,7 +84,7 @@ def test_muted_alerts_are_only_logged_and_one_that_outlasts_the_mute_is_sent_the
             assert "MUTED" in wait_for(lambda: run("anrad-agent", "status", "--alerts", log).stdout)
             puppet.misbehave()
             run("anrad-agent", "mute", log, "0.5s")
-            wait_for(lambda: "outlasted" in alerts_in(log)[-1]["message"])
+            wait_for(lambda: "outlasted" in alerts_in(log, 0)[-1]["message"])
         sent = []
         while not sent or sent[-1]["event"]["action"] != "stopped":
             line = collector.recv(65536)

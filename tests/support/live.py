@@ -38,8 +38,10 @@ def with_action(log, *actions):
     return [record for record in records_in(log) if record["event"]["action"] in actions]
 
 
-def alerts_in(log):
-    return [record for record in records_in(log) if record["event"]["kind"] == "alert"]
+def alerts_in(log, fewest=1):
+    """Records that only add a cause have a count of 0, and depend on how the batches fell."""
+    alerts = (record for record in records_in(log) if record["event"]["kind"] == "alert")
+    return [alert for alert in alerts if alert["anrad"]["count"] >= fewest]
 
 
 def wait_for_action(log, action, count=1):
