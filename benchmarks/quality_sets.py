@@ -35,6 +35,12 @@ def mit_lpr(data, scratch):
     return on_traces(*folders, None, scratch / "model", pid_traces)
 
 
+def lpr_elsewhere(data, scratch):
+    """UNM's print jobs train, and MIT's are watched."""
+    folders = data / "unm/normal/lpr/lpr-normal-10.int", data / "mit-lpr"
+    return on_traces(*folders, None, scratch / "model", pid_traces)
+
+
 def hourly_median(case, _model):
     """hour-of-day median"""
     (hours, values), (later_hours, later) = (
@@ -128,6 +134,7 @@ SETS = {
     },
     "unm-lpr": unm_lpr,
     "mit-lpr": mit_lpr,
+    "lpr-elsewhere": lpr_elsewhere,
     "smd": smd,
     "nab": nab,
     **{

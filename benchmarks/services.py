@@ -94,7 +94,7 @@ def threads_of(path):
 
 def by_stide(folder, most_false):
     known, normal, *attacks = (
-        threads_of(folder / name) for name in ["training", "test", *PAYLOADS]
+        threads_of(folder / f"{name}.rec") for name in ["training", "test", *PAYLOADS]
     )
     seen = peers.hashed_grams(known)
     worst = [max(peers.most_mismatches(seen, threads)) for threads in attacks]
@@ -104,24 +104,24 @@ def by_stide(folder, most_false):
 def watch(service, folder):
     model, log, metrics = folder / "model", folder / "alerts.jsonl", folder / "anrad.prom"
     target, is_attacked, caught = ("--cgroup", service.cgroup), service.name in ATTACKED, []
-    with agent("record", "-o", folder / "training", *target):
+    with agent("record", "-o", folder / "training.rec", *target):
         work(service, TRAINING_LOADS, 8) if is_attacked else service.load(30, *BRIEF_LOAD)
-    budget = compiled(folder / "training", model)
+    budget = compiled(folder / "training.rec", model)
     with agent("run", model, *target, "--alerts", log, "--metrics", metrics):
-        with agent("record", "-o", folder / "test", *target):
+        with agent("record", "-o", folder / "test.rec", *target):
             work(service, TEST_LOADS, 4) if is_attacked else service.load(60, *TWICE_THAT)
             while is_attacked and calls_scored(metrics) < CALLS:
                 service.load(10, *TEST_LOADS[0])
         time.sleep(1)
         false = alerts_in(log)
         for letter in PAYLOADS if is_attacked else ():
-            with agent("record", "-o", folder / letter, *target):
+            with agent("record", "-o", folder / f"{letter}.rec", *target):
                 service.load(1, *TEST_LOADS[1])
                 caught.append(is_caught(service, log, letter))
     say(f"{service.name}: {calls_scored(metrics):,} calls were watched")
     for alert in false:
         say(f"false: {alert['message']}")
-    vouched = vouched_for(budget, model, folder / "test")
+    vouched = vouched_for(budget, model, folder / "test.rec")
     others = {"STIDE, locality frames": by_stide(folder, len(false))} if caught else {}
     return Figures(sum(caught), len(caught), len(false), vouched), others
 
