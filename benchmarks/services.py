@@ -61,8 +61,8 @@ def alerts_in(log):
     return [r for r in records if r["event"]["kind"] == "alert" and "repeat_of" not in r["anrad"]]
 
 
-def calls_scored(metrics):
-    return int(re.search(r"^anrad_frames_total\S* (\d+)", metrics.read_text(), re.M)[1])
+def metric(path, name):
+    return int(re.search(rf"^anrad_{name}\S* (\d+)", path.read_text(), re.M)[1])
 
 
 def is_caught(service, log, letter):
@@ -110,7 +110,7 @@ def watch(service, folder):
     with agent("run", model, *target, "--alerts", log, "--metrics", metrics):
         with agent("record", "-o", folder / "test.rec", *target):
             work(service, TEST_LOADS, 4) if is_attacked else service.load(60, *TWICE_THAT)
-            while is_attacked and calls_scored(metrics) < CALLS:
+            while is_attacked and metric(metrics, "frames_total") < CALLS:
                 service.load(10, *TEST_LOADS[0])
         time.sleep(1)
         false = alerts_in(log)
@@ -118,7 +118,8 @@ def watch(service, folder):
             with agent("record", "-o", folder / f"{letter}.rec", *target):
                 service.load(1, *TEST_LOADS[1])
                 caught.append(is_caught(service, log, letter))
-    say(f"{service.name}: {calls_scored(metrics):,} calls were watched")
+    calls, resident = metric(metrics, "frames_total"), metric(metrics, "resident_bytes")
+    say(f"{service.name}: {calls:,} calls were watched, in {resident / 1e6:.0f} MB")
     for alert in false:
         say(f"false: {alert['message']}")
     vouched = vouched_for(budget, model, folder / "test.rec")

@@ -33,8 +33,8 @@ typedef struct {
     float weight;
     int32_t frames;
     int32_t is_full;  /* it has overflowed since it was last empty */
-    float strength;   /* of its cause, when it last gave evidence */
-    int32_t stronger; /* frames in a row that were far above that */
+    float strengths[2]; /* two measures of its cause, when it last gave evidence */
+    int32_t stronger;   /* frames in a row that were far above either */
     uint32_t told;    /* where its last evidence was put */
 } anrad_bucket;
 

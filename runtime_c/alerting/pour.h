@@ -127,7 +127,7 @@ static inline bool is_time_to_tell_again(const channel *on)
 }
 
 /* For a bucket that has one cause. It stays at its threshold while that lasts. */
-static inline void pour(const channel *on, float amount, float weight, float strength)
+static inline void pour(const channel *on, float amount, float weight, const float strengths[2])
 {
     anrad_bucket *bucket = on->bucket;
     if (!add_level(on, amount, weight))
@@ -136,14 +136,16 @@ static inline void pour(const channel *on, float amount, float weight, float str
     *fullest = higher(*fullest, (float)(bucket->level / threshold_of(on)));
     if (!overflows(on))
         return;
-    const bool is_stronger = bucket->is_full && strength > MUCH_STRONGER * bucket->strength;
+    const bool is_stronger = bucket->is_full && (strengths[0] > MUCH_STRONGER * bucket->strengths[0] ||
+                                                 strengths[1] > MUCH_STRONGER * bucket->strengths[1]);
     bucket->stronger = is_stronger ? bucket->stronger + 1 : 0;
     const bool has_escalated = bucket->stronger == MUCH_STRONGER;
     if (!bucket->is_full || has_escalated || is_time_to_tell_again(on)) {
         const int32_t state = !bucket->is_full ? 0 : has_escalated ? ANRAD_ESCALATED : ANRAD_LASTING;
         give_evidence(on, state);
         begin_stretch(on);
-        bucket->strength = state == ANRAD_LASTING ? bucket->strength : strength;
+        for (int n = 0; n < 2 && state != ANRAD_LASTING; n++)
+            bucket->strengths[n] = strengths[n];
         bucket->stronger = 0;
         bucket->is_full = true;
     }

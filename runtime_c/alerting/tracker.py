@@ -36,13 +36,23 @@ class Incident:
     count: int = 1
     alert: Alert | None = None
 
-    def is_open(self, now: float) -> bool:
+    def is_open(self, now: float, last: float = math.inf) -> bool:
         quiet = max(_QUIET_SECONDS, _QUIET_FRAMES * self.period)
-        return self.first - quiet <= now <= self.last + quiet
+        return self.first - quiet <= now <= min(last, self.last) + quiet
 
     def is_going_on(self, now: float) -> bool:
         """A cause that lasts is heard of more often than this."""
         return now - self.last <= max(2 * LASTING_SECONDS, _QUIET_FRAMES / 2 * self.period)
+
+
+@dataclass(slots=True)
+class _Cause:
+    """It ends by itself, so that it is news again even if its incident has gone on."""
+
+    incident: Incident
+    severity: str
+    last: float
+    is_only_named: bool = False  # in an alert that another cause raised
 
 
 class _Onset(NamedTuple):
@@ -64,7 +74,7 @@ class _Trail:
 class Tracker:
     def __init__(self, pace: Pace) -> None:
         self._pace = pace
-        self._incidents: OrderedDict[tuple[Hashable, str], Incident] = OrderedDict()
+        self._causes: OrderedDict[tuple[Hashable, str], _Cause] = OrderedDict()
         self._trails: dict[int, _Trail] = {}
         self._families: OrderedDict[int, _Onset] = OrderedDict()  # by pid; negated for its launches
         self._recent: OrderedDict[str, deque[float]] = OrderedDict()  # times of alerts, by cause
@@ -72,7 +82,7 @@ class Tracker:
         self.joined: list[tuple[int, str]] = []  # causes that their incident's alert lacks
 
     def open_incidents(self, now: float) -> list[Incident]:
-        distinct = {incident.number: incident for incident in self._incidents.values()}
+        distinct = {cause.incident.number: cause.incident for cause in self._causes.values()}
         return [distinct[number] for number in sorted(distinct) if distinct[number].is_open(now)]
 
     def add(
@@ -86,10 +96,18 @@ class Tracker:
         # A thread may have slept for hours in the middle of a stretch. Rows keep coming.
         times = [evidence.last_time] + [evidence.first_time] * (not self._pace.is_calls)
         is_unbroken = evidence.is_lasting and not self._pace.is_calls
-        known = self._find(scope, evidence.cause, () if is_unbroken else times)
+        cause = self._find(scope, evidence.cause, () if is_unbroken else times)
+        known = cause.incident if cause else None
         is_heard_of = known and evidence.is_lasting
         fellow = None if is_heard_of else self._arrived_with(evidence, trail, process, known)
-        if known and _covers(known, evidence) and not evidence.has_escalated:
+        if (
+            cause
+            and known
+            and _covers(known, cause.severity, evidence)
+            and not evidence.has_escalated
+        ):
+            if not (cause.is_only_named and evidence.is_lasting):
+                cause.last, cause.is_only_named = max(cause.last, evidence.last_time), False
             lull = (
                 evidence.position - evidence.frames - trail.positions.get(known.number, -math.inf)
             )
@@ -106,7 +124,8 @@ class Tracker:
         incident = fellow or self._open(evidence)
         incident.grown = evidence.last_time
         is_shared = not (fellow or self._pace.is_calls) and self._is_widespread(evidence)
-        _put(self._incidents, (None if is_shared else scope, evidence.cause), incident)
+        cause = _Cause(incident, evidence.severity, evidence.last_time)
+        _put(self._causes, (None if is_shared else scope, evidence.cause), cause)
         self._note(incident, evidence, trail)
         self._mark(incident, evidence, trail, process)
         return None if fellow else incident
@@ -115,21 +134,23 @@ class Tracker:
         """Take an incident's alert. What that names is no longer news."""
         incident.alert = incident.alert or alert
         incident.severity = max(incident.severity, alert.severity, key=SEVERITIES.index)
-        for cause in alert.causes:
-            if not self._find(scope, cause, [now]):
-                _put(self._incidents, (scope, cause), incident)
+        for name in alert.causes:
+            if not (cause := self._find(scope, name, [now])):
+                _put(self._causes, (scope, name), _Cause(incident, alert.severity, now, True))
+            elif cause.incident is incident:
+                cause.severity = incident.severity
 
     def end(self, streams: Iterable[int]) -> None:
         for slot in streams if self._trails else ():
             self._trails.pop(slot, None)
 
-    def _find(self, scope: Hashable, cause: str, times: Sequence[float]) -> Incident | None:
-        """Find the cause's incident, if it is open at one of the times, or if none is given."""
-        for key in (scope, cause), (None, cause):
-            incident = self._incidents.get(key)
-            if incident and (not times or any(map(incident.is_open, times))):
-                self._incidents.move_to_end(key)
-                return incident
+    def _find(self, scope: Hashable, name: str, times: Sequence[float]) -> _Cause | None:
+        """Find a cause, if it is open at one of the times, or if none is given."""
+        for key in (scope, name), (None, name):
+            cause = self._causes.get(key)
+            if cause and (not times or any(cause.incident.is_open(t, cause.last) for t in times)):
+                self._causes.move_to_end(key)
+                return cause
         return None
 
     def _open(self, evidence: Evidence) -> Incident:
@@ -175,7 +196,7 @@ class Tracker:
             # A repeat takes in only known causes, or a chronic one would hide all others.
             moment = time if known else incident.grown
             is_near = evidence.first_time - seconds <= moment <= evidence.last_time + seconds
-            if is_near and incident is not known and _covers(incident, evidence):
+            if is_near and incident is not known and _covers(incident, incident.severity, evidence):
                 return incident
         return None
 
@@ -187,9 +208,9 @@ class Tracker:
         return len(times) == _WIDESPREAD_STREAMS and max(times) - min(times) < _QUIET_SECONDS
 
 
-def _covers(incident: Incident, evidence: Evidence) -> bool:
+def _covers(incident: Incident, severity: str, evidence: Evidence) -> bool:
     """Nothing hides behind an alert that says less."""
-    is_graver = SEVERITIES.index(evidence.severity) > SEVERITIES.index(incident.severity)
+    is_graver = SEVERITIES.index(evidence.severity) > SEVERITIES.index(severity)
     return not is_graver and evidence.kind in (Kind.ANOMALY, incident.kind)
 
 

@@ -1,5 +1,7 @@
 """A fault that lasts must not hide the next one."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 
@@ -61,6 +63,26 @@ def test_tables(tmp_path):
     assert [alert["anrad"]["frames"]["last"] // 50 * 50 for alert in alerts] == [500, 2000]
     assert "heat" in alerts[0]["anrad"]["reasons"][0]["text"]
     assert alerts[1]["event"]["reason"].startswith("flow")
+
+
+@pytest.mark.parametrize(("first", "second"), [*permutations(["load", "heat", "flow"], 2)])
+def test_a_column_that_another_ones_fault_drags_along_can_still_fail(first, second):
+    rows = pump_rows(2500, 1)
+    rows[first][500:] += 400
+    rows[second][2000:] = 0
+    alerts = Detector(compile_arrays(pump_rows(3000, 0))).score(rows).alerts
+    assert {alert.last_row // 50 * 50 for alert in alerts} == {500, 2000}
+
+
+def test_a_cause_that_came_with_a_lasting_one_is_news_when_it_returns():
+    rows, time = pump_rows(2500, 1), NOON + 10 * np.arange(2500)
+    rows["load"][500:] += 400
+    rows["flow"][500:520] = rows["flow"][2000:2020] = 0
+    alerts = Detector(compile_arrays(pump_rows(3000, 0))).score(rows, time=time).alerts
+    assert [(alert.last_row // 50 * 50, "flow" in alert.causes) for alert in alerts] == [
+        (500, True),
+        (2000, True),
+    ]
 
 
 def test_a_fault_that_grows_much_worse_alerts_again():

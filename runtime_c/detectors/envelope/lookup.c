@@ -154,7 +154,7 @@ size_t anrad_fill_envelopes(anrad_buckets *buckets, const anrad_frames *frames, 
             const float weight = isnan(score) ? 0 : weights[i];
             bucket->level = frames->flags[i] ? 0 : bucket->level;
             const channel on = {buckets, frames, i, bucket, e, e, e};
-            pour(&on, weight ? weight * (float)amount : 0, weight, 1);
+            pour(&on, weight ? weight * (float)amount : 0, weight, (float[2]){0});
         }
     }
     return stop_at(buckets, i);

@@ -12,6 +12,7 @@
 #define SLOW_RATE (1 / 30.0f)
 #define HALF_SCORE 8 /* the evidence that scores one half; normal frames have about 2 */
 #define LEAK (1 / 3.0f)
+#define USUAL_SPREADS 2.0f /* from its centre, within which a value says nothing by itself */
 #define FARTHEST 1e9
 #define STEPS 4096.0f /* of a unit, in fixed point */
 #define LARGEST 500000.0f
@@ -19,10 +20,11 @@
 
 static inline __attribute__((always_inline)) void find_residuals(const anrad_gauges *gauges,
                                                                  const double *row, size_t features,
+                                                                 float *restrict standard,
                                                                  float *restrict uncapped,
                                                                  float *restrict residuals)
 {
-    float standard[ROOM], parent[ROOM];
+    float parent[ROOM];
     const size_t count = gauges->count;
     double picked[ROOM];
     if (count < features) {
@@ -55,8 +57,8 @@ static inline int32_t fixed(float value)
 
 /* A row fills a gauge's bucket by the number of times that it doubles the limit. */
 static bool fill_buckets(anrad_buckets *set, const anrad_frames *frames, size_t i,
-                         const anrad_gauges *gauges, const float *level, const float *uncapped,
-                         float pooled)
+                         const anrad_gauges *gauges, const float *level, const float *standard,
+                         const float *uncapped, float pooled)
 {
     anrad_bucket *bucket = set->buckets + (size_t)frames->stream[i] * set->width;
     bool is_filling = false;
@@ -69,7 +71,13 @@ static bool fill_buckets(anrad_buckets *set, const anrad_frames *frames, size_t 
             continue;
         const float excess = size > limit ? log2f(size / limit) : 0;
         const channel on = {set, frames, i, bucket, j, is_pooled, j};
-        pour(&on, (excess - LEAK) / (1 - LEAK), 1, is_pooled ? 1 : fabsf(uncapped[j]));
+        /* A parent's fault holds a residual high, so the value itself is watched as well. */
+        float strengths[2] = {0};
+        if (!is_pooled) {
+            strengths[0] = fabsf(uncapped[j]);
+            strengths[1] = isnan(standard[j]) ? FARTHEST : higher(fabsf(standard[j]), USUAL_SPREADS);
+        }
+        pour(&on, (excess - LEAK) / (1 - LEAK), 1, strengths);
         is_filling |= bucket->level > 0;
     }
     return is_filling;
@@ -80,7 +88,7 @@ static inline __attribute__((always_inline)) size_t gauge(const anrad_gauger *ga
                                                           uint16_t *scores, float *levels,
                                                           float *changes, size_t i)
 {
-    float residuals[ROOM], uncapped[ROOM], unwanted[ROOM];
+    float standard[ROOM], residuals[ROOM], uncapped[ROOM], unwanted[ROOM];
     anrad_buckets *set = gauger->buckets;
     for (; i < frames->count && !(set && set->has_enough); i++) {
         const anrad_gauges gauges = gauger->gauges[frames->context[i]];
@@ -89,7 +97,7 @@ static inline __attribute__((always_inline)) size_t gauge(const anrad_gauger *ga
         float *restrict steady = gauger->means + (size_t)frames->stream[i] * 2 * count;
         float *restrict recent = steady + count;
         const double *row = frames->values + i * gauger->features;
-        find_residuals(&gauges, row, gauger->features, uncapped, residuals);
+        find_residuals(&gauges, row, gauger->features, standard, uncapped, residuals);
         if (!stream->run || !gauges.is_ordered || frames->flags[i] ||
             stream->context != frames->context[i]) {
             /* The level starts at 0, so that a stream's first frames are no noisier than later. */
@@ -117,7 +125,7 @@ static inline __attribute__((always_inline)) size_t gauge(const anrad_gauger *ga
         }
         const float mean = 1 / (STEPS * (float)count), pooled = sqrtf((float)level_squares * mean);
         if (set && (stream->is_filling || loudest > STEPS || pooled > gauges.pooled_limit))
-            stream->is_filling = fill_buckets(set, frames, i, &gauges, level, uncapped, pooled);
+            stream->is_filling = fill_buckets(set, frames, i, &gauges, level, standard, uncapped, pooled);
         const float evidence = gauges.weight * (pooled + sqrtf((float)change_squares * mean)) +
                                gauges.network_weight * (float)scores[i] / ANRAD_SCORE_ONE;
         const float share = 1 / (float)++stream->run;
