@@ -75,14 +75,12 @@ def test_a_column_that_another_ones_fault_drags_along_can_still_fail(first, seco
 
 
 def test_a_cause_that_came_with_a_lasting_one_is_news_when_it_returns():
-    rows, time = pump_rows(2500, 1), NOON + 10 * np.arange(2500)
-    rows["load"][500:] += 400
-    rows["flow"][500:520] = rows["flow"][2000:2020] = 0
-    alerts = Detector(compile_arrays(pump_rows(3000, 0))).score(rows, time=time).alerts
-    assert [(alert.last_row // 50 * 50, "flow" in alert.causes) for alert in alerts] == [
-        (500, True),
-        (2000, True),
-    ]
+    known, rows = np.random.default_rng(0).normal(size=(2, 3000, 2))
+    rows[500:, 0] += 100
+    rows[500:520, 1] = rows[2000:2020, 1] = 100
+    alerts = Detector(compile_arrays(known)).score(rows).alerts
+    found = [(alert.last_row // 50 * 50, "x1" in alert.causes) for alert in alerts]
+    assert found == [(500, True), (2000, True)]
 
 
 def test_a_fault_that_grows_much_worse_alerts_again():
