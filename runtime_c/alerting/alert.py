@@ -30,7 +30,7 @@ class Evidence(NamedTuple):
     """Some frames of a stream that took one of a detector's signals over its threshold."""
 
     detector: str
-    cause: str  # the thing that is strange, such as a call or a column
+    cause: str  # what is strange, such as a call or a column; empty for a row that stays odd
     severity: str
     frame: int  # the last, in its batch; negative for a process that had ended before that
     slot: int  # the stream's index in its batch

@@ -52,7 +52,6 @@ class _Cause:
     incident: Incident
     severity: str
     last: float
-    is_only_named: bool = False  # in an alert that another cause raised
 
 
 class _Onset(NamedTuple):
@@ -106,8 +105,7 @@ class Tracker:
             and _covers(known, cause.severity, evidence)
             and not evidence.has_escalated
         ):
-            if not (cause.is_only_named and evidence.is_lasting):
-                cause.last, cause.is_only_named = max(cause.last, evidence.last_time), False
+            cause.last = max(cause.last, evidence.last_time)
             lull = (
                 evidence.position - evidence.frames - trail.positions.get(known.number, -math.inf)
             )
@@ -117,7 +115,9 @@ class Tracker:
             known.count += 1
             self._mark(known, evidence, trail, process)
             return known
-        if is_unbroken:
+        if is_unbroken:  # of the row as a whole, so it keeps no one cause from ending
+            if trail.onset:
+                self._note(trail.onset.incident, evidence, trail)
             return None
         if fellow and evidence.severity != LOW:
             self.joined.append((fellow.number, evidence.cause))
@@ -136,7 +136,7 @@ class Tracker:
         incident.severity = max(incident.severity, alert.severity, key=SEVERITIES.index)
         for name in alert.causes:
             if not (cause := self._find(scope, name, [now])):
-                _put(self._causes, (scope, name), _Cause(incident, alert.severity, now, True))
+                _put(self._causes, (scope, name), _Cause(incident, alert.severity, now))
             elif cause.incident is incident:
                 cause.severity = incident.severity
 

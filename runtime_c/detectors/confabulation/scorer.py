@@ -37,7 +37,6 @@ class Scorer(DetectorScorer):
             levels = model.thresholds_of(NAME, [GATE]).ravel().clip(max=1)
             thresholds[:], gates = PAPER_CAPACITY, [round(SCORE_ONE * n) for n in levels.tolist()]
         self._decider = Decider(model, self._networks, self._names[0], thresholds, gates)
-        self._columns: dict[int, str] = {}  # that each stream's odd rows were last blamed on
 
     def observe(self, batch: Batch, frames: Frames, scores: U16) -> Iterator[Evidence]:
         windows = self._windower.lay(frames)
@@ -49,8 +48,6 @@ class Scorer(DetectorScorer):
 
     def close(self, streams: Sequence[int]) -> F64:
         self._windower.forget(streams)
-        for slot in streams if self._columns else ():
-            self._columns.pop(slot, None)
         return self._decider.close(streams)
 
     def bind(self, frames: Frames, struct: Any, scores: U16) -> list[Step]:
@@ -105,9 +102,8 @@ class Scorer(DetectorScorer):
             return evidence_of(
                 overflow, NAME, self._model.features[cause - 1].name, severity, explain
             )
-        if overflow["state"] != LASTING or slot not in self._columns:
-            self._columns[slot] = next(iter(explain().causes), "")
-        return evidence_of(overflow, NAME, self._columns[slot], LOW, explain)
+        named = () if overflow["state"] == LASTING else explain().causes
+        return evidence_of(overflow, NAME, next(iter(named), ""), LOW, explain)
 
     def _explain(self, overflow: Any, row: int, window: U16, values: F64) -> Explanation:
         context, bucket, cause = (int(overflow[name]) for name in ("context", "bucket", "cause"))

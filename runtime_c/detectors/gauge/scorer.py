@@ -34,7 +34,6 @@ class Scorer(DetectorScorer):
             setup.model.thresholds_of(NAME, SIGNALS), len(self._names) + 1, ROWS
         )
         self._gauger = Gauger(self._gauges, len(self._features), self._buckets)
-        self._pooled: dict[int, int] = {}  # the gauge that each stream's pooled level is blamed on
         self._excesses: dict[int, F64] = {}  # by frame
 
     def observe(self, batch: Batch, frames: Frames, scores: U16) -> list[Evidence]:
@@ -53,8 +52,6 @@ class Scorer(DetectorScorer):
         return alert.led_by(reasons, _causes(reasons), _severity(self._excess(alert.frame).max()))
 
     def close(self, streams: Sequence[int]) -> F64:
-        for slot in streams if self._pooled else ():
-            self._pooled.pop(slot, None)
         return self._gauger.close(streams) + self._buckets.close(streams)
 
     def bind(self, frames: Frames, struct: Any, scores: U16) -> list[Step]:
@@ -68,19 +65,21 @@ class Scorer(DetectorScorer):
     def _evidence(self, overflows: Array) -> list[Evidence]:
         self._excesses.clear()
         found = []
-        for overflow, (frame, slot, gauge, state) in zip(
-            overflows, overflows[["frame", "stream", "cause", "state"]].tolist(), strict=True
+        for overflow, (frame, gauge, state) in zip(
+            overflows, overflows[["frame", "cause", "state"]].tolist(), strict=True
         ):
-            if gauge == len(self._names):
-                if state != LASTING:
-                    self._pooled[slot] = int(self._excess(frame).argmax())
-                gauge = self._pooled[slot]
-            excess = 0 if state == LASTING else float(self._excess(frame)[gauge])
-            severity = _severity(excess)
-            explain = partial(self._explain, overflow, gauge)
-            found.append(
-                (frame, -excess, evidence_of(overflow, NAME, self._names[gauge], severity, explain))
+            is_pooled = gauge == len(self._names)
+            if state == LASTING:
+                name = "" if is_pooled else self._names[gauge]
+                found.append((frame, 0.0, evidence_of(overflow, NAME, name, LOW)))
+                continue
+            gauge = int(self._excess(frame).argmax()) if is_pooled else gauge
+            excess, explain = (
+                float(self._excess(frame)[gauge]),
+                partial(self._explain, overflow, gauge),
             )
+            evidence = evidence_of(overflow, NAME, self._names[gauge], _severity(excess), explain)
+            found.append((frame, -excess, evidence))
         return [evidence for *_, evidence in sorted(found, key=lambda entry: entry[:2])]
 
     def _excess(self, frame: int) -> F64:
