@@ -1,4 +1,4 @@
-"""Lineage, folding and aliases, on made-up recordings."""
+"""Lineage, repeats and aliases, on made-up recordings."""
 
 import time
 from contextlib import closing
