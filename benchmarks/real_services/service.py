@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -50,8 +50,9 @@ def secret_in(folder):
 
 def remove_old_files(folder):
     for path in folder.rglob("*"):
-        if path.is_file() and path.stat().st_mtime < time.time() - 120:
-            path.unlink()
+        with suppress(FileNotFoundError):  # the service may have moved it
+            if path.is_file() and path.stat().st_mtime < time.time() - 120:
+                path.unlink()
 
 
 class Service:
