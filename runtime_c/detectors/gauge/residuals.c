@@ -75,7 +75,7 @@ static bool fill_buckets(anrad_buckets *set, const anrad_frames *frames, size_t 
         float strengths[2] = {0};
         if (!is_pooled) {
             strengths[0] = fabsf(uncapped[j]);
-            strengths[1] = isnan(standard[j]) ? FARTHEST : higher(fabsf(standard[j]), USUAL_SPREADS);
+            strengths[1] = isnan(standard[j]) ? (float)FARTHEST : higher(fabsf(standard[j]), USUAL_SPREADS);
         }
         pour(&on, (excess - LEAK) / (1 - LEAK), 1, strengths);
         is_filling |= bucket->level > 0;
