@@ -21,6 +21,7 @@ from anrad.runtime_cuda.backends import open_recall
 class Alerting:
     def __init__(self, stored: ModelFile, journal: Journal, config: Config) -> None:
         self._journal, self._wanted_backend = journal, config.backend
+        self._policy = config.policy()
         self._gpu_failures: list[str] = []  # any thread may add one
         self.frames = self.alerts = 0
         self._scorer = self._scorer_on(config.backend, stored.model)
@@ -61,12 +62,12 @@ class Alerting:
             self._heard = time.monotonic()
         self.frames += len(batch.stream)
         self.alerts += len(scored.alerts)
-        joined: dict[int, list[str]] = {}
-        for incident, cause in scored.joined:
-            joined.setdefault(incident, []).append(cause)
+        joined: dict[int, dict[str, str]] = {}
+        for incident, cause, words in scored.joined:
+            joined.setdefault(incident, {})[cause] = words
         for alert in scored.alerts:
             now = alert.last_time if math.isfinite(alert.last_time) else self._scorer.now
-            if sequence := self._reporter.add(alert, now, joined.pop(alert.incident, ())):
+            if sequence := self._reporter.add(alert, now, joined.pop(alert.incident, {})):
                 firsts.append((alert, sequence))
         for incident, causes in joined.items():
             self._reporter.join(incident, causes)
@@ -109,7 +110,7 @@ class Alerting:
 
     def _scorer_on(self, backend: str, model: Model) -> Scorer:
         recall = open_recall(backend, model, self._gpu_failures.append, threads=1)
-        return Scorer(model, recall=recall, warn=tell)
+        return Scorer(model, recall=recall, warn=tell, policy=self._policy)
 
     def _report_gpu(self) -> None:
         while self._gpu_failures:

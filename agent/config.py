@@ -9,7 +9,9 @@ from typing import Any
 
 from anrad.feeds.live.targets import Target
 from anrad.model_format.detection import BACKENDS
+from anrad.model_format.effects import ACCESSES
 from anrad.model_format.errors import AnradError
+from anrad.model_format.objects import Excuse, Policy, matcher
 
 CONFIG_FOLDER = "/etc/anrad"
 
@@ -43,6 +45,8 @@ class Config:
     silence: float = 0.0
     max_streams: int = 100_000
     aliases: dict[str, str] = field(default_factory=dict)
+    sensitive: list[str] = field(default_factory=list)
+    excused: dict[str, list[str]] = field(default_factory=dict)
     alerts: str = ""
     log_size: int = 16 << 20
     log_files: int = 8
@@ -66,6 +70,28 @@ class Config:
             *map(Target.of_unit, self.units),
             *map(Target.of_cgroup, self.cgroups),
         ]
+
+    def policy(self) -> Policy:
+        excuses = []
+        for program, lines in self.excused.items():
+            for line in lines:
+                access = next((name for name in ACCESSES if line.startswith(f"{name} ")), None)
+                if not access:
+                    raise AnradError(f"excused: {line!r} should start with {', '.join(ACCESSES)}")
+                excuses.append(Excuse(program, access, line.removeprefix(access).strip()))
+        for glob in (*self.sensitive, *self.excused, *(excuse.glob for excuse in excuses)):
+            try:
+                matcher([glob])
+            except re.error:
+                raise AnradError(f"the braces of {glob!r} do not match") from None
+        for glob in (*self.sensitive, *self.excused):
+            if not glob.startswith(("/", "*", "{", "@")) and ":" not in glob:
+                raise AnradError(f"{glob!r} matches nothing; give a whole path, or **/{glob}")
+        # A folder stands for all that is below it.
+        return Policy(
+            tuple(glob + "**" * glob.endswith("/") for glob in self.sensitive),
+            tuple(e._replace(glob=e.glob + "**" * e.glob.endswith("/")) for e in excuses),
+        )
 
 
 def configure(options: argparse.Namespace) -> Config:
@@ -102,8 +128,15 @@ def read_config(path: str) -> Config:
                 for address in value
             ]
         setattr(config, name, value)
-    if misplaced := [name for name in config.aliases if name in known]:
-        raise AnradError(f"{path}: {misplaced[0]} stands under [aliases]; move it above that line")
+    for table in "aliases", "excused":
+        if misplaced := [name for name in getattr(config, table) if name in known]:
+            raise AnradError(
+                f"{path}: {misplaced[0]} stands under [{table}]; move it above that line"
+            )
+    try:
+        config.policy()
+    except AnradError as error:
+        raise AnradError(f"{path}: {error}") from None
     return config
 
 
@@ -131,6 +164,16 @@ def _converted(name: str, value: Any, place: str) -> Any:
         return seconds_of(value, place)
     if name == "backend" and value not in BACKENDS:
         raise AnradError(f"{place}: should be {' or '.join(BACKENDS)}")
+    if name == "excused":
+        if not isinstance(value, dict):
+            raise AnradError(f'{place}: should be a table, as "/usr/bin/app" = ["read /srv/**"]')
+        settings = {setting.name for setting in fields(Config)}  # misplaced, which is told later
+        return {
+            program: []
+            if program in settings
+            else _converted("units", lines, f"{place}: {program}")
+            for program, lines in value.items()
+        }
     if isinstance(default, list):
         values = value if isinstance(value, list) else [value]
         if all(type(item) is (int if name == "pids" else str) for item in values):

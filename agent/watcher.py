@@ -56,6 +56,7 @@ class Watcher(ABC, Generic[Piece]):
         self._loaded: SimpleQueue[tuple[Scorer, str] | Exception] = SimpleQueue()
         self._is_loading = self._wants_reload = self._metrics_fail = False
         self._targets: dict[str, bool] = {}
+        self._blind: list[str] = []
         self._losses = Losses()
         self._published = 0, False  # the alerts, and whether any frame had come
         self._loss_backoff = Backoff(1.0, _LONGEST_LOSS_SECONDS)
@@ -160,11 +161,12 @@ class Watcher(ABC, Generic[Piece]):
             return
         self._losses = losses
         self._loss_backoff.lengthen(now)
-        lost = losses.calls - before.calls
-        message = (
-            f"{lost:,} {self.frames_are} were lost and not scored, because the agent fell behind"
+        lost, effects = losses.calls - before.calls, losses.effects - before.effects
+        what = f"{lost:,} {self.frames_are}" + f" and {effects:,} effects" * bool(effects)
+        message = f"{what} were lost and not scored, because the agent fell behind"
+        self._journal.say(
+            notice("events-lost", message, "warning", lost=lost, lost_effects=effects)
         )
-        self._journal.say(notice("events-lost", message, "warning", lost=lost))
 
     def _check(self) -> None:
         self._check_due = time.monotonic() + _CHECK_SECONDS
@@ -212,4 +214,5 @@ class Watcher(ABC, Generic[Piece]):
             },
             {},
             self._alerting.open_incidents(),
+            self._blind,
         )

@@ -53,6 +53,10 @@ class Settings(NamedTuple):
     paper_bucket: bool
     has_gauges: bool
     mixes: MixSettings
+    # Effects
+    has_effects: bool
+    widens_accepted: bool = False  # an accepted effect stands for all of its kind in its folder
+    sensitive: tuple[str, ...] = ()  # beyond the built-in objects
 
 
 DEFAULT = Settings(
@@ -78,6 +82,7 @@ DEFAULT = Settings(
     episode_frames=None,
     paper_bucket=False,
     has_gauges=True,
+    has_effects=True,
     mixes=MixSettings(
         novelty_sizes=(8, 16, 32, 64, 128, 256),
         attack_sizes=(12, 64, 256),
@@ -113,6 +118,7 @@ PAPER = Settings(
     episode_frames=20_000,
     paper_bucket=True,
     has_gauges=False,
+    has_effects=False,
     mixes=MixSettings(
         novelty_sizes=(12,),
         attack_sizes=(12,),

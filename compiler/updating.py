@@ -35,9 +35,12 @@ def update(
     episode_frames: int | None = None,
     progress: Say = lambda _message: None,
     workers: Workers | None = None,
+    widens_accepted: bool = False,
+    sensitive: tuple[str, ...] = (),
 ) -> ModelFile:
     model = earlier.model
     settings = PRESETS[model.preset]._replace(window=model.window, episode_frames=episode_frames)
+    settings = settings._replace(widens_accepted=widens_accepted, sensitive=sensitive)
     wanted = model.budget.wanted if wanted is None else wanted
     given = progress, attacks, None, workers, earlier
     return train(batches, model.features, model.reading, settings, wanted, *given)

@@ -24,18 +24,20 @@ def write_atomically(
     durable: bool = True,
     is_exposed: bool = False,
     like: PathName | None = None,
+    mode: int = 0o666,
 ) -> None:
     """Write beside the target and rename over it, with the permissions of `like` or an old file.
 
     A file that is not `durable` may be lost in a power cut, but never waits for the disk. If the
     folder `is_exposed` to another user, a link there is not followed, and the file is readable.
+    Where there is no old file, it gets `mode`, less the umask.
     """
     check_writable(path)
     target = os.path.abspath(path) if is_exposed else os.path.realpath(path)
     folder = os.path.dirname(target)
     temporary = os.path.join(folder, f".anrad-{os.urandom(6).hex()}")
     try:
-        with open(temporary, "xb") as file:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             if is_exposed:
                 os.fchmod(file.fileno(), 0o644)
             else:

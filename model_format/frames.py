@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anrad.model_format.arrays import F64, I32, I64, Bool
+from anrad.model_format.effects import Effect
 from anrad.model_format.model import Feature
 
 CALL = "call"  # the one feature of a system-call feed
@@ -41,6 +42,11 @@ class Stream(NamedTuple):
     name: str
 
 
+class Ancestor(NamedTuple):
+    pid: int
+    name: str
+
+
 class Process(NamedTuple):
     """Who makes a stream's calls. What a feed cannot tell is empty, or 0 for a pid."""
 
@@ -52,6 +58,9 @@ class Process(NamedTuple):
     unit: str = ""
     container: str = ""
     binary: str = ""  # changes when the program's file does
+    name: str = ""  # by which it was started, which may be a link's or a script's
+    arguments: tuple[str, ...] = ()  # with secrets masked
+    ancestors: tuple[Ancestor, ...] = ()  # its parent first
 
 
 class Sighting(NamedTuple):
@@ -85,6 +94,7 @@ class Batch(NamedTuple):
     sightings: Sequence[Sighting] = ()  # in order
     unscored: Unscored | None = None
     is_offbeat: Bool | None = None  # it came at another rate than the network has learned
+    effects: Sequence[Effect] | None = None  # in order; None if the feed cannot see them
 
 
 def make_batch(
@@ -122,7 +132,18 @@ def frames_at(batch: Batch, indexes: I64 | slice) -> Batch:
     }
     stream, row, owner = batch.stream[indexes], batch.row[indexes], batch.owner[indexes]
     context, time, gap = batch.context.take(indexes), batch.time[indexes], batch.gap[indexes]
-    return Batch(columns, stream, row, context, owner, time, gap, batch.streams, ())
+    effects = batch.effects and effects_at(batch.effects, np.arange(len(batch.stream))[indexes])
+    return Batch(
+        columns, stream, row, context, owner, time, gap, batch.streams, (), effects=effects
+    )
+
+
+def effects_at(effects: Sequence[Effect], frames: I64) -> list[Effect]:
+    """Give the effects of some frames, which are in order, numbered as those are."""
+    old = np.array([effect.frame for effect in effects], np.int64)
+    new = frames.searchsorted(old)
+    kept = np.flatnonzero(np.append(frames, -1)[new] == old).tolist()
+    return [effects[index]._replace(frame=int(new[index])) for index in kept]
 
 
 def pieces_of(batch: Batch, size: int) -> Iterator[tuple[int, Batch]]:

@@ -35,7 +35,9 @@ def save(stored: ModelFile, path: PathName, *, like: PathName | None = None) -> 
     digest = hashlib.sha256(preamble)
     digest.update(scoring)
     digest.update(stored.training)
-    write_atomically(path, preamble, scoring, stored.training, digest.digest(), like=like)
+    mode = 0o640 if "effects" in stored.model.sections else 0o666  # it names files and addresses
+    pieces = preamble, scoring, stored.training, digest.digest()
+    write_atomically(path, *pieces, like=like, mode=mode)
 
 
 def load(path: PathName, *, training: bool = True) -> ModelFile:

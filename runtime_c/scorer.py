@@ -20,8 +20,9 @@ from anrad.model_format.frames import (
     pieces_of,
 )
 from anrad.model_format.model import TABLE, Model
+from anrad.model_format.objects import Policy
 from anrad.runtime_c._native import ffi, lib
-from anrad.runtime_c.alerting.alert import Alert, Evidence
+from anrad.runtime_c.alerting.alert import Alert, Evidence, Joined, Kind
 from anrad.runtime_c.alerting.pace import pace_of
 from anrad.runtime_c.alerting.processes import Processes
 from anrad.runtime_c.alerting.reasons import Reason
@@ -34,6 +35,8 @@ from anrad.runtime_c.native import Frames, grown, pointer
 
 _PIECE_SYMBOLS = 1 << 20  # bounds what a detector holds, however large a batch is
 _MOST_STRANGERS_NAMED = 20
+_LEAD_FRAMES = 128  # by which an effect goes ahead of the odd calls that led up to it
+_NO_POLICY = Policy()
 _CHOSEN = {
     Detection.COMBINED: DETECTORS,
     Detection.CONFABULATION: ("confabulation", "lineage"),
@@ -50,7 +53,7 @@ class Totals(NamedTuple):
 class Scored(NamedTuple):
     scores: U16  # for each frame, out of SCORE_ONE
     alerts: list[Alert]  # with repeats
-    joined: list[tuple[int, str]]  # causes that open incidents have gained
+    joined: list[Joined]
     ended: Totals  # for each of the batch's ended streams
     fullness: F32  # if it was asked for: how near each frame's buckets are to an alert, at 1
 
@@ -67,6 +70,7 @@ class Scorer:
         shows_fullness: bool = False,
         recall: Recall | None = None,
         warn: Callable[[str], None] = lambda _message: None,
+        policy: Policy = _NO_POLICY,
     ) -> None:
         """Without `scores_frames`, the caller does not read the frames' scores."""
         self.model, self._shows_fullness, self._warn = model, shows_fullness, warn
@@ -79,7 +83,7 @@ class Scorer:
                 f"the model's detector {name} is left out, since this anrad lacks it; upgrade anrad"
             )
         self._setup = Setup(
-            model, self._encoder.names, self.recall, scores_frames and len(chosen) == 1
+            model, self._encoder.names, self.recall, scores_frames and len(chosen) == 1, policy
         )
         self._detectors = {name: scorer_of(name, self._setup) for name in chosen}
         self._context_of = {context.name: index for index, context in enumerate(model.contexts)}
@@ -139,9 +143,10 @@ class Scorer:
 
     def _track(self, batch: Batch, found: Iterable[Evidence], positions: I64) -> list[Alert]:
         alerts = []
-        for evidence in map(self._blamed, sorted(found, key=lambda evidence: evidence.frame)):
-            process = self._processes.at(batch, evidence.slot, evidence.frame)
-            context = context_at(batch, evidence.frame) if evidence.frame >= 0 else evidence.context
+        for evidence in map(self._blamed, sorted(found, key=_turn)):
+            process = evidence.process or self._processes.at(batch, evidence.slot, evidence.frame)
+            is_framed = evidence.frame >= 0 and not evidence.process
+            context = context_at(batch, evidence.frame) if is_framed else evidence.context
             scope = self._scope(batch, evidence, context, process)
             position = (
                 positions[evidence.frame]
@@ -180,7 +185,7 @@ class Scorer:
         context: str,
         process: Process | None,
     ) -> Alert:
-        reasons, causes, *measure, worst_row = evidence.explain()
+        reasons, causes, *measure, worst_row, effect, timeline = evidence.explain()
         subject = self.model.reading.subject
         columns = [(name, batch.columns.get(name)) for name in PLACE if subject != TABLE]
         alert = Alert._make(
@@ -197,7 +202,7 @@ class Scorer:
                 tuple(
                     (n, float(c[evidence.frame])) for n, c in columns if isinstance(c, np.ndarray)
                 ),
-                *(incident.number, incident.count > 1),
+                *(incident.number, incident.count > 1, effect, timeline),
             ]
         )
         for name, detector in self._detectors.items():
@@ -249,3 +254,7 @@ class Scorer:
             if not known and len(self._strangers) < _MOST_STRANGERS_NAMED and code in context.codes:
                 self._strangers.add(name)
                 self._warn(f"context {name} is new; the general network scores it")
+
+
+def _turn(evidence: Evidence) -> int:
+    return evidence.frame - _LEAD_FRAMES * (evidence.kind is not Kind.ANOMALY)

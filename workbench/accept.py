@@ -22,7 +22,7 @@ from anrad.workbench.feedback.selection import (
     frames_of_alert,
     frames_of_span,
     frames_of_upgrade,
-    replay,
+    with_own_effects,
 )
 
 _MOST_SHOWN = 50
@@ -46,9 +46,12 @@ def run(options: argparse.Namespace) -> int:
             yield from frames_of_span(deployment, span[0], span[1], left_out)
         for incident in incidents.values():
             if incident.is_upgrade and not span:
-                yield from frames_of_upgrade(deployment, incident, left_out)
+                batches = frames_of_upgrade(deployment, incident, left_out)
             elif not span or deployment.evidence(incident):
-                yield from frames_of_alert(deployment, incident, incidents)
+                batches = frames_of_alert(deployment, incident, incidents)
+            else:
+                continue
+            yield from with_own_effects(deployment, incident, batches)
 
     with deployment.locked():
         if not any(len(batch.stream) for batch in frames()):
@@ -57,9 +60,14 @@ def run(options: argparse.Namespace) -> int:
         _show([incident.headline for incident in incidents.values()])
         if has_recent or any(incident.is_upgrade for incident in incidents.values()):
             print("Those frames hold, repeats included:")
-            _show(_alerts(deployment.stored.model, frames()) or ["no alert"])
-        new = update(earlier_of(deployment.stored, deployment.model_path, Trust.ACCEPTED), frames())
-        for message in _alerts(new.model, frames())[:_MOST_SHOWN]:
+            _show(_alerts(deployment, None, frames()) or ["no alert"])
+        new = update(
+            earlier_of(deployment.stored, deployment.model_path, Trust.ACCEPTED),
+            frames(),
+            widens_accepted=options.pattern,
+            sensitive=deployment.config.policy().sensitive,
+        )
+        for message in _alerts(deployment, new.model, frames())[:_MOST_SHOWN]:
             tell(f"warning: this would still alert: {message}")
         deployment.offer(new, options.output, options.yes)
     return 0
@@ -72,8 +80,8 @@ def _logged_in(deployment: Deployment, start: float, end: float) -> list[Inciden
     return [first for first in firsts if start <= first.end <= end]
 
 
-def _alerts(model: Model, batches: Iterator[Batch]) -> list[str]:
-    alerts = replay(model, batches)
+def _alerts(deployment: Deployment, model: Model | None, batches: Iterator[Batch]) -> list[str]:
+    alerts = deployment.replay(batches, model)
     reasons = Counter(f"{a.context or a.stream.name}: {reason_of(a)}" for a in alerts)
     return [printable(f"{count} x {reason}") for reason, count in reasons.items()]
 

@@ -80,6 +80,7 @@ def _add_upkeep(commands: Any) -> None:
     add("--from", dest="start", metavar="TIME", help="all from 14:00, 2027-01-02T14:00 or 2h ago")
     add("--to", dest="end", metavar="TIME", help="(default: now)")
     add("--except", dest="left_out", nargs="+", type=_alert_id, default=[], metavar="ID")
+    add("--pattern", action="store_true", help="learn all files of that kind in that folder")
     add_output(add)
 
     add = command("confirm", "that was an attack: recognise its like too")

@@ -21,7 +21,9 @@ def run(options: argparse.Namespace) -> int:
     file, scorer = deployment.needed_evidence(incident)[0], Scorer(deployment.stored.model)
     names: list[str] = []
     lines: list[list[str]] = []
+    timeline: list[tuple[int, str]] = []  # each effect, with its line
     for batch in deployment.batches([file]):
+        timeline += ((len(lines) + e.frame, printable(e.words())) for e in batch.effects or ())
         scores = scorer.score(batch).scores / SCORE_ONE
         names = names or list(batch.columns)
         lines += _lines(batch, scores.tolist(), incident, names)
@@ -33,6 +35,14 @@ def run(options: argparse.Namespace) -> int:
     table = [["", "time", "stream", "row", "context", "score", *map(printable, names)], *shown]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     print(incident.headline)
+    if timeline:
+        before = sum(index < marked[0] for index, _ in timeline)
+        near = timeline[max(before - _AROUND, 0) : before + _MOST_AROUND_THE_WORST]
+        print(f"\n{len(timeline if options.all else near):,} of {len(timeline):,} effects")
+        for index, words in timeline if options.all else near:
+            mark, time, _, _, program, *_ = lines[index]
+            print(f"{mark:<2}  {time}  {program.rpartition('/')[2]} {words}")
+        print()
     print(
         f"{len(shown):,} of {len(lines):,} frames in {printable(str(file))}; > marks the alert's\n"
     )

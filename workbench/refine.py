@@ -15,7 +15,7 @@ from anrad.model_format.detectors import lineage
 from anrad.model_format.errors import AnradError, tell
 from anrad.model_format.frames import Batch, is_calls
 from anrad.workbench.feedback.deployment import Deployment, Incident
-from anrad.workbench.feedback.selection import filtered, in_contexts, of_incidents, replay
+from anrad.workbench.feedback.selection import filtered, in_contexts, of_incidents
 
 _MOST_CELLS = 20_000_000  # beyond them common work is sampled, to bound the time and the disk
 _FEWEST_FRAMES = 100
@@ -60,7 +60,7 @@ class _Quiet:
             return batch
 
         # The log has only the last of an alert's repeats, and an incident alerts only at its start.
-        alerts = replay(self._model, map(counted, deployment.batches(self._files)))
+        alerts = deployment.replay(map(counted, deployment.batches(self._files)))
         replayed = [
             incident
             for incident in map(Incident.replayed, alerts)

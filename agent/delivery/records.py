@@ -1,18 +1,21 @@
 """What the agent says, as Elastic Common Schema records. See docs/alerts.md."""
 
 import os
+import posixpath
 import pwd
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 from anrad.feeds.troubles import Trouble
 from anrad.model_format.detection import Detection
+from anrad.model_format.effects import CONNECT, LISTEN, SEND, Effect
 from anrad.model_format.errors import printable, some
 from anrad.model_format.frames import Process
 from anrad.model_format.model import CAN, PACKETS, TABLE, VEHICLES
+from anrad.model_format.patterns import address_of
 from anrad.runtime_c.alerting.alert import Alert, Kind
 
 Record = dict[str, Any]
@@ -49,21 +52,27 @@ def headline_of(alert: Alert) -> str:
     return printable(f"{_subject(alert)}: {', '.join(alert.causes)}")[:200]
 
 
-def also(causes: Collection[str]) -> str:
-    return printable(f"also involves {some(list(causes), _MOST_CAUSES_TOLD)}")
+def also(joined: Mapping[str, str]) -> str:
+    """Take further causes, each with what was done if that is known."""
+    deeds = [words for words in joined.values() if words]
+    told = some(deeds or list(joined), _MOST_CAUSES_TOLD)
+    return printable(f"also {told}" if deeds else f"also involves {told}")
 
 
 def listed(causes: Collection[str]) -> list[str]:
     return list(map(printable, causes))[:_MOST_CAUSES_LISTED]
 
 
-def alert_record(alert: Alert, model_digest: str, joined: Collection[str] = ()) -> Record:
+def alert_record(
+    alert: Alert, model_digest: str, joined: Mapping[str, str] | None = None
+) -> Record:
+    joined = joined or {}
     reason = reason_of(alert)
     span = f"rows {alert.first_row} to {alert.last_row}"
     if alert.detector == Detection.RSRNG:
         span = f"the process's {alert.frames} calls up to row {alert.last_row}"
     measure = f"{span}, score {alert.score:.3f} over threshold {alert.threshold:.3f}"
-    message = f"{alert.severity}: {_subject(alert)}: {reason}"
+    message = f"{alert.severity}: {_subject(alert)}{' ' if alert.effect else ': '}{reason}"
     message += f"; it {also(joined)}" if joined else ""
     details = {
         "model": model_digest,
@@ -87,7 +96,7 @@ def alert_record(alert: Alert, model_digest: str, joined: Collection[str] = ()) 
     record = _record(
         "alert",
         alert.kind.value,
-        message if alert.kind is Kind.NEW_LAUNCH else f"{message} ({measure})",
+        message if alert.kind is Kind.NEW_LAUNCH or alert.effect else f"{message} ({measure})",
         details,
     )
     record["@timestamp"] = timestamp(alert.last_time) or record["@timestamp"]
@@ -108,6 +117,13 @@ def alert_record(alert: Alert, model_digest: str, joined: Collection[str] = ()) 
         record["related"] = {"ip": alert.stream.name.split(" <> ")}
     if alert.process:
         _add_process(record, alert.process, alert.stream.name)
+    if alert.effect:
+        _add_effect(record, alert.effect)
+    if alert.timeline:
+        details["timeline"] = [
+            _known(time=timestamp(time), text=printable(effect.words()))
+            for time, effect in alert.timeline
+        ]
     return record
 
 
@@ -136,7 +152,34 @@ def _subject(alert: Alert) -> str:
         spot = ", ".join(f"{round(value, 5):.10g}" for _, value in alert.place)
         return f"{_NOUNS[alert.subject]} {alert.stream.name}{context}" + (spot and f" at {spot}")
     place = f"container {process.container[:12]}" if process.container else process.unit
-    return f"{process.program}, pid {process.pid}" + (f", in {place}" if place else "")
+    user = "" if process.user is None else _user_name(process) or f"uid {process.user}"
+    facts = ", ".join(filter(None, [f"pid {process.pid}" * bool(process.pid), user, place]))
+    # Any process can choose its name, so one that is not trusted goes by its file.
+    is_strange = alert.kind in (Kind.UNKNOWN_PROGRAM, Kind.CHANGED_BINARY)
+    name = process.program if is_strange else process.name or process.program
+    return f"{name} ({facts})" if facts else name
+
+
+def _add_effect(record: Record, effect: Effect) -> None:
+    record["anrad"]["effect"] = _known(
+        action=effect.action, object=printable(effect.object), source=printable(effect.source)
+    )
+    record["event"]["outcome"] = "failure" if effect.error else "success"
+    if effect.action in (CONNECT, SEND, LISTEN):
+        side: Record = record.setdefault("server" if effect.action == LISTEN else "destination", {})
+        address = address_of(effect.object)
+        side["address"] = address.host.strip("[]") if address else printable(effect.object)
+        side |= {"ip": side["address"], "port": address.port} if address else {}
+    elif "/" in effect.object:
+        path = printable(effect.object)
+        directory, name = posixpath.split(path.rstrip("/") or "/")
+        record["file"] = _known(
+            path=path.rstrip("/") or "/",
+            directory=directory,
+            name=name,
+            extension=posixpath.splitext(name)[1][1:],
+            type="dir" if path.endswith("/") else "",
+        )
 
 
 def _add_place(record: Record, alert: Alert) -> None:
@@ -151,9 +194,14 @@ def _add_process(record: Record, process: Process, thread: str) -> None:
     record["process"] = _known(
         pid=process.pid,
         executable=process.program,
+        name=printable(process.name),
+        args=list(map(printable, process.arguments)),
         thread={"id": int(thread)} if thread.isdecimal() else None,
         parent=_known(pid=process.parent_pid, executable=process.parent_program),
     )
+    if process.ancestors:
+        ancestors = [{"pid": pid, "name": printable(name)} for pid, name in process.ancestors]
+        record["anrad"]["ancestors"] = ancestors
     if process.user is not None:
         record["user"] = _known(id=str(process.user), name=_user_name(process))
     if process.unit:

@@ -1,6 +1,6 @@
 """Writes an incident's alert at once, and sums up what follows less and less often."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -10,7 +10,8 @@ from anrad.runtime_c.alerting.alert import Alert
 from anrad.runtime_c.alerting.tracker import MOST_CAUSES, Incident
 
 _FIRST_SECONDS, _LONGEST_SECONDS = 60.0, 3600.0
-_MOST_EXAMPLES = 10
+_FIRST_DEED_SECONDS = 0.25
+_MOST_EXAMPLES, _MOST_JOINED = 10, 1000
 
 Example = TypeVar("Example")
 
@@ -20,11 +21,12 @@ class _Report:
     sequence: int  # of the first record
     latest: Alert
     backoff: Backoff
+    deed_backoff: Backoff  # a further effect or launch cannot wait for a minute
     # Since its last record:
     count: int = 0
     whose: dict[int | str, None] = field(default_factory=dict)
     examples: dict[str, None] = field(default_factory=dict)
-    causes: dict[str, None] = field(default_factory=dict)
+    causes: dict[str, str] = field(default_factory=dict)  # each with what was done
 
 
 class Reporter:
@@ -40,7 +42,7 @@ class Reporter:
     def sequence_of(self, incident: int) -> int:
         return self._reports[incident].sequence if incident in self._reports else 0
 
-    def add(self, alert: Alert, now: float, joined: Collection[str] = ()) -> int | None:
+    def add(self, alert: Alert, now: float, joined: Mapping[str, str]) -> int | None:
         """Give the id of the alert's record, unless it is a repeat. `joined` are further causes."""
         self.advance(now)
         if report := self._reports.pop(alert.incident, None):
@@ -54,21 +56,26 @@ class Reporter:
             self._forget(next(iter(self._reports)))
         backoff = Backoff(_FIRST_SECONDS, _LONGEST_SECONDS)
         backoff.lengthen(now)
+        deed_backoff = Backoff(_FIRST_DEED_SECONDS, _FIRST_SECONDS)
+        deed_backoff.lengthen(now)
         sequence = self._put(alert_record(alert, self.digest, joined))
-        self._reports[alert.incident] = _Report(sequence, alert, backoff)
+        self._reports[alert.incident] = _Report(sequence, alert, backoff, deed_backoff)
         if self.is_muted:
             self._withheld.add(alert.incident)
         return sequence
 
-    def join(self, incident: int, causes: Collection[str]) -> None:
+    def join(self, incident: int, causes: Mapping[str, str]) -> None:
         if report := self._reports.get(incident):
             self._pending[incident] = report
-            report.causes |= dict.fromkeys(causes)
+            report.causes |= causes if len(report.causes) < _MOST_JOINED else {}
 
     def advance(self, now: float) -> None:
         for incident, report in list(self._pending.items()):
             if report.backoff.is_due(now):
                 report.backoff.lengthen(now)
+                self._sum_up(incident)
+            elif report.deed_backoff.is_due(now) and any(report.causes.values()):
+                report.deed_backoff.lengthen(now)
                 self._sum_up(incident)
 
     def release(self, incidents: Callable[[], Iterable[Incident]], now: float) -> None:
@@ -93,13 +100,8 @@ class Reporter:
 
     def _sum_up(self, incident: int, *news: str) -> None:
         report = self._reports[incident]
-        sequence, alert, backoff, count = (
-            report.sequence,
-            report.latest,
-            report.backoff,
-            report.count,
-        )
-        self._reports[incident] = _Report(sequence, alert, backoff)
+        sequence, alert, count = report.sequence, report.latest, report.count
+        self._reports[incident] = _Report(sequence, alert, report.backoff, report.deed_backoff)
         self._pending.pop(incident, None)
         if count:
             news += (f"was repeated {'once' if count == 1 else f'{count:,} times'}",)

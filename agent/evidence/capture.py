@@ -13,9 +13,10 @@ from anrad.feeds.recordings.frames import batch_of, part_bytes, part_of
 from anrad.feeds.recordings.writer import RecordingWriter
 from anrad.model_format.arrays import I64, Array
 from anrad.model_format.detection import Detection
+from anrad.model_format.detectors import lineage
 from anrad.model_format.errors import AnradError
 from anrad.model_format.frames import Batch, Sighting, frames_at
-from anrad.runtime_c.alerting.alert import Alert, Kind
+from anrad.runtime_c.alerting.alert import Alert
 
 # For system calls, and for any other frames.
 _BYTES_HELD = 1 << 19, 1 << 24
@@ -128,13 +129,13 @@ class Evidence:
         if not len(piece.stream):
             return
         if alert.process and not capture.has_told_process:
-            is_launch = alert.kind is Kind.NEW_LAUNCH
+            is_launch = alert.detector == lineage.NAME
             is_program = np.array([*piece.context.names, ""], object) == alert.process.program
             is_alerting = (piece.stream == alert.slot) & is_program[piece.context.codes]
-            for frame in np.flatnonzero(is_alerting & (piece.row >= is_launch * alert.first_row))[
-                :1
-            ]:
-                sighting = Sighting(int(frame), alert.slot, alert.process, is_launch)
+            frames = np.flatnonzero(is_alerting & (piece.row >= is_launch * alert.first_row))
+            if len(frames) or (is_launch and piece.row[-1] == alert.first_row):  # or its exec's
+                frame = int(frames[0]) if len(frames) else len(piece.row)
+                sighting = Sighting(frame, alert.slot, alert.process, is_launch)
                 piece, capture.has_told_process = piece._replace(sightings=[sighting]), True
         capture.writer.add(piece)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anrad.agent.recording.rare_effects import RareEffects
 from anrad.feeds.job import CALL_FEATURES
 from anrad.model_format.arrays import I32, Bool
 from anrad.model_format.detectors.confabulation import Cell
@@ -34,6 +35,7 @@ class Novelty:
         self.encoder = Encoder(CALL_FEATURES)
         self._windower = Windower(CALL_FEATURES, WINDOW, [[np.zeros(0)]])
         self._sightings = np.zeros(1 << _TABLE_BITS, np.uint8)
+        self._effects = RareEffects()
         self.patterns = 0
 
     def judge(self, batch: Batch) -> Judged:
@@ -52,10 +54,14 @@ class Novelty:
         rare, counts = np.unique(places[is_rare], return_counts=True)
         self.patterns += int(np.count_nonzero(self._sightings[rare] == 0))
         self._sightings[rare] = np.minimum(self._sightings[rare] + counts, _RARE_BELOW)
+        known = self._effects.count
+        is_rare[self._effects.frames(batch)] = True
+        self.patterns += self._effects.count - known
         return Judged(is_rare, windows)
 
     def make_rare_again(self) -> None:
         np.minimum(self._sightings, 1, out=self._sightings)
+        self._effects.make_rare_again()
 
     def _places(self, windows: Windows, batch: Batch) -> I32:
         names = [zlib.crc32(name.encode()) for name in batch.context.names]

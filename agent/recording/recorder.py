@@ -48,6 +48,6 @@ class Recorder(ABC, Generic[Piece]):
             raise AnradError(f"no {self.noun} was recorded; check that the target has work to do")
 
     def status(self) -> str:
-        lost = self._feed.losses().calls
+        lost = self._feed.losses().calls + self._feed.losses().effects
         notes = f"{self._writer.size / 1e6:.2f} MB" + (f", {lost:,} lost" if lost else "")
         return f"{self._frames:,} {self.noun}s ({notes})"

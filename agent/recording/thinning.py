@@ -12,6 +12,7 @@ import numpy as np
 from anrad.agent.recording.novelty import WINDOW, Judged, Novelty
 from anrad.feeds.calls.runs import Run, batch_of_runs, runs_of
 from anrad.model_format.arrays import U16
+from anrad.model_format.effects import Effect
 from anrad.model_format.frames import Batch, Labels, Sighting
 from anrad.model_format.model import ABSENT, FIRST_VALUE
 
@@ -56,10 +57,15 @@ class Thinner:
         told: list[Sighting] = []
         waiting = list(reversed(batch.sightings))
         rare_before = np.append(0, judged.is_rare.cumsum())
+        effects: list[Effect] = []
+        coming = list(reversed(batch.effects or ()))
         start = kept = 0
         for run in runs_of(batch):
             while waiting and waiting[-1].frame <= start:
                 told += self._hold_back(waiting.pop(), kept)
+            its_effects = []
+            while coming and coming[-1].frame < start + run.length:
+                its_effects.append(coming.pop())
             is_rare = rare_before[start + run.length] > rare_before[start]
             if is_rare or self._random.random() < 0.25 ** (self._steps + 1):
                 if run.slot in self._untold:
@@ -72,6 +78,8 @@ class Thinner:
                     run._replace(length=len(pieces[-1]), first_row=run.first_row - earlier, gap=gap)
                 )
                 kept += len(pieces[-1])
+                shift = kept - run.length - start
+                effects += (effect._replace(frame=effect.frame + shift) for effect in its_effects)
                 self._sampled_calls += 0 if is_rare else run.length
             else:
                 self._left_out[run.slot] = self._left_out.get(run.slot, 0) + run.length
@@ -85,7 +93,8 @@ class Thinner:
         calls = Labels(
             np.concatenate(pieces) - np.int32(FIRST_VALUE), self._novelty.encoder.names[0]
         )
-        return batch_of_runs(runs, calls, batch.context.names, told, batch.streams, batch.ended)
+        thin = batch_of_runs(runs, calls, batch.context.names, told, batch.streams, batch.ended)
+        return thin._replace(effects=None if batch.effects is None else effects)
 
     def _hold_back(self, sighting: Sighting, frame: int) -> list[Sighting]:
         """Tell of a process at once only if it is the first of its kind."""

@@ -1,17 +1,18 @@
 """anrad-agent doctor: tries each thing that the agent needs, and says how to mend what fails."""
 
 import argparse
+import grp
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from typing import NamedTuple
 
 from anrad.agent.commands import open_feed
 from anrad.agent.config import Config, read_config
 from anrad.agent.delivery.syslog import Connection
-from anrad.agent.service.install import UNIT_FOLDER, check_python_is_reachable
+from anrad.agent.service.install import GROUP, UNIT_FOLDER, check_python_is_reachable
 from anrad.agent.watcher import load_for
 from anrad.feeds.calls.cgroups import unified_root
 from anrad.feeds.calls.kernel_feed import KernelFeed
@@ -73,8 +74,14 @@ def _model(config: Config) -> str:
     if not config.model:
         raise AnradError('none is set; add model = "PATH" to the configuration')
     stored = load_for(config)
-    if not os.stat(config.model).st_mode & 0o004:
-        raise AnradError(f"the unit's user cannot read it; run `chmod 644 {config.model}`")
+    status, is_ours = os.stat(config.model), False
+    with suppress(KeyError):
+        is_ours = status.st_gid == grp.getgrnam(GROUP).gr_gid
+    if not status.st_mode & (0o044 if is_ours else 0o004):
+        raise AnradError(
+            "the unit's user cannot read it; after `anrad-agent install`, "
+            f"run `chgrp {GROUP} {config.model}; chmod 640 {config.model}`"
+        )
     return f"{config.model} ({stored.digest[:12]})"
 
 

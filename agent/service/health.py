@@ -36,11 +36,13 @@ class Health(NamedTuple):
     alerts: int
     lost_frames: int
     lost_records: int
+    lost_effects: int
     log_is_writable: bool
     unlogged: int
     sinks: dict[str, Sink]
     troubles: dict[str, int]  # of a feed of rows, by cause
     incidents: list[OpenIncident]
+    blind_to: list[str]
 
     def plain(self) -> dict[str, Any]:
         worst = sorted(self.incidents, key=lambda i: (-SEVERITIES.index(i.severity), -i.id))
@@ -67,7 +69,7 @@ def write_status(log: str, health: Health, has_stopped: bool) -> None:
     process = psutil.Process()
     facts = {"pid": process.pid, "started": process.create_time(), "updated": time.time()}
     text = json.dumps(facts | {"has_stopped": has_stopped} | health.plain())
-    write_atomically(status_path(log), text.encode(), durable=False)
+    write_atomically(status_path(log), text.encode(), durable=False, mode=0o600)
 
 
 def write_metrics(path: str, name: str, health: Health) -> None:
@@ -86,6 +88,8 @@ def write_metrics(path: str, name: str, health: Health) -> None:
     sinks = health.sinks.items()
     add("frames_total", "Frames scored.", health.frames)
     add("lost_frames_total", "Frames lost before scoring.", health.lost_frames)
+    add("lost_effects_total", "Effects lost before scoring.", health.lost_effects)
+    add("blind", "What the sensor cannot judge.", dict.fromkeys(health.blind_to, 1), "to")
     add("alerts_total", "Alerts raised, repeats included.", health.alerts)
     severities = [incident.severity for incident in health.incidents]
     add(

@@ -14,6 +14,7 @@ from anrad.model_format.atomic import write_atomically
 from anrad.model_format.errors import AnradError, tell
 
 UNIT_FOLDER = "/etc/systemd/system"
+GROUP = "anrad"
 
 _UNITS = ("anrad-agent@.service", "anrad-record@.service")
 _REFINING_UNITS = ("anrad-refine@.service", "anrad-refine@.timer")
@@ -44,6 +45,10 @@ def install(options: argparse.Namespace) -> int:
                 f"ExecStart={command} ", f"ExecStart={python} -I -m anrad.{package} "
             )
         _write(root, f"{UNIT_FOLDER}/{unit}", text)
+    for tool, flags in ("sysusers", []), ("tmpfiles", ["--create"]):
+        _write(root, path := f"/etc/{tool}.d/anrad.conf", _shipped(f"{tool}.conf"))
+        if root == Path("/") and subprocess.call([f"systemd-{tool}", *flags, path]):
+            raise AnradError(f"systemd-{tool} could not apply {path}")
     for unit in _UNITS if watched.feeds else ():
         _drop_in(root, unit, name, "feed.conf")
     if watched.backend == "cuda":

@@ -57,6 +57,10 @@ def _describe(facts: dict[str, Any]) -> Iterator[str]:
     for label, matches in facts["targets"].items():
         yield f"watches  {label} with {facts['tracer']}" + ("" if matches else ": NOTHING HEARD")
     yield f"frames   {facts['frames']:,} scored, {facts['lost_frames']:,} lost"
+    if lost := facts.get("lost_effects"):
+        yield f"effects  {lost:,} lost"
+    for what in facts.get("blind_to", ()):
+        yield f"BLIND    to {what}"
     for cause, count in facts["troubles"].items():
         yield f"trouble  {cause}: {count:,}"
     for url, sink in facts["sinks"].items():

@@ -32,12 +32,12 @@ class _Peaks(NamedTuple):
 
     def threshold(self, slack: float, without: int = -1) -> float:
         """Let `slack` times its share of peaks pass, less one. Below one, stand partly clear."""
-        records, (_, floor, clearance, is_switch, _) = self.records, self.signal
+        records, (_, floor, clearance, is_switch, _, is_firm) = self.records, self.signal
         if is_switch:  # it stays on, and counts, unless it would never be quiet
-            is_chronic = len(np.unique(records["context"])) >= BLOCKS - 1
+            is_chronic = len(np.unique(records["context"])) >= BLOCKS - 1 and not is_firm
             return clearance * float(records["level"][0]) if is_chronic else floor
         levels = np.append(records["level"][records["context"] != without], self.bar)
-        rank = slack * self.share * (1 - (without >= 0) / BLOCKS)
+        rank = slack * self.share * (1 - (without >= 0) / BLOCKS) * (not is_firm)
         steps = np.append(max(clearance * levels[0], floor), levels)
         return float(np.interp(rank, np.arange(len(steps)), steps))
 

@@ -28,6 +28,7 @@ class KernelFeed:
         self._final_losses: Losses | None = None
         self._cgroups: Cgroups | None = None
         self._probe = Probe()
+        self.sees_io_uring = bool(self._probe.globals.sees_io_uring)
         self.child: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
@@ -93,7 +94,8 @@ class KernelFeed:
     def losses(self) -> Losses:
         if self._final_losses is not None:
             return self._final_losses
-        return Losses(self._probe.globals.lost_calls, self._probe.globals.lost_records)
+        counts = self._probe.globals
+        return Losses(counts.lost_calls, counts.lost_records, counts.lost_effects)
 
     def matching(self) -> dict[str, bool]:
         found = {number for number, threads in self._reader.threads_by_target.items() if threads}

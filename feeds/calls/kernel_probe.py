@@ -3,13 +3,16 @@
 import ctypes
 import errno
 import os
+import time
 from contextlib import suppress
 
 from anrad.feeds._probe import ffi, lib
-from anrad.feeds.calls.names import exec_number
+from anrad.feeds.calls.effect_filter import REPEAT_SECONDS
+from anrad.feeds.calls.names import code_of, rules_by_code
 from anrad.model_format.errors import AnradError
 
-_DRAIN_BYTES = 1 << 15  # about 14,000 calls, which keeps the arrays of a batch small
+_EVENT_BYTES: int = ffi.sizeof("struct probe_event")  # at most
+_DRAIN_BYTES = _EVENT_BYTES + (1 << 15)  # about 14,000 calls, which keeps a batch's arrays small
 _BTF = "/sys/kernel/btf/vmlinux"
 
 
@@ -26,8 +29,14 @@ class Probe:
         self._probe = opened[0]
         self.globals = lib.probe_globals(self._probe)
         self._buffer = ffi.new("char[]", _DRAIN_BYTES)
+        self._epoch_began = time.monotonic()
         try:
-            self.globals.exec_number = exec_number()
+            self.globals.exec_number = code_of("execve")
+            self.globals.sigreturn_number = code_of("rt_sigreturn")
+            for code, (_, rule) in rules_by_code().items():
+                numbers = [*rule.numbers, -1, -1, -1][:3]
+                how = getattr(lib, f"PROBE_{rule.how.name}")
+                self.globals.rules[code] = how, *rule.place, *rule.source, numbers
             _check(lib.probe_attach(self._probe))
         except AnradError:
             self.close()
@@ -47,16 +56,17 @@ class Probe:
         if -result in (errno.ENOENT, errno.ESRCH, errno.EINVAL):  # gone, or only a thread
             raise ProcessLookupError
         _check(result)
-        self.globals.has_pids |= not dormant
 
     def watch_cgroup(self, inode: int, target: int, patterns: int, name: str) -> None:
         text = os.fsencode(name)[: lib.PROBE_NAME - 1]
         cgroup = ffi.new("struct probe_cgroup *", (target, patterns, text))
         _check(lib.probe_watch_cgroup(self._probe, inode, cgroup))
-        self.globals.has_cgroups = 1
 
     def sweep(self) -> None:
         """Have the kernel send the calls that threads are still holding."""
+        if time.monotonic() - self._epoch_began >= REPEAT_SECONDS:
+            self._epoch_began = time.monotonic()
+            self.globals.epoch += 1
         if self.globals.active:
             self.globals.active = 0
             _check(lib.probe_sweep(self._probe))
@@ -64,7 +74,7 @@ class Probe:
     def drain(self) -> tuple[memoryview, bool]:
         """Give records, valid until the next call, and whether more may be waiting."""
         size = _check(lib.probe_drain(self._probe, self._buffer, _DRAIN_BYTES))
-        is_full = _DRAIN_BYTES - size < ffi.sizeof("struct probe_identity")
+        is_full = _DRAIN_BYTES - size < _EVENT_BYTES
         return memoryview(ffi.buffer(self._buffer, size)), is_full
 
 

@@ -1,26 +1,23 @@
-"""The probe's records to batches. Python runs once for each record of up to 128 calls."""
+"""The probe's records to batches. Python runs once for each effect, or up to 128 calls."""
 
 import os
-import re
 import struct
 import time
 from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
-from anrad.feeds._probe import ffi, lib
-from anrad.feeds.calls.names import CallNames
+from anrad.feeds._probe import lib
+from anrad.feeds.calls.effect_filter import EffectFilter
+from anrad.feeds.calls.kernel_events import Event
+from anrad.feeds.calls.names import CallNames, rules_by_code
 from anrad.feeds.calls.runs import Run, batch_of_runs
 from anrad.feeds.streams import StreamTable
-from anrad.model_format.frames import Batch, Process, Sighting
+from anrad.model_format.effects import Effect
+from anrad.model_format.frames import Ancestor, Batch, Process, Sighting
 
-_HEADER = struct.Struct("HHIQQQ")  # struct probe_header
-_CALLS_BYTES: int = ffi.sizeof("struct probe_calls")
-_IDENTITY_BYTES: int = ffi.sizeof("struct probe_identity")
-_CONTAINER = re.compile(r"(?:.*[-:])?([0-9a-f]{64})(?:\.scope)?")
+_HEADER = struct.Struct("BBHIQQQ")  # struct probe_header
 
 
 @dataclass(slots=True)
@@ -36,7 +33,7 @@ class _Thread:
 class RecordReader:
     def __init__(self) -> None:
         self._table = StreamTable()
-        self._names = CallNames()
+        self._names, self._rules, self._filter = CallNames(), rules_by_code(), EffectFilter()
         self._threads: dict[int, _Thread] = {}
         self.threads_by_target: Counter[int] = Counter()
 
@@ -44,38 +41,39 @@ class RecordReader:
         # The kernel's clock does not jump; the offset to the wall clock is taken afresh.
         booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
         runs, pieces, sightings = [], [], []
+        effects: list[Effect] = []
         contexts: dict[str, int] = {}
         at = frames = 0
         while at < len(records):
-            kind, count, uid, serial, nanoseconds, first = _HEADER.unpack_from(records, at)
-            if kind > lib.PROBE_EXIT:
-                identity = ffi.from_buffer("struct probe_identity *", records[at:])
-                if known := self._identify(kind, serial, identity):
-                    sightings.append(
-                        Sighting(frames, known.slot, known.process, kind == lib.PROBE_EXEC)
-                    )
-                at += _IDENTITY_BYTES
-                continue
+            kind, count, size, uid, serial, nanoseconds, first = _HEADER.unpack_from(records, at)
+            event = Event.at(records, at) if kind >= lib.PROBE_EFFECT else None
             thread = self._threads.get(serial)
-            if thread and first + count > thread.calls:
+            if thread and count and first + count > thread.calls:
                 if uid != thread.process.user:
                     thread.process = thread.process._replace(user=uid)
                     sightings.append(Sighting(frames, thread.slot, thread.process, False))
                 skip = max(thread.calls - first, 0)  # a sweep has brought these already
-                calls = at + _HEADER.size
-                pieces.append(records[calls + 2 * skip : calls + 2 * count])
+                calls = event.texts[lib.PROBE_CALL_LIST] if event else records[at + _HEADER.size :]
+                pieces.append(calls[2 * skip : 2 * count])
                 context = contexts.setdefault(thread.process.program, len(contexts))
                 moment, gap = booted + nanoseconds / 1e9, first > thread.calls
                 owner, row = thread.process.pid, first + skip + 1
                 runs.append(Run(count - skip, thread.slot, context, owner, row, moment, gap))
                 thread.calls = first + count
                 frames += count - skip
-            if thread and kind == lib.PROBE_EXIT:
+                if event:
+                    effects += self._effects(event, thread.process, nanoseconds / 1e9, frames - 1)
+            if event and kind > lib.PROBE_EFFECT:
+                if known := self._identify(kind, serial, event, uid, first + count):
+                    is_exec = kind == lib.PROBE_EXEC
+                    sightings.append(Sighting(frames, known.slot, known.process, is_exec))
+            elif thread and kind == lib.PROBE_EXIT:
                 self._end(serial)
-            at += _CALLS_BYTES
+            at += size
         labels = self._names.labels(np.frombuffer(b"".join(pieces), np.uint16))
         ended = self._table.take_ended()
-        return batch_of_runs(runs, labels, list(contexts), sightings, self._table.streams, ended)
+        batch = batch_of_runs(runs, labels, list(contexts), sightings, self._table.streams, ended)
+        return batch._replace(effects=effects)
 
     def vanished(self) -> list[int]:
         """List the threads that no longer exist. After a loss, their last record may be missing."""
@@ -93,32 +91,32 @@ class RecordReader:
         self._table.close(thread.slot)
         self.threads_by_target[thread.target] -= 1
 
-    def _identify(self, kind: int, serial: int, identity: Any) -> _Thread | None:
+    def _effects(self, event: Event, process: Process, moment: float, frame: int) -> list[Effect]:
+        code = int.from_bytes(event.texts[lib.PROBE_CALL_LIST][-2:], "little")
+        actor = process.program, process.unit, process.container, process.user
+        found = event.touches(*self._rules[code])
+        return self._filter.passed(found, actor, moment, frame, event.error)
+
+    def _identify(
+        self, kind: int, serial: int, event: Event, uid: int, calls: int
+    ) -> _Thread | None:
         thread = self._threads.get(serial)
-        if thread and (kind != lib.PROBE_EXEC or thread.identified_at == identity.header.first):
+        if thread and (kind != lib.PROBE_EXEC or thread.identified_at == calls):
             return None  # both the thread and a sweep sent it
+        identity, process = event.identity(), event.process(uid)
         parent = self._threads.get(identity.parent_thread)
-        program = _path(identity.path)
-        binary = f"{identity.file_size}:{identity.file_time}"
-        parent_program = _path(identity.parent_path)
         if kind == lib.PROBE_EXEC and (before := thread or parent):
-            parent_program = before.process.program
+            name = event.path(lib.PROBE_FOLDER).rpartition("/")[2]  # the kernel's is cut short
+            name = name if name.startswith(process.name) else process.name
+            process = process._replace(parent_program=before.process.program, name=name)
         elif parent:
-            # A child keeps the name that its program had, even if the file has moved since.
-            program, binary = parent.process.program, parent.process.binary
-            is_thread = parent.process.pid == identity.pid
-            parent_program = parent.process.parent_program if is_thread else program
-        unit, container = _unit_and_container(ffi.string(identity.cgroup))
-        pids = identity.pid, identity.parent_pid
-        process = Process(
-            program, parent_program, *pids, identity.header.uid, unit, container, binary
-        )
+            process = _forked(parent.process, process)
         if thread is None:
             slot = self._table.open("", str(identity.tid))
             thread = self._threads[serial] = _Thread(slot, identity.tid, identity.target, process)
             self.threads_by_target[identity.target] += 1
         thread.process, thread.tid = process, identity.tid
-        thread.identified_at = identity.header.first if kind == lib.PROBE_EXEC else -1
+        thread.identified_at = calls if kind == lib.PROBE_EXEC else -1
         return thread
 
 
@@ -130,18 +128,16 @@ def _exists(tid: int) -> bool:
     return True
 
 
-def _path(path: Any) -> str:
-    return _joined(ffi.unpack(path.text, path.bytes), path.is_whole) if path.bytes else ""
-
-
-@lru_cache(1024)
-def _joined(parts: bytes, is_whole: bool) -> str:
-    names = [part for part in reversed(parts.split(b"\0")) if part]
-    return ("/" if is_whole else ".../") + b"/".join(names).decode(errors="backslashreplace")
-
-
-@lru_cache(256)
-def _unit_and_container(cgroup: bytes) -> tuple[str, str]:
-    name = cgroup.decode(errors="backslashreplace")
-    match = _CONTAINER.fullmatch(name)
-    return ("", match[1]) if match else (name, "")
+def _forked(parent: Process, child: Process) -> Process:
+    """A child keeps the name that its program had, even if the file has moved since."""
+    if parent.pid == child.pid:
+        return parent._replace(user=child.user)
+    return parent._replace(
+        parent_program=parent.program,
+        pid=child.pid,
+        parent_pid=child.parent_pid,
+        user=child.user,
+        unit=child.unit,
+        container=child.container,
+        ancestors=(Ancestor(parent.pid, parent.name), *parent.ancestors)[: lib.PROBE_ANCESTORS - 1],
+    )

@@ -17,9 +17,10 @@ from anrad.feeds.streams import StreamTable
 from anrad.model_format.errors import AnradError
 from anrad.model_format.frames import Batch
 
-# Only what tells threads and programs apart is decoded. The tracer goes into the background (-DD),
-# so that the child is the command itself, and gets its signals and gives its own status.
-_FLAGS = ["-DD", "-I2", "-f", "-q", "-ttt", "-s0", "-e", "verbose=clone3", "-e", "signal=none"]
+# The tracer goes into the background (-DD), so that the child is the command itself, and gets its
+# signals and gives its own status. Paths are resolved (-y), and no data or environment is read.
+_DECODED = "clone3,openat2,connect,bind,sendto,sendmsg,sendmmsg"
+_FLAGS = ["-DD", "-I2", "-f", "-q", "-ttt", "-y", "-s0", f"-everbose={_DECODED}", "-esignal=none"]
 _READ_BYTES = 1 << 16
 _MOST_READS = 32
 _PARTING_SECONDS = 2.0  # for strace's last lines
@@ -27,6 +28,7 @@ _PARTING_SECONDS = 2.0  # for strace's last lines
 
 class StraceFeed:
     name = "strace"
+    sees_io_uring = False
 
     def __init__(self, target: Target) -> None:
         strace = shutil.which("strace")

@@ -2,20 +2,36 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from anrad.feeds.calls.masking import masked_arguments
 from anrad.feeds.streams import StreamTable
-from anrad.model_format.frames import Process, Sighting, Stream
+from anrad.model_format.frames import Ancestor, Process, Sighting, Stream
 
 _ESCAPE = re.compile(rb'\\(?:x[0-9a-f]{2}|[0-3][0-7]{0,2}|[4-7][0-7]?|[tnvfr"\\])')  # strace's
 EXECS = frozenset({"execve", "execveat"})
 CLONES = frozenset({"clone", "clone2", "clone3", "fork", "vfork"})
 
 _RESULT = re.compile(rb"\) += (\d+)(?:<[^\n]*?>)?(?: /\*[^\n]*\*/)?(?: <[\d.]+>)?\s*$", re.M)
-_PATH = re.compile(rb'"((?:[^"\\]|\\.)*)"')
+QUOTED = re.compile(rb'"((?:[^"\\]|\\.)*)"')
+_COMMAND_LINE = re.compile(rb', \[((?:"(?:[^"\\]|\\.)*"(?:\.\.\.)?(?:, )?)*)')
+_MOST_ANCESTORS = 7
 _SUPERSEDED = re.compile(rb"\+\+\+ superseded by execve in pid (\d+)")
 _ENDED = (b"+++ exited ", b"+++ killed ")
+
+
+@dataclass(slots=True)
+class Files:
+    """A process's working folder, and what its descriptors stand for."""
+
+    folder: str = "."
+    descriptors: dict[int, str] = field(default_factory=dict)
+
+
+class Command(NamedTuple):
+    name: str = ""
+    arguments: tuple[str, ...] = ()
 
 
 class Birth(NamedTuple):
@@ -35,9 +51,17 @@ class Thread:
     is_starting: bool = False
     parent_pid: int = 0
     parent_program: str = ""
+    command: Command = field(default_factory=Command)
+    next_command: Command = field(default_factory=Command)
+    ancestors: tuple[Ancestor, ...] = ()
+    files: Files = field(default_factory=Files)
+    unfinished: bytes = b""  # the start of a call whose effect needs its result
+    call_frame: tuple[int, int] = -1, 0  # that call's block, and its frame there
 
     def sighting(self, frame: int, *, is_exec: bool) -> Sighting:
         process = Process(self.program, self.parent_program, self.owner, self.parent_pid)
+        name, arguments = self.command
+        process = process._replace(name=name, arguments=arguments, ancestors=self.ancestors)
         return Sighting(frame, self.slot or 0, process, is_exec)
 
 
@@ -92,18 +116,23 @@ class Threads:
             thread.cloning = Birth(thread.pid, thread.program, b"CLONE_THREAD" in text)
             self._cloning[id(thread)] = thread
         elif call in EXECS:
-            match = _PATH.search(text)
-            path = _unescaped(match[1]) if match else ""
+            match = QUOTED.search(text)
+            path = unescaped(match[1]) if match else ""
             thread.executing = self._resolve(path) if path else "(descriptor)"
+            line = _COMMAND_LINE.search(text, match.end()) if match else None
+            arguments = tuple(map(unescaped, QUOTED.findall(line[1][:4096]))) if line else ()
+            arguments = masked_arguments(arguments) if any(arguments) else ()
+            thread.next_command = Command(path.rpartition("/")[2], arguments)
             thread.is_starting = not thread.program and thread.slot is None
             if thread.is_starting:  # the exec that starts the command counts as that program's
-                thread.program = thread.executing
+                thread.program, thread.command = thread.executing, thread.next_command
 
     def leave(self, thread: Thread, call: str, text: bytes) -> bool:
         """Take in the end of a call, if `text` has it. Say whether one program started another."""
         result = result_of(text)
         if call in EXECS and result == 0 and thread.executing and not thread.is_starting:
             thread.parent_program, thread.program = thread.program, thread.executing
+            thread.command = thread.next_command
             return True
         if call in CLONES and b"<unfinished" not in text:
             if result and thread.cloning and result not in self._live:
@@ -117,6 +146,7 @@ class Threads:
         elif (match := _SUPERSEDED.match(text)) and (other := self._live.get(int(match[1]))):
             # Its exec goes on under the pid of the leader.
             thread.executing, thread.is_starting = other.executing, False
+            thread.next_command, thread.unfinished = other.next_command, other.unfinished
             self._end(other)
 
     def pids(self) -> list[int]:
@@ -159,9 +189,19 @@ class Threads:
             passed.add(birth.parent)
             birth = self._births.get(birth.parent)
         thread.parent_program = thread.program
+        if parent := self._live.get(self._births[pid].parent if pid in self._births else -1):
+            _inherit(thread, parent)
         return thread
 
 
-def _unescaped(quoted: bytes) -> str:
+def _inherit(child: Thread, parent: Thread) -> None:
+    child.command, child.ancestors, child.files = parent.command, parent.ancestors, parent.files
+    if child.owner != parent.owner:
+        eldest = Ancestor(parent.owner, parent.command.name)
+        child.ancestors = (eldest, *parent.ancestors)[:_MOST_ANCESTORS]
+        child.files = Files(parent.files.folder, dict(parent.files.descriptors))
+
+
+def unescaped(quoted: bytes) -> str:
     raw = _ESCAPE.sub(lambda escape: escape[0].decode("unicode_escape").encode("latin-1"), quoted)
     return raw.decode(errors="backslashreplace")

@@ -71,6 +71,7 @@ def _checked(pattern: CgroupPattern) -> CgroupPattern:
 class Losses(NamedTuple):
     calls: int = 0
     records: int = 0
+    effects: int = 0
 
 
 Piece_co = TypeVar("Piece_co", covariant=True)  # a batch of calls, or a row group

@@ -7,9 +7,7 @@ struct cgroup_name {
     char text[PROBE_NAME];
 };
 
-/* Global, so that the verifier checks it once and not for every pattern. */
-__attribute__((noinline)) int pattern_target(uint32_t index, const struct cgroup_name *name,
-                                             uint32_t length)
+GLOBAL int pattern_target(uint32_t index, const struct cgroup_name *name, uint32_t length)
 {
     const struct probe_globals *all = get_globals();
     if (!all || !name)
@@ -40,7 +38,7 @@ SEC("tp_btf/cgroup_mkdir")
 int on_cgroup_mkdir(uint64_t *arguments)
 {
     struct cgroup *cgroup = (void *)arguments[0];
-    const struct probe_globals *all = get_globals();
+    struct probe_globals *all = get_globals();
     if (!all || cgroup->root->hierarchy_id) /* not of the unified hierarchy */
         return 0;
     const uint64_t id = cgroup->kn->id, parent_id = cgroup->self.parent->cgroup->kn->id;
@@ -60,6 +58,8 @@ int on_cgroup_mkdir(uint64_t *arguments)
     }
     if (entry.target || entry.patterns)
         map_update(&cgroups, &id, &entry, 0);
+    if (entry.target)
+        all->cgroup_hints[id % PROBE_CGROUP_HINTS] = 1;
     return 0;
 }
 

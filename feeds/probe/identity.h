@@ -1,8 +1,8 @@
 /* Who a thread is. It is read in the kernel, since a short process is gone before /proc is read. */
 #pragma once
-#include "maps.h"
+#include "texts.h"
 
-#define MOST_PATH_STEPS 40
+#define COMMAND_LINE_BYTES 2048
 
 INLINE uint32_t pid_at_level(struct task_struct *task, uint32_t level)
 {
@@ -24,51 +24,35 @@ INLINE int64_t modified_at(struct inode *inode)
     return READ(oldest->i_mtime.tv_sec);
 }
 
-/* The executable's path. Walks up to the task's own root, as the kernel's d_path does. */
-static __attribute__((noinline)) void read_path(struct probe_path *out, struct task_struct *task)
+INLINE void read_family(struct probe_identity *out, struct task_struct *task, uint32_t level,
+                        int generations)
 {
-    struct file *file = READ(READ(task->mm)->exe_file);
-    struct fs_struct *fs = READ(task->fs);
-    struct dentry *root = READ(fs->root.dentry), *dentry = READ(file->f_path.dentry);
-    struct vfsmount *root_mount = READ(fs->root.mnt), *visible = READ(file->f_path.mnt);
-    out->bytes = out->is_whole = 0;
-
-    for (int step = 0; step < MOST_PATH_STEPS; step++) {
-        struct mount *mount = (void *)visible - OFFSET_OF(struct mount, mnt);
-        struct mount *above = READ(mount->mnt_parent);
-        const int at_top = dentry == READ(visible->mnt_root);
-        if ((dentry == root && visible == root_mount) || (at_top && above == mount)) {
-            out->is_whole = 1;
-            return;
-        }
-        if (at_top) {
-            dentry = READ(mount->mnt_mountpoint);
-            visible = (void *)above + OFFSET_OF(struct mount, mnt);
-            continue;
-        }
-        /* Read back from the record, so that the verifier sees one state for each step. */
-        uint64_t used = *(volatile uint32_t *)&out->bytes;
-        OPAQUE(used);
-        if (used >= PROBE_PATH)
-            return;
-        const void *name = READ(dentry->d_name.name);
-        const long bytes = read_kernel_string(out->text + used, PROBE_NAME, name);
-        out->bytes += bytes > 0 ? (uint32_t)bytes : 0;
-        struct dentry *parent = READ(dentry->d_parent);
-        if (parent == dentry) { /* a file in no folder, such as a memfd */
-            out->is_whole = 1;
-            return;
-        }
-        dentry = parent;
+    __builtin_memset(out->family, 0, sizeof out->family);
+    for (int i = 0; i < PROBE_ANCESTORS && i < generations; i++) {
+        task = READ(task->group_leader);
+        out->family[i].pid = pid_at_level(task, level);
+        read_kernel(out->family[i].name, sizeof out->family[i].name, task->comm);
+        task = READ(task->real_parent);
     }
 }
 
-INLINE void read_identity(struct probe_identity *out, struct task_struct *task, uint32_t level)
+/* Never past its end, where the environment starts. */
+INLINE void add_command_line(struct draft *draft, struct mm_struct *memory)
 {
-    struct task_struct *leader = READ(task->group_leader), *parent = READ(leader->real_parent);
+    const uint64_t start = READ(memory->arg_start), size = READ(memory->arg_end) - start;
+    add_text(draft, PROBE_COMMAND_LINE, USER_BYTES, start,
+             size < COMMAND_LINE_BYTES ? size : COMMAND_LINE_BYTES);
+}
+
+static __attribute__((noinline)) void add_identity(struct draft *draft, struct task_struct *task,
+                                                   const struct probe_thread *thread,
+                                                   uint32_t kind, uint32_t level)
+{
+    struct probe_identity *out = &draft->identity;
+    out->parent_thread = thread->parent_thread;
+    out->target = thread->target;
     out->tid = pid_at_level(task, level);
-    out->pid = pid_at_level(leader, level);
-    out->parent_pid = pid_at_level(READ(parent->group_leader), level);
+    read_family(out, task, level, kind == PROBE_FORK ? 2 : PROBE_ANCESTORS);
 
     struct kernfs_node *node = READ(READ(READ(task->cgroups)->dfl_cgrp)->kn);
     const uint64_t id = READ(node->id);
@@ -76,12 +60,17 @@ INLINE void read_identity(struct probe_identity *out, struct task_struct *task, 
     const char *name = watched && watched->target ? watched->name : READ(node->name);
     read_kernel_string(out->cgroup, sizeof out->cgroup, name);
 
-    struct file *file = READ(READ(task->mm)->exe_file);
+    struct mm_struct *memory = READ(task->mm);
+    struct file *file = READ(memory->exe_file);
     struct inode *inode = READ(file->f_inode);
     out->file_size = (uint64_t)READ(inode->i_size);
     out->file_time = modified_at(inode);
-    read_path(&out->path, task);
-    out->parent_path.bytes = 0;
-    if (out->header.kind == PROBE_FOUND)
-        read_path(&out->parent_path, parent);
+    add_path(draft, PROBE_PROGRAM, &file->f_path, task);
+    if (kind == PROBE_FOUND) {
+        struct task_struct *parent = READ(READ(task->group_leader)->real_parent);
+        add_path(draft, PROBE_PARENT_PROGRAM, &READ(READ(parent->mm)->exe_file)->f_path, parent);
+    }
+    if (kind != PROBE_FORK && memory == READ(current_task()->mm)) /* a sweep runs in the agent */
+        add_command_line(draft, memory);
+    add_bytes(draft, PROBE_IDENTITY, out, sizeof *out);
 }

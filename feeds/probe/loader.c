@@ -10,9 +10,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define MOST_LINKS 8
+#define MOST_LINKS 9
 #define LIBBPF_WARN 0
 #define BPF_NOEXIST 1
+#define BPF_TRACE_RAW_TP 23
 
 typedef int print_function(int level, const char *format, va_list arguments);
 typedef int record_function(void *context, void *record, size_t size);
@@ -26,6 +27,9 @@ typedef int record_function(void *context, void *record, size_t size);
     X(void *, bpf_object__next_program, void *, void *)                        \
     X(void *, bpf_object__find_program_by_name, void *, const char *)          \
     X(int, bpf_object__find_map_fd_by_name, void *, const char *)              \
+    X(int, libbpf_find_vmlinux_btf_id, const char *, int)                      \
+    X(int, bpf_program__set_autoload, void *, _Bool)                           \
+    X(_Bool, bpf_program__autoload, void *)                                    \
     X(void *, bpf_program__attach, void *)                                     \
     X(int, bpf_link__fd, void *)                                               \
     X(int, bpf_link__destroy, void *)                                          \
@@ -71,7 +75,7 @@ static int take_record(void *context, void *record, size_t size)
     probe *self = context;
     memcpy(self->cursor, record, size);
     self->cursor += size;
-    return (size_t)(self->end - self->cursor) < sizeof(struct probe_identity) ? -ENOSPC : 0;
+    return (size_t)(self->end - self->cursor) < sizeof(struct probe_event) ? -ENOSPC : 0;
 }
 
 static int map_named(probe *self, const char *name)
@@ -79,20 +83,42 @@ static int map_named(probe *self, const char *name)
     return bpf_object__find_map_fd_by_name(self->object, name);
 }
 
+static void *program_named(probe *self, const char *name)
+{
+    return bpf_object__find_program_by_name(self->object, name);
+}
+
+/* Loads the programs for io_uring whose tracepoints this kernel has. Says whether there are any. */
+static int choose_io_uring(probe *self)
+{
+    const int is_new = libbpf_find_vmlinux_btf_id("io_uring_submit_req", BPF_TRACE_RAW_TP) > 0;
+    const int is_old =
+        !is_new && libbpf_find_vmlinux_btf_id("io_uring_submit_sqe", BPF_TRACE_RAW_TP) > 0;
+    bpf_program__set_autoload(program_named(self, "on_submit_req"), is_new);
+    bpf_program__set_autoload(program_named(self, "on_submit_sqe"), is_old);
+    bpf_program__set_autoload(program_named(self, "on_complete"), is_new || is_old);
+    message[0] = 0; /* libbpf warns of a name that it does not find */
+    return is_new || is_old;
+}
+
 static int set_up(probe *self, const void *object, size_t size)
 {
     self->object = bpf_object__open_mem(object, size, NULL);
-    if (!self->object || bpf_object__load(self->object))
+    if (!self->object)
+        return -errno;
+    const int has_io_uring = choose_io_uring(self);
+    if (bpf_object__load(self->object))
         return -errno;
     void *shared = mmap(NULL, sizeof *self->globals, PROT_READ | PROT_WRITE, MAP_SHARED,
                         map_named(self, "globals"), 0);
     if (shared == MAP_FAILED)
         return -errno;
     self->globals = shared;
+    self->globals->sees_io_uring = (uint32_t)has_io_uring;
     self->ring = ring_buffer__new(map_named(self, "ring"), take_record, self, NULL);
     if (!self->ring)
         return -errno;
-    self->sweep = bpf_program__attach(bpf_object__find_program_by_name(self->object, "sweep"));
+    self->sweep = bpf_program__attach(program_named(self, "sweep"));
     return self->sweep ? probe_sweep(self) : -errno; /* which learns the agent's pid namespace */
 }
 
@@ -112,11 +138,12 @@ int probe_open(const void *object, size_t size, probe **opened)
 int probe_attach(probe *self)
 {
     /* Calls last, so that no thread is found whose forks and exit would be missed. */
-    static const char *const names[MOST_LINKS] = {"on_cgroup_rmdir", "on_cgroup_mkdir", "on_exit",
-                                                  "on_exec",         "on_fork",         "on_call"};
-    for (int i = 0; i < MOST_LINKS && names[i]; i++) {
-        void *program = bpf_object__find_program_by_name(self->object, names[i]);
-        if (!(self->links[i] = bpf_program__attach(program)))
+    static const char *const names[MOST_LINKS] = {
+        "on_cgroup_rmdir", "on_cgroup_mkdir", "on_exit",       "on_exec", "on_fork",
+        "on_complete",     "on_submit_req",   "on_submit_sqe", "on_call"};
+    for (int i = 0; i < MOST_LINKS; i++) {
+        void *program = program_named(self, names[i]);
+        if (bpf_program__autoload(program) && !(self->links[i] = bpf_program__attach(program)))
             return -errno;
     }
     return 0;
@@ -157,6 +184,7 @@ int probe_watch_process(probe *self, int pid, const struct probe_thread *thread)
 
 int probe_watch_cgroup(probe *self, uint64_t id, const struct probe_cgroup *cgroup)
 {
+    self->globals->cgroup_hints[id % PROBE_CGROUP_HINTS] |= cgroup->target != 0;
     return bpf_map_update_elem(map_named(self, "cgroups"), &id, cgroup, 0);
 }
 

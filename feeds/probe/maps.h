@@ -31,6 +31,22 @@ struct {
     MAP_TYPE(value, struct probe_globals);
 } globals SEC(".maps");
 
+struct draft {
+    struct probe_event event;
+    struct probe_identity identity;
+    uint32_t used; /* of the event's text */
+};
+
+/* One for each program, since one may interrupt another but never itself. */
+enum { FOR_CALL, FOR_FORK, FOR_EXEC, FOR_SWEEP, FOR_SUBMISSION, FOR_COMPLETION, DRAFTS };
+
+struct {
+    MAP_NUMBER(type, MAP_PERCPU_ARRAY);
+    MAP_NUMBER(max_entries, DRAFTS);
+    MAP_TYPE(key, uint32_t);
+    MAP_TYPE(value, struct draft);
+} drafts SEC(".maps");
+
 INLINE struct probe_globals *get_globals(void)
 {
     const uint32_t only = 0;

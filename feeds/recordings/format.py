@@ -1,4 +1,4 @@
-"""The file of a recording: names of calls and who made them, or the rows of a feed.
+"""The file of a recording: calls, who made them and what they touched, or the rows of a feed.
 
 See docs/recordings.md. The records here are its schema.
 """
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from anrad.feeds.formats import RECORDING_MAGIC
 from anrad.model_format import section
 from anrad.model_format.arrays import F64, I64, U8, U16
+from anrad.model_format.effects import ACTIONS, Effect
 from anrad.model_format.errors import InputError, MalformedError
 from anrad.model_format.frames import Sighting
 from anrad.model_format.migrations import migrate_chunk
@@ -50,6 +51,7 @@ class Part(NamedTuple):
     time: F64
     gap: I64
     columns: tuple[RecordedColumn, ...] = ()  # in place of calls: the frames made of a feed
+    effects: tuple[Effect, ...] | None = None
 
 
 class RecordedRows(NamedTuple):
@@ -123,9 +125,15 @@ def unpack_chunk(packed: bytes) -> Chunk:
             or not _within(part.owner, 0, 2**31 - 1)
             or not _within(part.first_row, 1, 2**62)
             or not all(0 <= sighting.frame <= frames for sighting in part.sightings)
+            or not all(_fits(effect, frames) for effect in part.effects or ())
         ):
             raise MalformedError("its runs do not fit its calls")
     return chunk
+
+
+def _fits(effect: Effect, frames: int) -> bool:
+    is_sane = 0 <= effect.error < 1 << 16 and 0 <= effect.pace < 1 << 31
+    return is_sane and 0 <= effect.frame < frames and effect.action in ACTIONS
 
 
 def _are_codes(column: RecordedColumn) -> bool:

@@ -9,6 +9,8 @@ from anrad.feeds.recordings.format import Part, RecordedColumn
 from anrad.model_format.arrays import I64
 from anrad.model_format.frames import CALL, Batch, Column, Labels, Sighting, Stream
 
+_BYTES_AN_EFFECT = 160  # besides its texts
+
 
 def part_of(batch: Batch) -> Part:
     """Streams keep the batch's numbers, and none is opened."""
@@ -35,6 +37,7 @@ def part_of(batch: Batch) -> Part:
         time,
         gap,
         tuple(_recorded(*item) for item in columns.items()),
+        None if batch.effects is None else tuple(batch.effects),
     )
 
 
@@ -47,7 +50,8 @@ def _recorded(name: str, column: Column) -> RecordedColumn:
 
 def part_bytes(part: Part) -> int:
     arrays = [*part, *(column.values for column in part.columns)]
-    return sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+    texts = sum(_BYTES_AN_EFFECT + len(e.object) + len(e.source) for e in part.effects or ())
+    return texts + sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
 
 
 def batch_of(
@@ -64,4 +68,5 @@ def batch_of(
     }
     columns = columns or {CALL: Labels(part.calls.astype(np.int32), part.names)}
     fields = part.length, slots, part.context, part.owner, part.first_row, part.time, part.gap
-    return expanded(fields, columns, part.contexts, sightings, streams, ended)
+    batch = expanded(fields, columns, part.contexts, sightings, streams, ended)
+    return batch._replace(effects=part.effects)

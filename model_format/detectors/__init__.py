@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 # They score in this order.
-DETECTORS = ("confabulation", "rsrng", "gauge", "envelope", "lineage")
+DETECTORS = ("confabulation", "rsrng", "gauge", "envelope", "lineage", "effects")
 
 
 def format_of(detector: str) -> Any:

@@ -5,16 +5,24 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from anrad.model_format.detection import SEVERITIES
-from anrad.model_format.frames import Process, Stream
+from anrad.model_format.effects import Effect
+from anrad.model_format.frames import Batch, Process, Stream
 from anrad.runtime_c.alerting.reasons import MOST_REASONS, Reason
 
 
 class Kind(StrEnum):
     ANOMALY = "anomaly"
     NEW_LAUNCH = "new-launch"  # a program was started by one that never started it in training
+    NEW_EFFECT = "new-effect"  # a program touched something that its profile lacks
+    BURST = "burst"  # it touched far more files in a second than it ever did in training
     CHANGED_BINARY = "changed-binary"  # an anomaly in a program whose file has changed since
     UNKNOWN_PROGRAM = "unknown-program"  # an anomaly in a program that was not there at all
     KNOWN_ATTACK = "known-attack"  # a mix of calls like that of the attacks given in training
+
+
+class Moment(NamedTuple):
+    time: float
+    effect: Effect
 
 
 class Explanation(NamedTuple):
@@ -24,6 +32,8 @@ class Explanation(NamedTuple):
     threshold: float = 0.0
     typical: float = 0.0
     worst_row: int | None = None  # that the reasons are about, if it is not the last
+    effect: Effect | None = None
+    timeline: tuple[Moment, ...] = ()  # the stream's effects around then
 
 
 class Evidence(NamedTuple):
@@ -45,6 +55,21 @@ class Evidence(NamedTuple):
     has_escalated: bool = False
     context: str = ""  # if its frame is not in the batch
     position: int = 0  # of its last frame: from `frame` or, once placed, from the stream's start
+    words: Callable[[], str] = str  # what was done, if that says more than the cause
+    process: Process | None = None  # if it is not the one that made the frame
+
+    @classmethod
+    def at(cls, batch: Batch, frame: int, detector: str, cause: str, severity: str) -> "Evidence":
+        slot, row, time = int(batch.stream[frame]), int(batch.row[frame]), float(batch.time[frame])
+        return cls(detector, cause, severity, frame, slot, 1, row, row, time, time)
+
+
+class Joined(NamedTuple):
+    """A cause that an open incident has gained."""
+
+    incident: int
+    cause: str
+    words: str
 
 
 class Alert(NamedTuple):
@@ -73,6 +98,8 @@ class Alert(NamedTuple):
     place: tuple[tuple[str, float], ...]  # a vehicle's latitude and longitude, or x and y
     incident: int  # counts up
     is_repeat: bool
+    effect: Effect | None = None  # that raised it
+    timeline: tuple[Moment, ...] = ()
 
     def led_by(self, reasons: Sequence[Reason], causes: Sequence[str], severity: str) -> "Alert":
         """Put another detector's plainer words first."""

@@ -11,12 +11,15 @@ from typing import NamedTuple, TypeVar
 
 from anrad.model_format.detection import LOW, SEVERITIES
 from anrad.model_format.frames import Process
-from anrad.runtime_c.alerting.alert import Alert, Evidence, Kind
+from anrad.runtime_c.alerting.alert import Alert, Evidence, Joined, Kind
 from anrad.runtime_c.alerting.pace import LASTING_SECONDS, Pace
 
 _QUIET_SECONDS, _QUIET_FRAMES = 600.0, 64  # both must pass before an incident is over
 _TOGETHER_SECONDS, _TOGETHER_FRAMES = 2.0, 16
-_STARTING_FRAMES = 256  # of a program whose launch has alerted, or of a fast feed
+_STARTING_FRAMES = 256  # after a launch or an effect that has alerted, or of a fast feed
+_TOGETHER_EFFECT_SECONDS = 0.5
+# An alert of one of these kinds says as much as evidence of any before it.
+_KINDS = Kind.ANOMALY, Kind.BURST, Kind.NEW_EFFECT, Kind.NEW_LAUNCH
 _WIDESPREAD_STREAMS = 50
 MOST_CAUSES, _MOST_INCIDENTS_A_STREAM = 4096, 64
 
@@ -78,7 +81,7 @@ class Tracker:
         self._families: OrderedDict[int, _Onset] = OrderedDict()  # by pid; negated for its launches
         self._recent: OrderedDict[str, deque[float]] = OrderedDict()  # times of alerts, by cause
         self._numbers = 0
-        self.joined: list[tuple[int, str]] = []  # causes that their incident's alert lacks
+        self.joined: list[Joined] = []  # causes that their incident's alert lacks
 
     def open_incidents(self, now: float) -> list[Incident]:
         distinct = {cause.incident.number: cause.incident for cause in self._causes.values()}
@@ -120,7 +123,7 @@ class Tracker:
                 self._note(trail.onset.incident, evidence, trail)
             return None
         if fellow and evidence.severity != LOW:
-            self.joined.append((fellow.number, evidence.cause))
+            self.joined.append(Joined(fellow.number, evidence.cause, evidence.words()))
         incident = fellow or self._open(evidence)
         incident.grown = evidence.last_time
         is_shared = not (fellow or self._pace.is_calls) and self._is_widespread(evidence)
@@ -183,7 +186,7 @@ class Tracker:
         pids = (process.pid, process.parent_pid, -process.pid) if process else ()
         onsets = [self._families.get(pid) for pid in pids if pid]
         if onset := trail.onset:
-            is_brief = self._pace.is_calls and onset.incident.kind is not Kind.NEW_LAUNCH
+            is_brief = self._pace.is_calls and onset.incident.kind not in _KINDS[1:]
             gap = evidence.position - evidence.frames - onset.position
             if gap <= (_TOGETHER_FRAMES if is_brief else _STARTING_FRAMES):
                 onsets.insert(0, onset)
@@ -193,6 +196,8 @@ class Tracker:
                 ]
         for incident, _, time in filter(None, onsets):
             seconds = max(_TOGETHER_SECONDS, _TOGETHER_FRAMES * incident.period)
+            if evidence.kind is not Kind.ANOMALY and incident.kind is not Kind.NEW_LAUNCH:
+                seconds = _TOGETHER_EFFECT_SECONDS
             # A repeat takes in only known causes, or a chronic one would hide all others.
             moment = time if known else incident.grown
             is_near = evidence.first_time - seconds <= moment <= evidence.last_time + seconds
@@ -211,7 +216,8 @@ class Tracker:
 def _covers(incident: Incident, severity: str, evidence: Evidence) -> bool:
     """Nothing hides behind an alert that says less."""
     is_graver = SEVERITIES.index(evidence.severity) > SEVERITIES.index(severity)
-    return not is_graver and evidence.kind in (Kind.ANOMALY, incident.kind)
+    lesser = _KINDS[: _KINDS.index(incident.kind)] if incident.kind in _KINDS else _KINDS[:1]
+    return not is_graver and evidence.kind in (*lesser, incident.kind)
 
 
 def _put(table: OrderedDict[Key, Value], key: Key, value: Value) -> None:

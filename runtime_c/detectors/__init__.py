@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from anrad.model_format.arrays import F32, F64, U16
 from anrad.model_format.frames import Batch
 from anrad.model_format.model import Model
+from anrad.model_format.objects import Policy
 from anrad.runtime_c.alerting.alert import Alert, Evidence
 from anrad.runtime_c.native import Frames
 
@@ -22,6 +23,7 @@ class Setup(NamedTuple):
     names: Sequence[Sequence[str]]  # of each feature's symbols; they grow with the input
     recall: "Recall"  # on the back end that was chosen
     scores_alone: bool  # the frames' scores are wanted, and no other detector gives any
+    policy: Policy
 
 
 class DetectorScorer(ABC):

@@ -6,10 +6,11 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,9 +26,10 @@ from anrad.compiler.changes import changes
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.errors import AnradError, printable, tell
 from anrad.model_format.frames import Batch
-from anrad.model_format.model import ModelFile
+from anrad.model_format.model import Model, ModelFile
 from anrad.model_format.storage import load, save
 from anrad.runtime_c.alerting.alert import Alert, Kind
+from anrad.runtime_c.scorer import Scorer
 
 _DAYS_KEPT = 7
 
@@ -47,6 +49,7 @@ class Incident(NamedTuple):
     start: float
     end: float
     headline: str = ""
+    causes: tuple[str, ...] = ()
 
     @classmethod
     def replayed(cls, alert: Alert) -> "Incident":
@@ -89,6 +92,7 @@ class Deployment:
                         *(details["frames"][name] for name in ("first", "last", "worst")),
                         *(datetime.fromisoformat(text).timestamp() for text in times),
                         printable(headline(record)),
+                        tuple(details.get("causes", ())),
                     ]
                 )
         return found
@@ -98,6 +102,16 @@ class Deployment:
         if sequence not in self.incidents:
             raise AnradError(f"{self.log} has no alert {sequence}; `anrad-agent status` lists ids")
         return self.incidents.get(self.incidents[sequence].id, self.incidents[sequence])
+
+    def causes(self, incident: Incident) -> set[str]:
+        """Give those of all its records."""
+        records = (other for other in self.incidents.values() if other.id == incident.id)
+        return {cause for record in records for cause in record.causes}
+
+    def replay(self, batches: Iterable[Batch], model: Model | None = None) -> Iterator[Alert]:
+        model, policy = model or self.stored.model, self.config.policy()
+        scorer = Scorer(model, scores_frames=False, policy=policy)
+        return chain.from_iterable(scorer.score(batch).alerts for batch in batches)
 
     def evidence(self, incident: Incident) -> list[Path]:
         """The first file is the alert's; any others are of its repeats."""

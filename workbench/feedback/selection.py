@@ -6,11 +6,11 @@ from itertools import chain
 import numpy as np
 
 from anrad.model_format.arrays import Bool
+from anrad.model_format.detectors import effects, lineage
+from anrad.model_format.effects import Effect
 from anrad.model_format.errors import printable
-from anrad.model_format.frames import Batch
-from anrad.model_format.model import Model
-from anrad.runtime_c.alerting.alert import Alert
-from anrad.runtime_c.scorer import Scorer
+from anrad.model_format.frames import Batch, context_at
+from anrad.runtime_c.detectors.effects.judge import Judge
 from anrad.workbench.feedback.deployment import Deployment, Incident
 from anrad.workbench.feedback.frame_filter import FrameFilter
 
@@ -20,9 +20,31 @@ def filtered(batches: Iterable[Batch], keep: Callable[[Batch], Bool]) -> Iterato
     return (frame_filter.apply(batch, keep(batch)) for batch in batches)
 
 
-def replay(model: Model, batches: Iterable[Batch]) -> Iterator[Alert]:
-    scorer = Scorer(model, scores_frames=False)
-    return chain.from_iterable(scorer.score(batch).alerts for batch in batches)
+def with_own_effects(
+    deployment: Deployment, incident: Incident, batches: Iterable[Batch]
+) -> Iterator[Batch]:
+    """Leave out every effect but those that the alert names, and those of a new program."""
+    if effects.NAME not in deployment.stored.model.sections:
+        yield from batches
+        return
+    judge, causes = (
+        Judge(deployment.stored.model, deployment.config.policy()),
+        deployment.causes(incident),
+    )
+    is_launch = incident.detector == lineage.NAME
+
+    def is_own(batch: Batch, effect: Effect) -> bool:
+        program = context_at(batch, effect.frame)
+        if is_launch and (
+            program == incident.context or batch.row[effect.frame] == incident.last_row
+        ):
+            return True
+        found = {printable(finding.cause) for finding in judge.findings(program, effect)}
+        return found <= causes if found else not judge.knows(program)
+
+    for batch in batches:
+        own = batch.effects and [effect for effect in batch.effects if is_own(batch, effect)]
+        yield batch._replace(effects=own)
 
 
 def in_streams(batch: Batch, names: Collection[str]) -> Bool:
@@ -55,7 +77,7 @@ def frames_of_alert(
         if other.id in chosen and other.id == deployment.incident(other.id).id
     ]
     # The log has only the last of an alert's repeats, so the evidence is replayed too.
-    replayed = map(Incident.replayed, replay(deployment.stored.model, deployment.batches(files)))
+    replayed = map(Incident.replayed, deployment.replay(deployment.batches(files)))
     others = [
         other
         for other in chain((other for other in logged if other.id not in chosen), replayed)

@@ -15,6 +15,7 @@ from anrad.model_format.errors import tell
 MOST_EXAMPLES = 5
 _MOST_GROUPS = 20_000
 _MOST_PLACES = 2000
+_MOST_MOMENTS = 20
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Group:
     first: float = math.inf
     last: float = -math.inf
     examples: list[str] = field(default_factory=list)
+    timeline: list[tuple[str, str]] = field(default_factory=list)  # of the first that has one
 
 
 class Incidents:
@@ -82,6 +84,10 @@ class Incidents:
             group.first, group.last = min(group.first, time), max(group.last, time)
         if len(group.examples) < MOST_EXAMPLES:
             group.examples.append(message)
+        group.timeline = group.timeline or [
+            (str(moment.get("time", ""))[11:23], str(moment["text"])[:1000])
+            for moment in details.get("timeline", ())[:_MOST_MOMENTS]
+        ]
         self.alerts += count
         for values, value in (self.times, time), (self.scores, score), (self.thresholds, threshold):
             values.append(value)

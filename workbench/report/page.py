@@ -95,6 +95,8 @@ def _row(severity: str, group: Group) -> str:
     when = "<br>".join(dict.fromkeys(map(charts.moment, (group.first, group.last))))
     first, *rest = (f"<p>{text(example.partition(': ')[2])}</p>" for example in group.examples)
     more = f"<details><summary>more of them</summary>{''.join(rest)}</details>" if rest else ""
+    if moments := "".join(f"<li>{text(time)} {text(words)}" for time, words in group.timeline):
+        more = f"<ol class=timeline>{moments}</ol>{more}"
     return (
         f'<td class="tight {severity}">{severity}<td class=tight>{group.count:,}'
         f"<td class=tight>{when}<td><b>{text(short(group.who, 120))}</b>: "

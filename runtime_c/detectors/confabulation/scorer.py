@@ -29,7 +29,7 @@ from anrad.runtime_c.native import Frames
 
 class Scorer(DetectorScorer):
     def __init__(self, setup: Setup) -> None:
-        model, self._names, self._recall, _ = setup
+        model, self._names, self._recall, *_ = setup
         self._model, self._networks = model, networks_of(model)
         self._windower = Windower(model.features, model.window, [n.edges for n in self._networks])
         thresholds, gates = model.thresholds_of(NAME, SIGNALS), []

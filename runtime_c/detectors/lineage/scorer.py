@@ -1,5 +1,6 @@
 """Notices programs that are started by a parent that never did so, and files that have changed."""
 
+import shlex
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -12,6 +13,8 @@ from anrad.runtime_c.alerting.alert import Alert, Evidence, Explanation, Kind
 from anrad.runtime_c.alerting.reasons import Reason
 from anrad.runtime_c.detectors import DetectorScorer, Setup, Step
 from anrad.runtime_c.native import Frames
+
+_LONGEST_LINE = 300
 
 
 class Scorer(DetectorScorer):
@@ -30,23 +33,16 @@ class Scorer(DetectorScorer):
         starts += [s[:3] for s in batch.sightings if s.is_exec and self._is_new(s.process)]
         self._awaited = {}
         for start, slot, process in starts:
-            if (frame := next_frame_of(batch, slot, start)) is not None:
-                row, time = int(batch.row[frame]), float(batch.time[frame])
+            # The exec's own frame, since the new program may never make a call.
+            is_here = start > 0 and batch.stream[start - 1] == slot
+            if (frame := start - 1 if is_here else next_frame_of(batch, slot, start)) is not None:
                 cause = f"{process.parent_program} started {process.program}"
-                explain = partial(self._explain, cause, process)
-                yield Evidence(
-                    NAME,
-                    cause,
-                    HIGH,
-                    frame,
-                    slot,
-                    1,
-                    row,
-                    row,
-                    time,
-                    time,
-                    explain,
-                    Kind.NEW_LAUNCH,
+                yield Evidence.at(batch, frame, NAME, cause, HIGH)._replace(
+                    explain=partial(self._explain, cause, process),
+                    kind=Kind.NEW_LAUNCH,
+                    context=process.program,
+                    words=partial(_words, process),
+                    process=process,
                 )
             elif slot not in batch.ended:
                 self._awaited[slot] = process
@@ -73,5 +69,16 @@ class Scorer(DetectorScorer):
         return bool(launch.parent) and launch not in self._launches and self._threshold(process) < 1
 
     def _explain(self, cause: str, process: Process) -> Explanation:
-        reason = Reason(NAME, 1.0, "", process.program, f"{cause}, which it never did in training")
+        text = f"{cause}, which it never did in training"
+        text += f"; its command line: {_command_line(process)}" * bool(process.arguments)
+        reason = Reason(NAME, 1.0, "", process.program, text)
         return Explanation([reason], threshold=self._threshold(process))
+
+
+def _command_line(process: Process) -> str:
+    line = shlex.join(process.arguments)
+    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
+
+
+def _words(process: Process) -> str:
+    return f"started {process.program}" + f" ({_command_line(process)})" * bool(process.arguments)

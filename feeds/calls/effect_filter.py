@@ -1,0 +1,57 @@
+"""Passes each effect of a program once a second, and counts the files that it touches in one."""
+
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable
+
+from anrad.feeds.calls.effect_rules import Touch
+from anrad.model_format.effects import (
+    ACTIONS,
+    CHANGE,
+    CREATE,
+    PACED,
+    READ,
+    RUN,
+    RUNNABLE,
+    Effect,
+)
+from anrad.model_format.objects import canonical, is_public
+
+REPEAT_SECONDS = 1.0
+_MOST_HELD = 20_000
+
+
+class EffectFilter:
+    def __init__(self) -> None:
+        # By hash, so that a flood of long names takes no room: the time, and what it counts for.
+        self._recent: OrderedDict[int, tuple[float, Hashable]] = OrderedDict()
+        self._paces: dict[Hashable, int] = {}
+
+    def passed(
+        self, found: Iterable[Touch], actor: Hashable, time: float, frame: int, error: int
+    ) -> list[Effect]:
+        """`actor` is the program, with whatever else keeps two of its kind apart."""
+        self._forget(time)
+        effects = []
+        for action, name, source in found:
+            if action == RUNNABLE and hash((actor, CREATE, f"{name}/", "", 0)) in self._recent:
+                action, name = CHANGE, f"{name}/"  # the folder that it has just made
+            key = hash((actor, action, name, source, error))
+            if key in self._recent and action != RUN:
+                continue
+            access, counter, pace = ACTIONS[action].access, None, 0
+            is_file = access in PACED and not error and not name.endswith("/")
+            if is_file and not (access == READ and is_public(canonical(name))):
+                counter = actor, access
+                pace = self._paces[counter] = self._paces.get(counter, 0) + 1
+            self._recent[key] = time, counter
+            effects.append(Effect(frame, action, name, source, error, pace))
+        return effects
+
+    def _forget(self, now: float) -> None:
+        while self._recent:
+            time, counter = next(iter(self._recent.values()))
+            if abs(now - time) < REPEAT_SECONDS and len(self._recent) < _MOST_HELD:
+                return
+            self._recent.popitem(last=False)
+            if counter and (left := self._paces.pop(counter) - 1):
+                self._paces[counter] = left

@@ -1,0 +1,1 @@
+"""What each program touches. See docs/effects.md."""

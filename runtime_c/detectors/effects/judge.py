@@ -1,0 +1,143 @@
+"""Says whether an effect is strange for its program, and words what it did in training instead."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from anrad.model_format.detection import HIGH, MEDIUM
+from anrad.model_format.detectors.effects import NAME, PACES, Allowance, Section
+from anrad.model_format.effects import ACTIONS, CONNECT, LISTEN, PACED, READ, RUN, Effect
+from anrad.model_format.errors import some
+from anrad.model_format.model import NEVER, Model
+from anrad.model_format.objects import Policy, Sensitivity, canonical, matcher
+from anrad.model_format.patterns import ANY_NAME, Patterns, name_of
+from anrad.runtime_c.alerting.alert import Kind
+
+_MOST_PLACES = 4
+
+
+class Finding(NamedTuple):
+    kind: Kind
+    cause: str
+    severity: str
+    access: str
+    path: str
+    matters: bool = False
+
+
+class Judge:
+    def __init__(self, model: Model, policy: Policy) -> None:
+        self._section: Section = model.sections[NAME]
+        self._allowances = {name: Allowance(rules) for name, rules in self._section.profiles}
+        self._contexts = {context.name: n for n, context in enumerate(model.contexts)}
+        self._paces = model.thresholds_of(NAME, PACES).tolist()
+        self.sensitivity = Sensitivity(policy.sensitive)
+        self._excuses = [
+            (matcher([program]), access, matcher([canonical(glob)]), canonical(glob))
+            for program, access, glob in policy.excuses
+        ]
+
+    def knows(self, program: str) -> bool:
+        return program in self._allowances
+
+    def most_files(self, program: str, access: str) -> float:
+        paces = self._paces[self._contexts.get(program, 0)]
+        return float(paces[PACED.index(access)]) if access in PACED else NEVER
+
+    def findings(self, program: str, effect: Effect) -> Iterator[Finding]:
+        if effect.action == RUN and not effect.error:
+            return  # lineage knows the program that it turned out to be
+        if program and program in self._contexts and not self.knows(program):
+            return
+        allowance, action = self._allowance(program), ACTIONS[effect.action]
+        for access, path, matters in self.sensitivity.judged(effect):
+            if self._excuses and self._is_excused(program, access, path, matters):
+                continue
+            if not allowance.allows(access, path, matters) and not self._is_folder(
+                allowance, effect, access, path, matters
+            ):
+                kind = Kind.NEW_LAUNCH if access == RUN else Kind.NEW_EFFECT
+                place = path if matters else _place(allowance.of(access), access, path)
+                severity = HIGH if matters else action.severity
+                yield Finding(kind, f"{access} {place}", severity, access, path, matters)
+            elif access == action.access and effect.pace > self.most_files(program, access):
+                severity = MEDIUM if access == READ else HIGH
+                yield Finding(Kind.BURST, f"{access} many files", severity, access, path)
+
+    def instead(self, program: str, finding: Finding) -> str:
+        """Word what training had."""
+        access, path = finding.access, finding.path
+        patterns, (_, past, present, _) = self._allowance(program).of(access), ACTIONS[access]
+        if finding.matters:
+            return f"{path} is sensitive, and no rule lets it {present} that"
+        if not self.knows(program):
+            return "no program did that in training"
+        if not patterns.all:
+            return (
+                f"in training it {past} nothing" if access in PACED else "it never did in training"
+            )
+        if access in (CONNECT, LISTEN) or "/" not in path or access == RUN:
+            return f"in training it {past} only {some(sorted(patterns.all), _MOST_PLACES)}"
+        depth, folder, names = patterns.nearest(path)
+        places = _places(patterns.all)
+        if not any(folder.startswith(f"{place}/") for place in places):
+            return f"in training it {past} only below {some(places, _MOST_PLACES)}"
+        there = "there" if depth == path.count("/") else f"in {'/'.join(path.split('/')[:depth])}"
+        return f"in training it {past} only {some(_widest(names), _MOST_PLACES)} {there}"
+
+    def _allowance(self, program: str) -> Allowance:
+        return self._allowances.get(program) or self._general
+
+    @cached_property
+    def _general(self) -> Allowance:
+        return Allowance(rule for profile in self._section.profiles for rule in profile.rules)
+
+    def _is_excused(self, program: str, access: str, path: str, matters: bool) -> bool:
+        """A wide excuse does not reach an object that matters; one that names it does."""
+        return any(
+            (not matters or self.sensitivity.matters(access, glob))
+            for is_program, excused, is_object, glob in self._excuses
+            if excused == access and is_program(program) and is_object(path)
+        )
+
+    @staticmethod
+    def _is_folder(
+        allowance: Allowance, effect: Effect, access: str, path: str, matters: bool
+    ) -> bool:
+        """Only an open that has worked tells a folder from a file."""
+        is_unsure = effect.error or effect.action not in PACED
+        name = path.rpartition("/")[2]
+        if matters or not is_unsure or not name or name_of(name).kind or "/" not in path:
+            return False
+        return access in PACED and allowance.allows(access, f"{path}/", False)
+
+
+def _place(patterns: Patterns, access: str, path: str) -> str:
+    """All files of one kind in a known folder are one cause, and so is all of a new folder."""
+    *folders, last = path.split("/")
+    if access == RUN or not folders:
+        return last
+    depth = patterns.known_depth(path)
+    place = "".join(f"{name_of(name).shape}/" for name in folders[: depth + 2])
+    if depth < len(folders) or not last:
+        return place
+    name = name_of(last)
+    return place + (ANY_NAME + name.kind if len(folders) > 2 or name.kind else name.shape)
+
+
+def _widest(names: list[str]) -> list[str]:
+    wild = [name for name in names if name.startswith(ANY_NAME)]
+    return wild + [n for n in names if n not in wild and ANY_NAME + name_of(n).kind not in wild]
+
+
+def _places(patterns: Iterable[str]) -> list[str]:
+    """Give the outermost folders that hold files, cut short until they are few."""
+    folders = sorted({pattern.rpartition("/")[0] + "/" for pattern in patterns})
+    for depth in range(max(folder.count("/") for folder in folders), 1, -1):
+        places: list[str] = []
+        for folder in sorted({"/".join(f.split("/")[:depth]).rstrip("/") + "/" for f in folders}):
+            if not (places and places[-1] != "/" and folder.startswith(places[-1])):
+                places.append(folder)
+        if len(places) <= _MOST_PLACES or depth == 2:
+            return [place.rstrip("/") or "/" for place in places]
+    return folders
