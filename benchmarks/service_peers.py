@@ -17,6 +17,10 @@ def batches_of(folder, name):
     return StoredFeed([str(folder / f"{name}.rec")], Reading(), lambda _: None)
 
 
+def hashes(names):
+    return np.fromiter(map(hash, names), np.int64)  # an empty list would turn them all to floats
+
+
 def by_thread(parts):
     threads, calls = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(threads, kind="stable")
@@ -31,8 +35,8 @@ def threads_of(batches):
             yield from by_thread(parts)
             parts, held = [], 0
         codes, names = batch.columns[CALL]
-        threads = np.array([hash(stream.name) for stream in batch.streams])[batch.stream]
-        parts.append((threads, np.array(list(map(hash, names)))[codes]))
+        threads = hashes(stream.name for stream in batch.streams)
+        parts.append((threads[batch.stream], hashes(names)[codes]))
         held += len(codes)
     if parts:
         yield from by_thread(parts)
