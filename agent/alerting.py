@@ -64,7 +64,7 @@ class Alerting:
         self.alerts += len(scored.alerts)
         joined: dict[int, dict[str, str]] = {}
         for incident, cause, words in scored.joined:
-            joined.setdefault(incident, {})[cause] = words
+            joined.setdefault(incident, {})[words or cause] = cause
         for alert in scored.alerts:
             now = alert.last_time if math.isfinite(alert.last_time) else self._scorer.now
             if sequence := self._reporter.add(alert, now, joined.pop(alert.incident, {})):

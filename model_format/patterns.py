@@ -2,8 +2,9 @@
 
 import ipaddress
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 ANY_NAME, ANY_KIND, ANY_FOLDERS = "*", "*.*", "**"
@@ -17,6 +18,15 @@ SCRIPT_KINDS = frozenset(
         *("pl", "py", "pth", "rb", "lua", "sh", "so", "ko"),
     )
 )
+
+# Code and pages hold no secrets as a rule, and new ones are deployed beside the old.
+PAGE_KINDS = SCRIPT_KINDS | {
+    f".{kind}"
+    for kind in (
+        *("html", "htm", "css", "js", "mjs", "map", "pyc", "class", "woff", "ttf"),
+        *("png", "jpg", "jpeg", "gif", "svg", "webp", "ico"),
+    )
+}
 
 _WILDCARDS = str.maketrans("*?#", "___")
 _NUMBER = re.compile(
@@ -55,6 +65,11 @@ def literal(text: str) -> str:
 
 def is_wild(pattern: str) -> bool:
     return literal(pattern) != pattern
+
+
+def shared_start(paths: Iterable[Sequence[str]]) -> list[str]:
+    levels = zip(*paths, strict=False)
+    return [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
 
 
 class Address(NamedTuple):
@@ -127,12 +142,11 @@ class Patterns:
         """Count the folders at its start that some pattern leads through."""
         return self._walk(path.split("/")[:-1])[0]
 
-    def nearest(self, path: str) -> tuple[int, str, list[str]]:
-        """Find the last folder on its way that is known: its depth, pattern and allowed names."""
-        depth, folders = self._walk(path.split("/")[:-1])
-        names = {name for folder in folders for name in folder.files if name}
-        names = names or {f"{name}/" for folder in folders for name in folder.folders}
-        return depth, folders[0].pattern, sorted(names)
+    def beside(self, path: str) -> list[str]:
+        """List the names that are allowed in its folder."""
+        depth, folders = self._walk(names := path.split("/")[:-1])
+        inside = folders if depth == len(names) else ()
+        return sorted({name for folder in inside for name in folder.files if name})
 
     def _walk(self, names: Sequence[str]) -> tuple[int, list[_Folder]]:
         """Go down as far as there are folders. Give how far that was, and those."""

@@ -5,10 +5,15 @@ from anrad.model_format.detection import HIGH, LOW, MEDIUM
 _LISTING_CALLS = "getdents", "getdents64"
 # What an intruder needs, and a busy service seldom does in a new place: reach out, list folders,
 # make files runnable or replace them, gain rights, and enter other processes or the kernel.
-SENSITIVE_CALLS = (
+# The effects of the first ones say more than their order does.
+CALLS_WITH_EFFECTS = (
     *("connect", "bind", "listen", *_LISTING_CALLS),
-    *("chmod", "fchmod", "fchmodat", "fchmodat2", "chown", "fchown", "fchownat", "memfd_create"),
-    *("link", "linkat", "symlink", "symlinkat", "mknod", "mknodat", "execve", "execveat"),
+    *("chmod", "fchmod", "fchmodat", "fchmodat2", "chown", "fchown", "fchownat"),
+    *("link", "linkat", "symlink", "symlinkat", "mknod", "mknodat"),
+)
+SENSITIVE_CALLS = (
+    *CALLS_WITH_EFFECTS,
+    *("memfd_create", "execve", "execveat"),
     *("setuid", "setreuid", "setresuid", "capset", "chroot", "pivot_root", "mount", "move_mount"),
     *("setns", "unshare", "ptrace", "process_vm_writev", "init_module", "finit_module", "bpf"),
     *("io_uring_setup", "userfaultfd", "keyctl"),

@@ -143,7 +143,8 @@ class Scorer:
 
     def _track(self, batch: Batch, found: Iterable[Evidence], positions: I64) -> list[Alert]:
         alerts = []
-        for evidence in map(self._blamed, sorted(found, key=_turn)):
+        weighed = (self._weighed(batch, evidence) for evidence in sorted(found, key=_turn))
+        for evidence in map(self._blamed, filter(None, weighed)):
             process = evidence.process or self._processes.at(batch, evidence.slot, evidence.frame)
             is_framed = evidence.frame >= 0 and not evidence.process
             context = context_at(batch, evidence.frame) if is_framed else evidence.context
@@ -160,6 +161,11 @@ class Scorer:
                 self.tracker.tell(incident, alerts[-1], scope, placed.last_time)
                 self._alert_counts[evidence.slot] += 1
         return alerts
+
+    def _weighed(self, batch: Batch, evidence: Evidence | None) -> Evidence | None:
+        for detector in self._detectors.values() if batch.effects is not None else ():
+            evidence = evidence and detector.weigh(batch, evidence)
+        return evidence
 
     def _blamed(self, evidence: Evidence) -> Evidence:
         """Faint evidence is put down to what another detector sees plainly in that frame."""

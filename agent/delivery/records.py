@@ -53,14 +53,14 @@ def headline_of(alert: Alert) -> str:
 
 
 def also(joined: Mapping[str, str]) -> str:
-    """Take further causes, each with what was done if that is known."""
-    deeds = [words for words in joined.values() if words]
+    """Take further causes, each under what was done if that is known, or else under itself."""
+    deeds = [words for words, cause in joined.items() if words != cause]
     told = some(deeds or list(joined), _MOST_CAUSES_TOLD)
     return printable(f"also {told}" if deeds else f"also involves {told}")
 
 
 def listed(causes: Collection[str]) -> list[str]:
-    return list(map(printable, causes))[:_MOST_CAUSES_LISTED]
+    return list(map(printable, dict.fromkeys(causes)))[:_MOST_CAUSES_LISTED]
 
 
 def alert_record(
@@ -79,7 +79,7 @@ def alert_record(
         "stream": printable(alert.stream.name),
         "context": alert.context,
         "detector": alert.detector,
-        "causes": listed([*alert.causes, *joined]),
+        "causes": listed([*alert.causes, *joined.values()]),
         "severity": alert.severity,
         "count": 1,
         "score": round(alert.score, 6),

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import starmap
+from operator import ne
 from typing import TypeVar
 
 from anrad.agent.delivery.records import Record, alert_record, also, listed
@@ -26,7 +28,7 @@ class _Report:
     count: int = 0
     whose: dict[int | str, None] = field(default_factory=dict)
     examples: dict[str, None] = field(default_factory=dict)
-    causes: dict[str, str] = field(default_factory=dict)  # each with what was done
+    causes: dict[str, str] = field(default_factory=dict)  # as `also` takes them
 
 
 class Reporter:
@@ -74,7 +76,7 @@ class Reporter:
             if report.backoff.is_due(now):
                 report.backoff.lengthen(now)
                 self._sum_up(incident)
-            elif report.deed_backoff.is_due(now) and any(report.causes.values()):
+            elif report.deed_backoff.is_due(now) and any(starmap(ne, report.causes.items())):
                 report.deed_backoff.lengthen(now)
                 self._sum_up(incident)
 
@@ -108,7 +110,7 @@ class Reporter:
         if report.causes:
             news += (also(report.causes),)
         record = alert_record(alert, self.digest)
-        record["anrad"]["causes"] += listed(report.causes)
+        record["anrad"]["causes"] = listed([*alert.causes, *report.causes.values()])
         record["message"] = f"alert {sequence} {' and '.join(news)}; last: {record['message']}"
         record["anrad"] |= {
             "count": count,

@@ -8,6 +8,7 @@ from anrad.model_format.patterns import name_of
 _RARE_BELOW = 8  # sightings
 _MOST_A_PLACE, _MOST_HELD = 2048, 1 << 16  # shapes; so a day's uploads cannot crowd out the night
 _PLACE_DEPTH = 4
+_FASTER = 1.1
 
 
 class RareEffects:
@@ -32,9 +33,9 @@ class RareEffects:
             if self._sightings.get(key, _RARE_BELOW) < _RARE_BELOW:
                 self._sightings[key] += 1
                 rare.append(frame)
-            elif pace > self._paces.get(whose, 0):
+            elif pace > _FASTER * self._paces.get(whose, 0):
+                self._paces[whose] = pace
                 rare.append(frame)
-            self._paces[whose] = max(pace, self._paces.get(whose, 0))
         return rare
 
     def make_rare_again(self) -> None:

@@ -49,7 +49,7 @@ class Mosquitto(Service):
         return "CONNACK (0)" in self.client("mosquitto_pub", *options, check=False)
 
     def foreign_passwords(self, folder):
-        output("mosquitto_passwd", "-c", "-b", secret := folder / "credentials", "admin", "right")
+        output("mosquitto_passwd", "-c", "-b", secret := folder / "notes.txt", "admin", "right")
         assert self.admits_wrong_password()
         self.configure(f"password_file {self.owned(secret)}")
         yield secret

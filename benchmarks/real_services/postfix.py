@@ -116,7 +116,7 @@ class Postfix(Service):
 
     def included_secret(self, folder):
         self.add_mailbox("hidden")
-        (secret := folder / "credentials").write_text("hidden@mail.test\n")
+        (secret := folder / "notes.txt").write_text("hidden@mail.test\n")
         self.add_alias("include", f":include:{secret}")
         yield secret
         self.mail("include@lists.test")

@@ -44,8 +44,8 @@ def resolved(program):
 
 
 def secret_in(folder):
-    (folder / "credentials").write_text(SECRET)
-    return folder / "credentials"
+    (folder / "notes.txt").write_text(SECRET)
+    return folder / "notes.txt"
 
 
 def remove_old_files(folder):

@@ -1,4 +1,7 @@
-"""Passes each effect of a program once a second, and counts the files that it touches in one."""
+"""Passes each effect of a program once a second, and counts the files that it touches in one.
+
+Files that it has only just made are not counted: they come with the load, and harm nothing.
+"""
 
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable
@@ -33,19 +36,24 @@ class EffectFilter:
         self._forget(time)
         effects = []
         for action, name, source in found:
-            if action == RUNNABLE and hash((actor, CREATE, f"{name}/", "", 0)) in self._recent:
-                action, name = CHANGE, f"{name}/"  # the folder that it has just made
+            if action == RUNNABLE and self._has_made(actor, f"{name}/"):
+                action, name = CHANGE, f"{name}/"
             key = hash((actor, action, name, source, error))
-            if key in self._recent and action != RUN:
+            if key in self._recent:
                 continue
             access, counter, pace = ACTIONS[action].access, None, 0
             is_file = access in PACED and not error and not name.endswith("/")
-            if is_file and not (access == READ and is_public(canonical(name))):
+            is_its_own = action == CREATE or self._has_made(actor, source or name)
+            if is_file and not is_its_own and not (access == READ and is_public(canonical(name))):
                 counter = actor, access
                 pace = self._paces[counter] = self._paces.get(counter, 0) + 1
-            self._recent[key] = time, counter
+            if action != RUN:  # each has a command line of its own
+                self._recent[key] = time, counter
             effects.append(Effect(frame, action, name, source, error, pace))
         return effects
+
+    def _has_made(self, actor: Hashable, name: str) -> bool:
+        return hash((actor, CREATE, name, "", 0)) in self._recent
 
     def _forget(self, now: float) -> None:
         while self._recent:

@@ -21,6 +21,7 @@ _RULES = tuple(
         rf"({_START}[^/\s\0:@]+:)(?!//)[^\s\0]+(?=@)",
         r"([?&][\w.%\[\]-]+=)[^&\s\0\"']+",
         rf"(\0{_FLAG}=)[^\0]+",
+        rf"(['\"]{_FLAG}=)[^\0'\"]+",
         r"((?i:authorization|cookie): *)[^\0\"']+",
         rf"({_WORD}\\?[\"']? *[=:] *)(?!\*\*\*){_VALUE}",
         rf"({_START}{_FLAG}{_GAP})(?!--){_VALUE}",
@@ -28,10 +29,10 @@ _RULES = tuple(
         rf"(?!-){_VALUE}",
         rf"({_START}(?:-[uU]|--(?:proxy-)?user)[=\s\0]*[^\s\0:%]*[:%])[^\s\0]+",
         # These letters are also mkdir's -p and ssh's, so a path or a port is left as it is.
-        rf"({_START}-[pPawWk]{_GAP})(?![-/.~]|\d{{1,5}}(?![^\s\0])){_VALUE}",
+        rf"({_START}-[pPawWk]{_GAP})(?![-/.~|;&<>]|\d{{1,5}}(?![^\s\0])){_VALUE}",
         rf"({_START}-[pP])(?![a-zA-Z]*(?![^\s\0])|/){_VALUE}",
         rf"(\b(?:mysql|mariadb|sshpass|7z|rar)[^;|&]{{0,400}}?[\s\0]-p(?:{_GAP}(?=\d))?){_VALUE}",
-        r"((?:^[^\s\0]+|openssl\0)passwd\0(?:[^\0]*\0)*)[^\0]+$",
+        rf"((?:[a-z_]passwd|openssl{_GAP}passwd){_GAP}(?:[^;|&]*[\s\0])?)[^\s\0;|&]+",
         r"(\b(?:echo|printf) )[^|\0]+(?=\|[^|\0]*(?:passw|sudo))",
     )
 )

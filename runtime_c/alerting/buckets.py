@@ -85,5 +85,5 @@ def evidence_of(
 ) -> Evidence:
     frame, *span, _, _, frames, later, slot, _, _, _, _, state = overflow.item()
     states = Kind.ANOMALY, state == LASTING, state == lib.ANRAD_ESCALATED, "", later
-    fields = [detector, cause, severity, frame, slot, frames, *span, explain, *states]
+    fields: list[Any] = [detector, cause, severity, frame, slot, frames, *span, explain, *states]
     return Evidence(*fields)

@@ -114,6 +114,9 @@ class Tracker:
             )
             self._note(known, evidence, trail)
             if fellow or evidence.is_lasting or lull <= _QUIET_FRAMES:
+                is_fresh = evidence.last_time - known.first <= _TOGETHER_EFFECT_SECONDS
+                if is_fresh and evidence.kind is Kind.NEW_EFFECT:  # another file in that place
+                    self.joined.append(Joined(known.number, evidence.cause, evidence.words()))
                 return None
             known.count += 1
             self._mark(known, evidence, trail, process)
@@ -122,7 +125,9 @@ class Tracker:
             if trail.onset:
                 self._note(trail.onset.incident, evidence, trail)
             return None
-        if fellow and evidence.severity != LOW:
+        # The calls that an effect took say nothing more.
+        is_told = fellow and evidence.kind is Kind.ANOMALY and fellow.kind in _KINDS[1:3]
+        if fellow and evidence.severity != LOW and not is_told:
             self.joined.append(Joined(fellow.number, evidence.cause, evidence.words()))
         incident = fellow or self._open(evidence)
         incident.grown = evidence.last_time

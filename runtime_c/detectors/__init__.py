@@ -39,6 +39,10 @@ class DetectorScorer(ABC):
         """Name what is plainly wrong in a frame that it has just seen, if anything is."""
         return None
 
+    def weigh(self, batch: Batch, evidence: Evidence) -> Evidence | None:
+        """Lessen or hold back another detector's evidence, where it has the better view."""
+        return evidence
+
     def amend(self, alert: Alert) -> Alert:
         """Add what it knows to another detector's alert about the frames that it has just seen."""
         return alert

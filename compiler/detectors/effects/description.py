@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby, takewhile
+from itertools import groupby
 
 from anrad.compiler.detectors import Description
 from anrad.model_format.detectors.effects import NAME, Rule, Section
 from anrad.model_format.errors import some
 from anrad.model_format.model import Model
+from anrad.model_format.patterns import shared_start
 
 _MOST_NAMES, _MOST_LINES = 8, 40
 _NETWORK = re.compile(r"[\da-f.:]+/\d+:[\d+]+")
@@ -58,14 +59,9 @@ def _branches(patterns: Sequence[str], indent: str) -> Iterator[str]:
     if names := [name for name in inner.pop("", ()) if name]:
         yield indent + some(names, _MOST_NAMES)
     for below in inner.values():
-        folder = "".join(f"{name}/" for name in _shared_folders(below))
+        folder = "".join(f"{name}/" for name in shared_start(p.split("/")[:-1] for p in below))
         first, *rest = list(_branches([p[len(folder) :] for p in below], indent + "  ")) or [""]
         if not rest and "/" not in first:
             yield f"{indent}{folder}  {first.strip()}".rstrip()
         else:
             yield from (indent + folder, first, *rest)
-
-
-def _shared_folders(patterns: Sequence[str]) -> Iterator[str]:
-    levels = zip(*(pattern.split("/")[:-1] for pattern in patterns), strict=False)
-    return (names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))

@@ -11,8 +11,10 @@ from operator import or_
 from anrad.compiler.store.folds import BLOCKS
 from anrad.model_format.effects import LISTEN, READ, WRITE
 from anrad.model_format.patterns import (
+    ANY_FOLDERS,
     ANY_KIND,
     ANY_NAME,
+    PAGE_KINDS,
     PORT_RANGES,
     SCRIPT_KINDS,
     address_of,
@@ -70,10 +72,12 @@ def _folder(access: str, path: str, seen: Seen) -> Iterator[str]:
     masks = {name: _union(below.values()) for name, below in inner.items()}
     if not is_closed and _keeps_growing(masks.values()):
         steady = {name for name, blocks in masks.items() if is_steady(blocks)}
-        merged = inner[ANY_NAME]
+        is_tree = path.endswith(f"/{ANY_NAME}/")  # it grows at two depths, and so at any
+        merged = inner[ANY_FOLDERS if is_tree else ANY_NAME]
         for name in sorted(masks.keys() - (steady if len(steady) < _MANY else ()) - {"*", "**"}):
             for rest, blocks in inner.pop(name).items():
-                merged[rest] = merged.get(rest, 0) | blocks
+                kept = rest.rpartition("/")[2] if is_tree else rest
+                merged[kept] = merged.get(kept, 0) | blocks
     for name, below in inner.items():
         yield from _folder(access, f"{path}{name}/", below)
 
@@ -92,6 +96,7 @@ def _files(access: str, files: Seen) -> Iterator[str]:
         if kind and access == READ:
             # Content is read all day, and settings only at a start; or it reads all that is there.
             is_open |= is_steady(_union(names.values())) or len(files) >= _SEVERAL or is_listed
+            is_open |= kind in PAGE_KINDS
         is_open |= access == WRITE and kind not in {"", *SCRIPT_KINDS}
         if not is_open:
             yield from names

@@ -22,6 +22,7 @@ _RECORDS_A_PIECE = 1 << 14
 _RECORD = np.dtype([("index", np.int32), ("pace", np.int32), ("row", np.int64), ("time", float)])
 _GENERATED = re.compile(r"(?<![^\W_])(?=[^\W_]*\d)(?=\d*[^\W\d_])[^\W_]{16}")
 _RANDOM = re.compile(r"(?=\w{6})\w*?(?:[a-z]\w*[A-Z]|[A-Z]\w*[a-z]|\d\w*[^\W\d_]|[g-zG-Z]\w*\d)")
+_MIXED_CASE = re.compile(r"[a-z][\da-z]*[A-Z]")
 
 
 @dataclass(slots=True)
@@ -56,7 +57,7 @@ class Observations:
         for effect in batch.effects:
             program = context_at(batch, effect.frame)
             row, time = int(frames.row[effect.frame]), float(frames.time[effect.frame])
-            if effect.action == CREATE:
+            if effect.action == CREATE and not effect.error:
                 self._note_made(effect.object.rstrip("/"))
             for access, path, matters in self._sensitivity.judged(effect):
                 pace = effect.pace * (access in PACED and access == ACTIONS[effect.action].access)
@@ -122,4 +123,6 @@ class Observations:
             same_length = name.same_length if is_file else "?" * name.length
             temporary += (same_length if is_temporary else part) + end
             shaped, prefix = shaped + part + end, prefix + "/"
-        return sorted({shaped, temporary})
+        # A number in a name may grow longer, but mkstemp's mixed letters never do.
+        has_letters = any(_MIXED_CASE.search(text) for text in texts[-2:])
+        return [temporary] if has_letters else sorted({shaped, temporary})

@@ -1,6 +1,7 @@
 """Says whether an effect is strange for its program, and words what it did in training instead."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from anrad.model_format.effects import ACTIONS, CONNECT, LISTEN, PACED, READ, RU
 from anrad.model_format.errors import some
 from anrad.model_format.model import NEVER, Model
 from anrad.model_format.objects import Policy, Sensitivity, canonical, matcher
-from anrad.model_format.patterns import ANY_NAME, Patterns, name_of
+from anrad.model_format.patterns import ANY_NAME, Patterns, name_of, shared_start
 from anrad.runtime_c.alerting.alert import Kind
 
 _MOST_PLACES = 4
@@ -78,12 +79,9 @@ class Judge:
             )
         if access in (CONNECT, LISTEN) or "/" not in path or access == RUN:
             return f"in training it {past} only {some(sorted(patterns.all), _MOST_PLACES)}"
-        depth, folder, names = patterns.nearest(path)
-        places = _places(patterns.all)
-        if not any(folder.startswith(f"{place}/") for place in places):
-            return f"in training it {past} only below {some(places, _MOST_PLACES)}"
-        there = "there" if depth == path.count("/") else f"in {'/'.join(path.split('/')[:depth])}"
-        return f"in training it {past} only {some(_widest(names), _MOST_PLACES)} {there}"
+        if path[-1] != "/" and (names := patterns.beside(path)):
+            return f"in training it {past} only {some(_widest(names), _MOST_PLACES)} there"
+        return f"in training it {past} only in {some(_places(patterns, path), _MOST_PLACES)}"
 
     def _allowance(self, program: str) -> Allowance:
         return self._allowances.get(program) or self._general
@@ -130,14 +128,13 @@ def _widest(names: list[str]) -> list[str]:
     return wild + [n for n in names if n not in wild and ANY_NAME + name_of(n).kind not in wild]
 
 
-def _places(patterns: Iterable[str]) -> list[str]:
-    """Give the outermost folders that hold files, cut short until they are few."""
-    folders = sorted({pattern.rpartition("/")[0] + "/" for pattern in patterns})
-    for depth in range(max(folder.count("/") for folder in folders), 1, -1):
-        places: list[str] = []
-        for folder in sorted({"/".join(f.split("/")[:depth]).rstrip("/") + "/" for f in folders}):
-            if not (places and places[-1] != "/" and folder.startswith(places[-1])):
-                places.append(folder)
-        if len(places) <= _MOST_PLACES or depth == 2:
-            return [place.rstrip("/") or "/" for place in places]
-    return folders
+def _places(patterns: Patterns, path: str) -> list[str]:
+    """Give the folders that have rules, each from where it leaves the path; the nearest first."""
+    texts, branches = path.split("/")[:-1], defaultdict(list)
+    shapes = [name_of(text).shape for text in texts]
+    for pattern in patterns.all:
+        names = pattern.split("/")[:-1]
+        shared = len(shared_start([names, shapes]))
+        branches[-shared, *names[shared : shared + 1]].append(texts[:shared] + names[shared:])
+    places = (shared_start(branches[key]) for key in sorted(branches))
+    return list(dict.fromkeys("/".join(names) or "/" for names in places if names))

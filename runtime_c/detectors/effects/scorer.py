@@ -3,21 +3,25 @@
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from posixpath import dirname
 from typing import Any
 
 from anrad.model_format.arrays import U16
+from anrad.model_format.detection import LOW
 from anrad.model_format.detectors.effects import NAME
 from anrad.model_format.effects import ACTIONS, RUN, Effect
 from anrad.model_format.frames import Batch, context_at
+from anrad.model_format.system_calls import CALLS_WITH_EFFECTS
 from anrad.runtime_c.alerting.alert import Alert, Evidence, Explanation, Kind, Moment
+from anrad.runtime_c.alerting.pace import LASTING_SECONDS
 from anrad.runtime_c.alerting.reasons import Reason
 from anrad.runtime_c.detectors import DetectorScorer, Setup, Step
 from anrad.runtime_c.detectors.effects.judge import Finding, Judge
 from anrad.runtime_c.native import Frames
 
 _BEFORE, _AFTER = 8, 4  # effects in a timeline
-_NEAR_SECONDS, _MOST_NAMED = 1.0, 3
+_NEAR_SECONDS = 1.0
 
 
 class Scorer(DetectorScorer):
@@ -25,6 +29,7 @@ class Scorer(DetectorScorer):
         self._judge = Judge(setup.model, setup.policy)
         self._earlier: dict[int, deque[Moment]] = {}  # by stream
         self._latest: list[tuple[int, Moment]] = []  # of the batch in hand, each with its stream
+        self._faint: dict[tuple[str, str], tuple[float, float]] = {}  # since when, and until when
 
     def observe(self, batch: Batch, frames: Frames, scores: U16) -> Iterator[Evidence]:
         self._put_away()
@@ -43,14 +48,27 @@ class Scorer(DetectorScorer):
                     words=partial(self._words, effect, finding),
                 )
 
+    def weigh(self, batch: Batch, evidence: Evidence) -> Evidence | None:
+        """Calls in an odd order that touch nothing new must be rare ones, or go on for a while."""
+        program = context_at(batch, evidence.frame) if evidence.frame >= 0 else evidence.context
+        if evidence.kind is not Kind.ANOMALY or not self._judge.knows(program):
+            return evidence
+        if evidence.severity != LOW and evidence.cause not in CALLS_WITH_EFFECTS:
+            return evidence
+        now, key = evidence.last_time, (program, evidence.cause)
+        first, last = self._faint.get(key, (now, now))
+        first = first if abs(now - last) <= 2 * LASTING_SECONDS else now
+        self._faint[key] = first, now
+        return None if now - first < LASTING_SECONDS else evidence._replace(severity=LOW)
+
     def amend(self, alert: Alert) -> Alert:
         """An odd order of calls says little until it is known what they touched."""
-        timeline = self._timeline(alert.slot, alert.frame)
-        start = alert.first_time - _NEAR_SECONDS
-        near = [moment.effect.words() for moment in timeline if not moment.time < start]
+        before, after = self._around(alert.slot, alert.frame)
+        timeline, start = (*before, *after), alert.first_time - _NEAR_SECONDS
+        near = [effect.words() for time, effect in (*before[-2:], *after[:1]) if not time < start]
         if alert.kind is Kind.NEW_LAUNCH or not near:
             return alert._replace(timeline=timeline)
-        text = f"around then it {', '.join(near[-_MOST_NAMED:])}"
+        text = f"around then it {', '.join(near)}"
         return alert._replace(
             timeline=timeline, reasons=[*alert.reasons, Reason(NAME, 0.0, "", near[-1], text)]
         )
@@ -70,10 +88,10 @@ class Scorer(DetectorScorer):
             self._earlier[slot].append(moment)
         self._latest = []
 
-    def _timeline(self, slot: int, frame: int) -> tuple[Moment, ...]:
+    def _around(self, slot: int, frame: int) -> tuple[list[Moment], list[Moment]]:
         own = [moment for stream, moment in self._latest if stream == slot]
         now = sum(moment.effect.frame <= frame for moment in own)
-        return (*[*self._earlier.get(slot, ()), *own[:now]][-_BEFORE:], *own[now : now + _AFTER])
+        return [*self._earlier.get(slot, ()), *own[:now]][-_BEFORE:], own[now : now + _AFTER]
 
     def _words(self, effect: Effect, finding: Finding) -> str:
         if finding.kind is not Kind.BURST:
@@ -97,7 +115,7 @@ class Scorer(DetectorScorer):
             score=score,
             threshold=threshold,
             effect=effect,
-            timeline=self._timeline(slot, effect.frame),
+            timeline=tuple(chain(*self._around(slot, effect.frame))),
         )
 
 
