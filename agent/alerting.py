@@ -13,6 +13,7 @@ from anrad.agent.service.health import OpenIncident
 from anrad.model_format.errors import GpuError, tell
 from anrad.model_format.frames import Batch
 from anrad.model_format.model import Model, ModelFile
+from anrad.runtime_c.alerting.alert import Joined
 from anrad.runtime_c.alerting.tracker import Incident
 from anrad.runtime_c.scorer import Scorer
 from anrad.runtime_cuda.backends import open_recall
@@ -62,12 +63,12 @@ class Alerting:
             self._heard = time.monotonic()
         self.frames += len(batch.stream)
         self.alerts += len(scored.alerts)
-        joined: dict[int, dict[str, str]] = {}
-        for incident, cause, words in scored.joined:
-            joined.setdefault(incident, {})[words or cause] = cause
+        joined: dict[int, list[Joined]] = {}
+        for one in scored.joined:
+            joined.setdefault(one.incident, []).append(one)
         for alert in scored.alerts:
             now = alert.last_time if math.isfinite(alert.last_time) else self._scorer.now
-            if sequence := self._reporter.add(alert, now, joined.pop(alert.incident, {})):
+            if sequence := self._reporter.add(alert, now, joined.pop(alert.incident, ())):
                 firsts.append((alert, sequence))
         for incident, causes in joined.items():
             self._reporter.join(incident, causes)

@@ -46,6 +46,11 @@ class Name(NamedTuple):
     def same_length(self) -> str:
         return "?" * (self.length - len(self.kind)) + self.kind
 
+    @property
+    def as_folder(self) -> tuple[str, ...]:
+        """Give the patterns that match a folder of this name."""
+        return self.shape, "?" * self.length, ANY_NAME
+
 
 @lru_cache(4096)
 def name_of(text: str) -> Name:
@@ -152,7 +157,7 @@ class Patterns:
         """Go down as far as there are folders. Give how far that was, and those."""
         folders = [self._root]
         for depth, name in enumerate(map(name_of, names)):
-            forms = name.shape, "?" * name.length, ANY_NAME
+            forms = name.as_folder
             inner = [f.folders[form] for f in folders for form in forms if form in f.folders]
             inner += [f.folders[ANY_FOLDERS] for f in inner if ANY_FOLDERS in f.folders]
             inner += [f for f in folders if f.pattern.endswith("**/") and f not in inner]

@@ -22,7 +22,7 @@ from anrad.model_format.frames import (
 from anrad.model_format.model import TABLE, Model
 from anrad.model_format.objects import Policy
 from anrad.runtime_c._native import ffi, lib
-from anrad.runtime_c.alerting.alert import Alert, Evidence, Joined, Kind
+from anrad.runtime_c.alerting.alert import DEEDS, Alert, Evidence, Joined
 from anrad.runtime_c.alerting.pace import pace_of
 from anrad.runtime_c.alerting.processes import Processes
 from anrad.runtime_c.alerting.reasons import Reason
@@ -263,4 +263,4 @@ class Scorer:
 
 
 def _turn(evidence: Evidence) -> int:
-    return evidence.frame - _LEAD_FRAMES * (evidence.kind is not Kind.ANOMALY)
+    return evidence.frame - _LEAD_FRAMES * (evidence.kind in DEEDS)

@@ -4,7 +4,7 @@ import os
 import posixpath
 import pwd
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -16,7 +16,7 @@ from anrad.model_format.errors import printable, some
 from anrad.model_format.frames import Process
 from anrad.model_format.model import CAN, PACKETS, TABLE, VEHICLES
 from anrad.model_format.patterns import address_of
-from anrad.runtime_c.alerting.alert import Alert, Kind
+from anrad.runtime_c.alerting.alert import Alert, Joined, Kind
 
 Record = dict[str, Any]
 
@@ -28,7 +28,7 @@ _PREFIXES = {
 _NOUNS = {TABLE: "stream", VEHICLES: "vehicle", CAN: "CAN", PACKETS: "traffic"}
 _ECS_VERSION = "8.11.0"
 _SEVERITY_NUMBERS = {"low": 21, "medium": 47, "high": 73}  # as Elastic's own detection rules
-_MOST_CAUSES_TOLD, _MOST_CAUSES_LISTED = 10, 100
+_MOST_DEEDS_TOLD, _MOST_CAUSES_TOLD, _MOST_CAUSES_LISTED = 4, 10, 100
 _YEAR_9999 = 253_370_764_800
 
 
@@ -52,34 +52,34 @@ def headline_of(alert: Alert) -> str:
     return printable(f"{_subject(alert)}: {', '.join(alert.causes)}")[:200]
 
 
-def also(joined: Mapping[str, str]) -> str:
-    """Take further causes, each under what was done if that is known, or else under itself."""
-    deeds = [words for words, cause in joined.items() if words != cause]
-    told = some(deeds or list(joined), _MOST_CAUSES_TOLD)
-    return printable(f"also {told}" if deeds else f"also involves {told}")
+def also(joined: Collection[Joined]) -> str:
+    deeds = list(dict.fromkeys(one.words for one in joined if one.words))
+    if deeds:
+        return printable(f"also {some(deeds, _MOST_DEEDS_TOLD)}")
+    return printable(f"also involves {some([one.cause for one in joined], _MOST_CAUSES_TOLD)}")
 
 
-def listed(causes: Collection[str]) -> list[str]:
-    return list(map(printable, dict.fromkeys(causes)))[:_MOST_CAUSES_LISTED]
+def listed(alert: Alert, joined: Collection[Joined]) -> list[str]:
+    causes = dict.fromkeys([*alert.causes, *(one.cause for one in joined)])
+    return list(map(printable, causes))[:_MOST_CAUSES_LISTED]
 
 
-def alert_record(
-    alert: Alert, model_digest: str, joined: Mapping[str, str] | None = None
-) -> Record:
-    joined = joined or {}
+def alert_record(alert: Alert, model_digest: str, joined: Collection[Joined] = ()) -> Record:
     reason = reason_of(alert)
     span = f"rows {alert.first_row} to {alert.last_row}"
     if alert.detector == Detection.RSRNG:
         span = f"the process's {alert.frames} calls up to row {alert.last_row}"
     measure = f"{span}, score {alert.score:.3f} over threshold {alert.threshold:.3f}"
     message = f"{alert.severity}: {_subject(alert)}{' ' if alert.effect else ': '}{reason}"
-    message += f"; it {also(joined)}" if joined else ""
+    # The calls with which a new program starts up say nothing.
+    told = [one for one in joined if one.words or alert.kind is not Kind.NEW_LAUNCH]
+    message += f"; it {also(told)}" if told else ""
     details = {
         "model": model_digest,
         "stream": printable(alert.stream.name),
         "context": alert.context,
         "detector": alert.detector,
-        "causes": listed([*alert.causes, *joined.values()]),
+        "causes": listed(alert, joined),
         "severity": alert.severity,
         "count": 1,
         "score": round(alert.score, 6),

@@ -1,14 +1,12 @@
 """Writes an incident's alert at once, and sums up what follows less and less often."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from itertools import starmap
-from operator import ne
 from typing import TypeVar
 
 from anrad.agent.delivery.records import Record, alert_record, also, listed
 from anrad.model_format.backoff import Backoff
-from anrad.runtime_c.alerting.alert import Alert
+from anrad.runtime_c.alerting.alert import Alert, Joined
 from anrad.runtime_c.alerting.tracker import MOST_CAUSES, Incident
 
 _FIRST_SECONDS, _LONGEST_SECONDS = 60.0, 3600.0
@@ -28,7 +26,7 @@ class _Report:
     count: int = 0
     whose: dict[int | str, None] = field(default_factory=dict)
     examples: dict[str, None] = field(default_factory=dict)
-    causes: dict[str, str] = field(default_factory=dict)  # as `also` takes them
+    causes: dict[Joined, None] = field(default_factory=dict)
 
 
 class Reporter:
@@ -44,7 +42,7 @@ class Reporter:
     def sequence_of(self, incident: int) -> int:
         return self._reports[incident].sequence if incident in self._reports else 0
 
-    def add(self, alert: Alert, now: float, joined: Mapping[str, str]) -> int | None:
+    def add(self, alert: Alert, now: float, joined: Collection[Joined]) -> int | None:
         """Give the id of the alert's record, unless it is a repeat. `joined` are further causes."""
         self.advance(now)
         if report := self._reports.pop(alert.incident, None):
@@ -66,17 +64,17 @@ class Reporter:
             self._withheld.add(alert.incident)
         return sequence
 
-    def join(self, incident: int, causes: Mapping[str, str]) -> None:
+    def join(self, incident: int, causes: Collection[Joined]) -> None:
         if report := self._reports.get(incident):
             self._pending[incident] = report
-            report.causes |= causes if len(report.causes) < _MOST_JOINED else {}
+            report.causes |= dict.fromkeys(causes) if len(report.causes) < _MOST_JOINED else {}
 
     def advance(self, now: float) -> None:
         for incident, report in list(self._pending.items()):
             if report.backoff.is_due(now):
                 report.backoff.lengthen(now)
                 self._sum_up(incident)
-            elif report.deed_backoff.is_due(now) and any(starmap(ne, report.causes.items())):
+            elif report.deed_backoff.is_due(now) and any(one.words for one in report.causes):
                 report.deed_backoff.lengthen(now)
                 self._sum_up(incident)
 
@@ -110,7 +108,7 @@ class Reporter:
         if report.causes:
             news += (also(report.causes),)
         record = alert_record(alert, self.digest)
-        record["anrad"]["causes"] = listed([*alert.causes, *report.causes.values()])
+        record["anrad"]["causes"] = listed(alert, report.causes)
         record["message"] = f"alert {sequence} {' and '.join(news)}; last: {record['message']}"
         record["anrad"] |= {
             "count": count,

@@ -19,6 +19,8 @@ from anrad.feeds.calls.kernel_feed import KernelFeed
 from anrad.feeds.calls.kernel_probe import Probe
 from anrad.model_format.errors import AnradError, printable
 
+_UNIT = f"{UNIT_FOLDER}/anrad-agent@.service"
+
 
 class Check(NamedTuple):
     name: str
@@ -65,7 +67,7 @@ def _strace() -> str:
 def _systemd() -> str:
     if not os.path.isdir("/run/systemd/system"):
         raise AnradError("not running, so --unit matches nothing; use --pid, --cgroup or a command")
-    if not os.path.exists(f"{UNIT_FOLDER}/anrad-agent@.service"):
+    if not os.path.exists(_UNIT):
         raise AnradError("the units are not installed; run `anrad-agent install NAME --unit UNIT`")
     return "the units are installed"
 
@@ -77,7 +79,7 @@ def _model(config: Config) -> str:
     status, is_ours = os.stat(config.model), False
     with suppress(KeyError):
         is_ours = status.st_gid == grp.getgrnam(GROUP).gr_gid
-    if not status.st_mode & (0o044 if is_ours else 0o004):
+    if os.path.exists(_UNIT) and not status.st_mode & (0o044 if is_ours else 0o004):
         raise AnradError(
             "the unit's user cannot read it; after `anrad-agent install`, "
             f"run `chgrp {GROUP} {config.model}; chmod 640 {config.model}`"

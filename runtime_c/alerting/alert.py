@@ -20,6 +20,10 @@ class Kind(StrEnum):
     KNOWN_ATTACK = "known-attack"  # a mix of calls like that of the attacks given in training
 
 
+# These say what was done, each more than the one before, and all more than an anomaly.
+DEEDS = Kind.BURST, Kind.NEW_EFFECT, Kind.NEW_LAUNCH
+
+
 class Moment(NamedTuple):
     time: float
     effect: Effect

@@ -11,15 +11,13 @@ from typing import NamedTuple, TypeVar
 
 from anrad.model_format.detection import LOW, SEVERITIES
 from anrad.model_format.frames import Process
-from anrad.runtime_c.alerting.alert import Alert, Evidence, Joined, Kind
+from anrad.runtime_c.alerting.alert import DEEDS, Alert, Evidence, Joined, Kind
 from anrad.runtime_c.alerting.pace import LASTING_SECONDS, Pace
 
 _QUIET_SECONDS, _QUIET_FRAMES = 600.0, 64  # both must pass before an incident is over
 _TOGETHER_SECONDS, _TOGETHER_FRAMES = 2.0, 16
 _STARTING_FRAMES = 256  # after a launch or an effect that has alerted, or of a fast feed
 _TOGETHER_EFFECT_SECONDS = 0.5
-# An alert of one of these kinds says as much as evidence of any before it.
-_KINDS = Kind.ANOMALY, Kind.BURST, Kind.NEW_EFFECT, Kind.NEW_LAUNCH
 _WIDESPREAD_STREAMS = 50
 MOST_CAUSES, _MOST_INCIDENTS_A_STREAM = 4096, 64
 
@@ -126,7 +124,7 @@ class Tracker:
                 self._note(trail.onset.incident, evidence, trail)
             return None
         # The calls that an effect took say nothing more.
-        is_told = fellow and evidence.kind is Kind.ANOMALY and fellow.kind in _KINDS[1:3]
+        is_told = fellow and evidence.kind is Kind.ANOMALY and fellow.kind in DEEDS[:-1]
         if fellow and evidence.severity != LOW and not is_told:
             self.joined.append(Joined(fellow.number, evidence.cause, evidence.words()))
         incident = fellow or self._open(evidence)
@@ -191,7 +189,7 @@ class Tracker:
         pids = (process.pid, process.parent_pid, -process.pid) if process else ()
         onsets = [self._families.get(pid) for pid in pids if pid]
         if onset := trail.onset:
-            is_brief = self._pace.is_calls and onset.incident.kind not in _KINDS[1:]
+            is_brief = self._pace.is_calls and onset.incident.kind not in DEEDS
             gap = evidence.position - evidence.frames - onset.position
             if gap <= (_TOGETHER_FRAMES if is_brief else _STARTING_FRAMES):
                 onsets.insert(0, onset)
@@ -201,7 +199,7 @@ class Tracker:
                 ]
         for incident, _, time in filter(None, onsets):
             seconds = max(_TOGETHER_SECONDS, _TOGETHER_FRAMES * incident.period)
-            if evidence.kind is not Kind.ANOMALY and incident.kind is not Kind.NEW_LAUNCH:
+            if evidence.kind in DEEDS and incident.kind is not Kind.NEW_LAUNCH:
                 seconds = _TOGETHER_EFFECT_SECONDS
             # A repeat takes in only known causes, or a chronic one would hide all others.
             moment = time if known else incident.grown
@@ -221,8 +219,8 @@ class Tracker:
 def _covers(incident: Incident, severity: str, evidence: Evidence) -> bool:
     """Nothing hides behind an alert that says less."""
     is_graver = SEVERITIES.index(evidence.severity) > SEVERITIES.index(severity)
-    lesser = _KINDS[: _KINDS.index(incident.kind)] if incident.kind in _KINDS else _KINDS[:1]
-    return not is_graver and evidence.kind in (*lesser, incident.kind)
+    lesser = DEEDS[: DEEDS.index(incident.kind)] if incident.kind in DEEDS else ()
+    return not is_graver and evidence.kind in (Kind.ANOMALY, *lesser, incident.kind)
 
 
 def _put(table: OrderedDict[Key, Value], key: Key, value: Value) -> None:

@@ -69,7 +69,7 @@ def test_an_alert_can_be_judged_from_its_text_and_has_ecs_fields(site):
     process, path = alert["process"], f"{site.folder}/html/a.php"
     assert alert["message"].startswith(f"high: {process['name']} (pid {process['pid']}, root")
     assert alert["message"].endswith(
-        f") wrote {path}; in training it wrote only in {site.folder}/uploads"
+        f") wrote {path}; in training it wrote only below {site.folder}/uploads"
     )
     assert (alert["event"]["action"], alert["anrad"]["detector"]) == ("new-effect", "effects")
     assert alert["file"] == {

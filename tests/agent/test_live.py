@@ -26,7 +26,7 @@ def essentials(log):
     """A cause that joins an alert stands in its record or a later one, as the batches fell."""
     alerts = alerts_in(log, 0)
     told = [
-        (alert["event"]["reason"], alert["process"], alert["anrad"] | {"causes": None})
+        (alert["event"]["reason"], alert["process"], alert["anrad"] | {"causes": 0, "timeline": 0})
         for alert in alerts
         if "repeat_of" not in alert["anrad"]
     ]
@@ -56,7 +56,7 @@ def test_a_few_calls_in_a_thread_that_then_blocks_alert_with_who_made_them(
     with agent("run", puppet_model, "--pid", puppet.pid, "--alerts", log):
         puppet.do("user 65534", "odd 999")
         (alert,) = wait_for(lambda: alerts_in(log))
-    assert alert["event"]["reason"].endswith("saw setuid")
+    assert alert["event"]["reason"] == "became user 65534; it never did in training"
     assert (alert["process"]["pid"], alert["process"]["parent"]["pid"]) == (puppet.pid, os.getpid())
     assert alert["process"]["executable"] == str(puppet_path)
     assert alert["user"] == {"id": "65534", "name": "nobody"}

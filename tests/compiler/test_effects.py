@@ -98,7 +98,7 @@ def test_ordinary_change_is_normal(web, deed):
         (
             "write /var/www/html/a.php",
             "high",
-            "wrote /var/www/html/a.php; in training it wrote only in /var/www/uploads, /var/",
+            "wrote /var/www/html/a.php; in training it wrote only below /var/www/uploads, /var/",
         ),
         ("write /var/www/uploads/a.php", "high", "in training it wrote only *.jpg there"),
         ("write /var/lib/php/sess.php", "high", "wrote /var/lib/php/sess.php"),

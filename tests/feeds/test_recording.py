@@ -99,8 +99,8 @@ def test_two_recorders_cannot_share_a_file(recording):
     first.close()
 
 
-def test_no_argument_or_variable_is_recorded(as_root, tmp_path):
-    command = "sh", "-c", "/bin/echo hunter2 > /dev/null"
+def test_no_password_variable_or_content_is_recorded(as_root, tmp_path):
+    command = "sh", "-c", "/bin/echo --password=hunter2 > /dev/null; printenv K > file; cat file"
     run(
         "anrad-agent",
         "record",
@@ -109,9 +109,10 @@ def test_no_argument_or_variable_is_recorded(as_root, tmp_path):
         "--",
         *command,
         env=os.environ | {"K": "hunter2"},
+        cwd=tmp_path,
     )
     with open(tmp_path / "r", "rb") as file:
         content = b"".join(map(zlib.decompress, packed_chunks("", file.read)))
     assert b"/bin/echo" in content
     assert b"hunter2" not in content
-    assert b"/dev/null" not in content
+    assert b"--password=***" in content

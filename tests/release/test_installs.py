@@ -28,5 +28,5 @@ def test_an_install_runs_the_demo(packages, tmp_path, way):
     done = subprocess.run(
         ["anrad", "demo"], cwd=tmp_path, env=no_compiler, capture_output=True, text=True
     )
-    assert (done.returncode, ", saw " in done.stdout) == (0, True), done.stderr
+    assert (done.returncode, "/.hidden/; in training" in done.stdout) == (0, True), done.stderr
     assert (site / "anrad/runtime_c/__pycache__").is_dir()

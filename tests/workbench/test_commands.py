@@ -92,7 +92,7 @@ EXPLAINED = r"ALERT .*: after \w+, \w+, \w+: expected [\w, ]+, saw \w+"
 def test_the_demo_traces_a_real_server_and_prints_an_explained_alert(as_root):
     done = run("anrad", "demo")
     assert "with eBPF" in done.stderr
-    assert re.match(EXPLAINED, done.stdout)
+    assert re.fullmatch(r"ALERT high: python.* created /.*/.hidden/; in training .*\n", done.stdout)
 
 
 def test_the_demo_works_where_nothing_can_be_traced(as_root):

@@ -21,8 +21,10 @@ _MOST_IN_A_FOLDER, _MOST_MADE = 1024, 4096
 _RECORDS_A_PIECE = 1 << 14
 _RECORD = np.dtype([("index", np.int32), ("pace", np.int32), ("row", np.int64), ("time", float)])
 _GENERATED = re.compile(r"(?<![^\W_])(?=[^\W_]*\d)(?=\d*[^\W\d_])[^\W_]{16}")
-_RANDOM = re.compile(r"(?=\w{6})\w*?(?:[a-z]\w*[A-Z]|[A-Z]\w*[a-z]|\d\w*[^\W\d_]|[g-zG-Z]\w*\d)")
-_MIXED_CASE = re.compile(r"[a-z][\da-z]*[A-Z]")
+_RANDOM = re.compile(
+    r"^\.?te?mp.{6}|(?=\w{6})\w*?(?:[a-z]\w*[A-Z]|[A-Z]\w*[a-z]|\d\w*[^\W\d_]|[g-zG-Z]\w*\d)"
+)
+_NUMBER = re.compile(r"\d{3}|(?<![^\W_])\d+(?![^\W_])")
 
 
 @dataclass(slots=True)
@@ -123,6 +125,6 @@ class Observations:
             same_length = name.same_length if is_file else "?" * name.length
             temporary += (same_length if is_temporary else part) + end
             shaped, prefix = shaped + part + end, prefix + "/"
-        # A number in a name may grow longer, but mkstemp's mixed letters never do.
-        has_letters = any(_MIXED_CASE.search(text) for text in texts[-2:])
-        return [temporary] if has_letters else sorted({shaped, temporary})
+        # A pid or a counter in a name may grow longer, but random letters never do.
+        has_number = any(_NUMBER.search(text) for text in texts[-2:])
+        return sorted({shaped, temporary}) if has_number else [temporary]

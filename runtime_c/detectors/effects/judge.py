@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import takewhile
+from operator import contains
 from typing import NamedTuple
 
 from anrad.model_format.detection import HIGH, MEDIUM
@@ -14,7 +16,7 @@ from anrad.model_format.objects import Policy, Sensitivity, canonical, matcher
 from anrad.model_format.patterns import ANY_NAME, Patterns, name_of, shared_start
 from anrad.runtime_c.alerting.alert import Kind
 
-_MOST_PLACES = 4
+_MOST_PLACES = 3
 
 
 class Finding(NamedTuple):
@@ -81,7 +83,10 @@ class Judge:
             return f"in training it {past} only {some(sorted(patterns.all), _MOST_PLACES)}"
         if path[-1] != "/" and (names := patterns.beside(path)):
             return f"in training it {past} only {some(_widest(names), _MOST_PLACES)} there"
-        return f"in training it {past} only in {some(_places(patterns, path), _MOST_PLACES)}"
+        folders, files = _places(patterns, path)
+        places = [f"below {some(folders, _MOST_PLACES)}"] * bool(folders)
+        places += [some(files, _MOST_PLACES - bool(folders))] * bool(files)
+        return f"in training it {past} only {', and '.join(places)}"
 
     def _allowance(self, program: str) -> Allowance:
         return self._allowances.get(program) or self._general
@@ -128,13 +133,21 @@ def _widest(names: list[str]) -> list[str]:
     return wild + [n for n in names if n not in wild and ANY_NAME + name_of(n).kind not in wild]
 
 
-def _places(patterns: Patterns, path: str) -> list[str]:
-    """Give the folders that have rules, each from where it leaves the path; the nearest first."""
-    texts, branches = path.split("/")[:-1], defaultdict(list)
-    shapes = [name_of(text).shape for text in texts]
+def _places(patterns: Patterns, path: str) -> tuple[list[str], list[str]]:
+    """Give the branches that leave a path, and the files along it; the nearest first."""
+    texts, branches, beside = path.split("/")[:-1], defaultdict(list), defaultdict(list)
+    forms = [name_of(text).as_folder for text in texts]
     for pattern in patterns.all:
-        names = pattern.split("/")[:-1]
-        shared = len(shared_start([names, shapes]))
-        branches[-shared, *names[shared : shared + 1]].append(texts[:shared] + names[shared:])
-    places = (shared_start(branches[key]) for key in sorted(branches))
-    return list(dict.fromkeys("/".join(names) or "/" for names in places if names))
+        *names, last = pattern.split("/")
+        shared = len(list(takewhile(bool, map(contains, forms, names))))
+        if shared < len(names):
+            branches[-shared, names[shared]].append(texts[:shared] + names[shared:])
+        else:
+            beside[-shared].append(last)
+    folders = ("/".join(shared_start(branches[key])) for key in sorted(branches))
+    files = (
+        "/".join([*texts[:-depth], name])
+        for depth in sorted(beside)
+        for name in _widest(sorted(set(beside[depth])))
+    )
+    return list(dict.fromkeys(folders)), list(files)
