@@ -1,5 +1,7 @@
 /* Load for the tracer. Usage: calls flat-out N | paced N_A_SECOND SECONDS | forks N
+ * | opens N FILE | distinct N FOLDER
  * Each waits for a line on its input first, so that a tracer can attach. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +36,17 @@ int main(int argc, char **argv)
         for (long step = 1; step <= 1000 * atol(argv[3]); step++) {
             make_calls(count / 1000);
             while (now() < start + step / 1000.0) {}
+        }
+    } else if (!strcmp(argv[1], "opens")) {
+        for (long i = 0; i < count; i++)
+            close(open(argv[3], O_RDONLY));
+    } else if (!strcmp(argv[1], "distinct")) {
+        for (long i = 0; i < count; i++) {
+            char path[4096];
+            snprintf(path, sizeof path, "%s/%lx-z%ld", argv[3], (unsigned long)rand(), i);
+            close(open(path, O_WRONLY | O_CREAT, 0600));
+            close(open(path, O_RDONLY));
+            unlink(path);
         }
     } else {
         for (long i = 0; i < count; i++) {
