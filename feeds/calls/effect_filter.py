@@ -20,14 +20,14 @@ from anrad.model_format.effects import (
 from anrad.model_format.objects import canonical, is_public
 
 REPEAT_SECONDS = 1.0
-_MOST_HELD = 20_000
+_MOST_HELD = 10_000
 
 
 class EffectFilter:
     def __init__(self) -> None:
         # By hash, so that a flood of long names takes no room: the time, and what it counts for.
-        self._recent: OrderedDict[int, tuple[float, Hashable]] = OrderedDict()
-        self._paces: dict[Hashable, int] = {}
+        self._recent: OrderedDict[int, tuple[float, int]] = OrderedDict()
+        self._paces: dict[int, int] = {}
 
     def passed(
         self, found: Iterable[Touch], actor: Hashable, time: float, frame: int, error: int
@@ -41,11 +41,11 @@ class EffectFilter:
             key = hash((actor, action, name, source, error))
             if key in self._recent:
                 continue
-            access, counter, pace = ACTIONS[action].access, None, 0
+            access, counter, pace = ACTIONS[action].access, 0, 0
             is_file = access in PACED and not error and not name.endswith("/")
             is_its_own = action == CREATE or self._has_made(actor, source or name)
             if is_file and not is_its_own and not (access == READ and is_public(canonical(name))):
-                counter = actor, access
+                counter = hash((actor, access))
                 pace = self._paces[counter] = self._paces.get(counter, 0) + 1
             if action != RUN:  # each has a command line of its own
                 self._recent[key] = time, counter

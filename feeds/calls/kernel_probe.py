@@ -13,6 +13,7 @@ from anrad.model_format.errors import AnradError
 
 _EVENT_BYTES: int = ffi.sizeof("struct probe_event")  # at most
 _DRAIN_BYTES = _EVENT_BYTES + (1 << 15)  # about 14,000 calls, which keeps a batch's arrays small
+CASTS = True, False  # the builds of the probe, fastest first
 _BTF = "/sys/kernel/btf/vmlinux"
 
 
@@ -25,7 +26,11 @@ class Probe:
 
     def __init__(self) -> None:
         size, opened = ffi.new("size_t *"), ffi.new("probe **")
-        _check(lib.probe_open(lib.probe_object(size), size[0], opened))
+        for has_casts in CASTS:
+            error = lib.probe_open(lib.probe_object(has_casts, size), size[0], opened)
+            if not error:
+                break
+        _check(error)
         self._probe = opened[0]
         self.globals = lib.probe_globals(self._probe)
         self._buffer = ffi.new("char[]", _DRAIN_BYTES)

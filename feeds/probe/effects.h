@@ -30,28 +30,29 @@ INLINE int lose_effect(struct probe_globals *all)
     return 0;
 }
 
+INLINE int is_open(const struct probe_rule *rule)
+{
+    return rule->how == PROBE_OPEN || rule->how == PROBE_OPEN_HOW;
+}
+
+INLINE int has_opened(const struct call *call, const struct probe_rule *rule)
+{
+    return is_open(rule) && call->has_returned && call->result >= 0;
+}
+
 /* Gives the hash of an effect that is no repeat, with its draft filled in; or else 0. */
-GLOBAL uint64_t draft_effect(const struct call *call, const struct probe_rule *rule)
+GLOBAL uint64_t draft_effect(const struct call *call, const struct probe_rule *rule, uint64_t hash)
 {
     struct task_struct *task = current_task();
     struct probe_globals *all = get_globals();
     if (!call || !rule || !all)
         return 0;
-    uint64_t numbers[3], hash = mix(hash_of_actor(task, all), call->code);
+    uint64_t numbers[3];
     read_numbers(numbers, call, rule);
-    const int is_open = rule->how == PROBE_OPEN || rule->how == PROBE_OPEN_HOW;
     const int is_clone = rule->how == PROBE_CLONE || rule->how == PROBE_CLONE3;
-    if ((is_open && numbers[0] & O_PATH) || (is_clone && !numbers[0]))
+    if ((is_open(rule) && numbers[0] & O_PATH) || (is_clone && !numbers[0]))
         return 0;
-
-    struct file *opened = 0;
-    if (is_open && call->has_returned && call->result >= 0)
-        opened = file_of(task, (uint32_t)call->result);
-    if (opened) { /* the common case, which must not cost a walk */
-        hash = hash_of_file(mix(hash, numbers[0]), (uint64_t)opened);
-        if (is_repeat(hash, all))
-            return 0;
-    }
+    struct file *opened = has_opened(call, rule) ? file_of(task, (uint32_t)call->result) : 0;
     struct draft *draft = new_draft(call->whose);
     if (!draft)
         return 0;
@@ -79,8 +80,16 @@ INLINE int send_effect(struct task_struct *task, struct probe_thread *thread,
                        struct probe_globals *all, const struct call *call,
                        const struct probe_rule *rule)
 {
+    uint64_t hash = mix(hash_of_actor(task, all), call->code);
+    if (has_opened(call, rule)) { /* the common case, which must cost no walk and no helper */
+        uint64_t numbers[3];
+        read_numbers(numbers, call, rule);
+        hash = hash_of_file(mix(hash, numbers[0]), task, (uint32_t)call->result, all);
+        if (is_repeat(hash, all))
+            return 0;
+    }
     const int is_known = !thread->owes || announce(task, thread, all, call->whose, ROOM_FOR_READS);
-    const uint64_t hash = draft_effect(call, rule);
+    hash = draft_effect(call, rule, hash);
     const uint32_t whose = call->whose;
     struct draft *draft = hash ? map_lookup(&drafts, &whose) : 0;
     if (!draft)

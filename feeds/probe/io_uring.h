@@ -39,11 +39,6 @@ INLINE const struct probe_rule *rule_of_operation(const struct probe_globals *al
     return &all->rules[PROBE_URING + opcode];
 }
 
-INLINE int is_open(const struct probe_rule *rule)
-{
-    return rule->how == PROBE_OPEN || rule->how == PROBE_OPEN_HOW;
-}
-
 /* The kernel has just moved its head past the entry. */
 INLINE void read_submission(struct submission *entry, struct io_ring_ctx *uring)
 {

@@ -108,7 +108,18 @@ struct bpf_iter__task { struct task_struct *task; };
         value_;                                         \
     })
 
-/* The same for a field that is a few bits wide in some kernels. */
+/* From Linux 6.2 the verifier can be told a pointer's type, and a field is then one load. A READ
+ * takes 15 to 35 ns. The probe is built both ways. */
+#ifdef HAS_CASTS
+extern void *bpf_rdonly_cast(const void *, uint32_t) __attribute__((section(".ksyms")));
+#define TYPED(type, pointer) ((type *)bpf_rdonly_cast(pointer, __builtin_btf_type_id(*(type *)0, 1)))
+#define LOAD(field) (field)
+#else
+#define TYPED(type, pointer) ((type *)(pointer))
+#define LOAD(field) READ(field)
+#endif
+
+/* Reads a field that is a few bits wide in some kernels. */
 #define READ_BITS(pointer, field)                                                   \
     ({                                                                              \
         uint64_t bits_ = 0;                                                         \

@@ -24,4 +24,5 @@ int probe_sweep(probe *self);
 /* Moves whole records out of the ring until less than one more fits. Returns the bytes moved. */
 long probe_drain(probe *self, char *buffer, size_t size);
 
-const char *probe_object(size_t *size);
+/* The compiled probe: with casts, or for kernels that lack them. */
+const char *probe_object(int has_casts, size_t *size);

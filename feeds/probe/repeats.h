@@ -32,23 +32,44 @@ INLINE uint64_t hash_of_actor(struct task_struct *task, const struct probe_globa
     return mix(hash, task->fs->root.dentry->d_name.hash_len);
 }
 
-/* By the kernel's own hash of each name on the way up, since dentries are reused and renamed. */
-GLOBAL uint64_t hash_of_file(uint64_t hash, uint64_t file_address)
+struct link {
+    struct dentry *parent;
+    uint64_t name;
+};
+
+INLINE struct link link_of(struct dentry *dentry)
 {
-    const struct file *file = (void *)file_address;
-    struct { uint64_t mount; struct dentry *dentry; } path;
-    struct { struct dentry *parent; uint64_t name; } link;
-    const int is_adjacent = OFFSET_OF(struct dentry, d_name.hash_len) - OFFSET_OF(struct dentry, d_parent) == 8;
-    read_kernel(&path, sizeof path, &file->f_path);
-    struct dentry *dentry = path.dentry;
+#ifndef HAS_CASTS
+    struct link both;
+    if (OFFSET_OF(struct dentry, d_name.hash_len) - OFFSET_OF(struct dentry, d_parent) == 8) {
+        read_kernel(&both, sizeof both, &dentry->d_parent);
+        return both;
+    }
+#endif
+    return (struct link){LOAD(dentry->d_parent), LOAD(dentry->d_name.hash_len)};
+}
+
+/* By the kernel's own hash of each name on the way up, since dentries are reused and renamed. */
+INLINE uint64_t hash_of_file(uint64_t hash, struct task_struct *task, uint32_t descriptor,
+                             const struct probe_globals *all)
+{
+    /* A cast takes only structures, so the table's entry is read as a member of one. */
+    const char *entry = (char *)(task->files->fdt->fd + descriptor);
+    const struct file *file =
+        LOAD(TYPED(struct mm_struct, entry - OFFSET_OF(struct mm_struct, exe_file))->exe_file);
+    struct dentry *dentry = LOAD(file->f_path.dentry);
     for (int step = 0; step < MOST_PATH_STEPS; step++) {
-        read_kernel(&link, sizeof link, &dentry->d_parent); /* each read costs 5 ns */
-        hash = mix(hash, is_adjacent ? link.name : READ(dentry->d_name.hash_len));
+        const struct link link = link_of(dentry);
+        hash = mix(hash, link.name);
         if (link.parent == dentry)
             break;
         dentry = link.parent;
     }
-    return mix(hash, path.mount);
+    uint64_t mount = (uint64_t)LOAD(file->f_path.mnt);
+#ifdef HAS_CASTS
+    mount -= (uint64_t)all; /* which makes a number of a pointer */
+#endif
+    return mix(hash, mount);
 }
 
 GLOBAL uint64_t hash_of_draft(uint64_t hash, struct draft *draft)

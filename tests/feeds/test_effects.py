@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from system_calls import syscalls
 
-from anrad.feeds.calls import kernel_records
+from anrad.feeds.calls import kernel_probe, kernel_records
 from anrad.feeds.calls.effect_filter import EffectFilter
 from anrad.feeds.calls.effect_rules import Touch
 from anrad.feeds.calls.kernel_feed import KernelFeed
@@ -194,7 +194,9 @@ def test_a_long_path_is_whole(deeds):
     assert deeds(f"os.makedirs({path!r}); open({path!r} + '/x', 'w')")[-1] == f"wrote ~/{path}/x"
 
 
-def test_common_repeats_stay_in_the_kernel(as_root, tmp_path, monkeypatch):
+@pytest.mark.parametrize("has_casts", kernel_probe.CASTS)
+def test_common_repeats_stay_in_the_kernel(as_root, tmp_path, monkeypatch, has_casts):
+    monkeypatch.setattr(kernel_probe, "CASTS", [has_casts])
     (tmp_path / "page").touch()
     events, read = [], kernel_records.Event.at
     monkeypatch.setattr(kernel_records.Event, "at", lambda *at: events.append(at[1]) or read(*at))
