@@ -7,7 +7,7 @@ BUILD_INPUTS := pyproject.toml setup.py $(wildcard *_build.py) \
 	$(shell find $(FOLDERS) -name __pycache__ -prune -o \( -type d -o -name '*.[ch]' \) -print)
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
 
-.PHONY: demo test packages lint quality fuzz soak benchmark wheels gpu-check clean
+.PHONY: demo test packages lint quality kernels fuzz soak benchmark wheels gpu-check clean
 
 demo: $(VENV)/installed
 	$(BIN)/anrad demo
@@ -27,6 +27,12 @@ lint: $(VENV)/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# As root on Debian. KERNELS may name some of those in tests/kernels/run.py.
+kernels: packages $(VENV)/installed-test
+	@.ci/packages qemu-system-x86 qemu-system-arm cpio
+	$(BIN)/pip install --quiet ziglang
+	$(BIN)/python tests/kernels/run.py $(KERNELS)
 
 fuzz: $(VENV)/installed-test
 	$(BIN)/pip install --quiet atheris

@@ -51,6 +51,7 @@ ACTIONS = {
 ACCESSES = tuple(dict.fromkeys(action.access for action in ACTIONS.values()))
 
 _SOURCE_ACCESSES = {RENAME: WRITE, LINK: READ}
+_LONGEST_TEXT = 300
 _REFUSALS = errno.EACCES, errno.EPERM, errno.EROFS
 
 
@@ -79,9 +80,14 @@ class Effect(NamedTuple):
 
     def words(self) -> str:
         _, past, present, _ = ACTIONS[self.action]
-        objects = f"{self.source} to {self.object}" if self.source else self.object
-        if self.action == LINK:
-            objects = f"{self.object} to {self.source}"
+        names = (self.object, self.source) if self.action == LINK else (self.source, self.object)
+        objects = " to ".join(shortened(name) for name in names if name)
         if self.error:
             return f"tried to {present} {objects} ({os.strerror(self.error).lower()})"
         return f"{past} {objects}"
+
+
+def shortened(text: str) -> str:
+    """Leave out the middle, so that no name can push an alert past a collector's limit."""
+    half = _LONGEST_TEXT // 2
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:half]}...{text[-half:]}"

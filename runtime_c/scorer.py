@@ -1,7 +1,8 @@
 """Batches in; scores, explained alerts and finished streams out: a loop over the detectors."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ from anrad.runtime_c.native import Frames, grown, pointer
 
 _PIECE_SYMBOLS = 1 << 20  # bounds what a detector holds, however large a batch is
 _MOST_STRANGERS_NAMED = 20
-_LEAD_FRAMES = 128  # by which an effect goes ahead of the odd calls that led up to it
+_LEADING_ROWS = 128
 _NO_POLICY = Policy()
 _CHOSEN = {
     Detection.COMBINED: DETECTORS,
@@ -141,9 +142,9 @@ class Scorer:
             raise InputError(f"there is no frame {frame} among these {len(batch.stream)}")
         return confabulation.Scorer(self._setup).introspect(self._frames(batch), frame)
 
-    def _track(self, batch: Batch, found: Iterable[Evidence], positions: I64) -> list[Alert]:
+    def _track(self, batch: Batch, found: Sequence[Evidence], positions: I64) -> list[Alert]:
         alerts = []
-        weighed = (self._weighed(batch, evidence) for evidence in sorted(found, key=_turn))
+        weighed = (self._weighed(batch, evidence) for evidence in _in_turn(found))
         for evidence in map(self._blamed, filter(None, weighed)):
             process = evidence.process or self._processes.at(batch, evidence.slot, evidence.frame)
             is_framed = evidence.frame >= 0 and not evidence.process
@@ -262,5 +263,15 @@ class Scorer:
                 self._warn(f"context {name} is new; the general network scores it")
 
 
-def _turn(evidence: Evidence) -> int:
-    return evidence.frame - _LEAD_FRAMES * (evidence.kind in DEEDS)
+def _in_turn(found: Sequence[Evidence]) -> list[Evidence]:
+    """An effect or a launch goes ahead of the odd calls that led up to it, since it says more."""
+    turns: list[tuple[float, Evidence]] = []
+    next_deeds: dict[int, Evidence] = {}
+    for evidence in reversed(sorted(found, key=lambda e: (e.frame, e.kind in DEEDS))):  # noqa: C413
+        if evidence.kind in DEEDS:
+            next_deeds[evidence.slot] = evidence
+        deed = next_deeds.get(evidence.slot, evidence)
+        waits = deed is not evidence and deed.last_row - evidence.last_row <= _LEADING_ROWS
+        turns.append((deed.frame + 0.5 if waits else evidence.frame, evidence))
+    turns.reverse()  # ties keep the detectors' order
+    return [evidence for _, evidence in sorted(turns, key=itemgetter(0))]

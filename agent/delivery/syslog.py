@@ -64,6 +64,11 @@ def network_message(line: bytes) -> bytes:
         f'{event["action"]} [meta sequenceId="{sequence}"] '
     ).encode()
     if len(header) + len(line) > _MOST_BYTES:
+        record.get("process", {}).pop("args", None)
+        for name in "timeline", "examples", "reasons":
+            record["anrad"].pop(name, None)
+        line = json.dumps(record, separators=(",", ":")).encode()
+    if len(header) + len(line) > _MOST_BYTES:
         brief = {name: event[name] for name in ("kind", "action", "sequence")}
         line = json.dumps({"message": record["message"][:600], "event": brief}).encode()
     return header + line.rstrip(b"\n")

@@ -12,6 +12,8 @@ global
   maxconn 500
   log stdout format raw local0
   stats socket {folder}/admin.sock level admin
+resolvers default
+  nameserver none {back_end}
 defaults
   mode http
   log global

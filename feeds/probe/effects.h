@@ -88,7 +88,7 @@ INLINE int send_effect(struct task_struct *task, struct probe_thread *thread,
         if (is_repeat(hash, all))
             return 0;
     }
-    const int is_known = !thread->owes || announce(task, thread, all, call->whose, ROOM_FOR_READS);
+    const int is_known = announce(task, thread, call->whose, ROOM_FOR_READS);
     hash = draft_effect(call, rule, hash);
     const uint32_t whose = call->whose;
     struct draft *draft = hash ? map_lookup(&drafts, &whose) : 0;

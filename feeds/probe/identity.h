@@ -44,9 +44,8 @@ INLINE void add_command_line(struct draft *draft, struct mm_struct *memory)
              size < COMMAND_LINE_BYTES ? size : COMMAND_LINE_BYTES);
 }
 
-static __attribute__((noinline)) void add_identity(struct draft *draft, struct task_struct *task,
-                                                   const struct probe_thread *thread,
-                                                   uint32_t kind, uint32_t level)
+INLINE void add_identity(struct draft *draft, struct task_struct *task,
+                         const struct probe_thread *thread, uint32_t kind, uint32_t level)
 {
     struct probe_identity *out = &draft->identity;
     out->parent_thread = thread->parent_thread;

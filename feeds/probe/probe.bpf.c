@@ -66,7 +66,7 @@ int on_fork(uint64_t *arguments)
 INLINE int send_exec(struct task_struct *task, struct probe_thread *thread,
                      struct probe_globals *all, const struct linux_binprm *binary)
 {
-    if (!announce(task, thread, all, FOR_EXEC, ROOM_FOR_LAUNCHES))
+    if (!announce(task, thread, FOR_EXEC, ROOM_FOR_LAUNCHES))
         return 0;
     struct draft *draft = new_draft(FOR_EXEC);
     if (!draft)
@@ -141,7 +141,7 @@ int sweep(struct bpf_iter__task *iteration)
     const uint32_t count = *(volatile uint32_t *)&thread->count;
     if (!count || first + count == thread->swept)
         return 0;
-    if (!announce(task, thread, all, FOR_SWEEP, ROOM_FOR_CALLS)) {
+    if (!announce(task, thread, FOR_SWEEP, ROOM_FOR_CALLS)) {
         all->active = 1;
         return 0;
     }

@@ -25,9 +25,8 @@ INLINE struct probe_header header(struct task_struct *task, const struct probe_t
     return (struct probe_header){kind, count, bytes, uid, thread->serial, boot_nanoseconds(), first};
 }
 
-static __attribute__((noinline)) int send_event(struct draft *draft, struct task_struct *task,
-                                                const struct probe_thread *thread, uint32_t kind,
-                                                uint32_t count)
+INLINE int send_event(struct draft *draft, struct task_struct *task,
+                      const struct probe_thread *thread, uint32_t kind, uint32_t count)
 {
     uint64_t bytes = (__builtin_offsetof(struct probe_event, text) + draft->used + 7) & ~7ul;
     OPAQUE(bytes);
@@ -37,22 +36,32 @@ static __attribute__((noinline)) int send_event(struct draft *draft, struct task
     return !ring_output(&ring, &draft->event, bytes, wakeup());
 }
 
-/* Says who the thread is, if that is still owed. If it fails, it is tried again before more calls. */
-static __attribute__((noinline)) int announce(struct task_struct *task, struct probe_thread *thread,
-                                              struct probe_globals *all, uint32_t whose,
-                                              uint32_t room)
+GLOBAL int send_identity(uint64_t task_address, struct probe_thread *thread, uint32_t whose)
 {
-    const uint32_t kind = thread->owes;
-    if (!kind)
-        return 1;
+    struct task_struct *task = (void *)task_address;
+    const struct probe_globals *all = get_globals();
     struct draft *draft = new_draft(whose);
-    if (!draft || !has_room(room))
+    if (!thread || !all || !draft)
         return 0;
+    const uint32_t kind = thread->owes;
+    if (!kind) /* a sweep has just sent it */
+        return 1;
     add_identity(draft, task, thread, kind, all->pid_level);
     if (!send_event(draft, task, thread, kind, 0))
         return 0;
     thread->owes = 0;
     return 1;
+}
+
+/* Says who the thread is, if that is still owed. If it fails, it is tried again before more calls. */
+INLINE int announce(struct task_struct *task, struct probe_thread *thread, uint32_t whose,
+                    uint32_t room)
+{
+    if (!thread->owes)
+        return 1;
+    uint64_t address; /* a global function takes no typed pointer */
+    read_kernel(&address, sizeof address, &task);
+    return has_room(room) && send_identity(address, thread, whose);
 }
 
 INLINE struct probe_calls *copy_calls(struct task_struct *task, const struct probe_thread *thread,
@@ -74,13 +83,13 @@ INLINE void start_batch(struct probe_thread *thread, uint32_t count)
     __sync_lock_test_and_set(&thread->first, end);
 }
 
-static __attribute__((noinline)) void flush(struct task_struct *task, struct probe_thread *thread,
-                                            struct probe_globals *all, uint32_t kind, uint32_t whose)
+INLINE void flush(struct task_struct *task, struct probe_thread *thread, struct probe_globals *all,
+                  uint32_t kind, uint32_t whose)
 {
     const uint32_t count = thread->count;
     const uint64_t end = thread->first + count;
     struct probe_calls *record = 0;
-    if (!thread->owes || (kind != PROBE_EXIT && announce(task, thread, all, whose, ROOM_FOR_CALLS)))
+    if (!thread->owes || (kind != PROBE_EXIT && announce(task, thread, whose, ROOM_FOR_CALLS)))
         record = copy_calls(task, thread, kind, thread->first, count);
     if (record) {
         ring_submit(record, wakeup());

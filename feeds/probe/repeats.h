@@ -29,24 +29,24 @@ INLINE uint64_t hash_of_actor(struct task_struct *task, const struct probe_globa
 {
     uint64_t hash = mix(all->epoch, task->mm->exe_file->f_inode->i_ino << 32 | task->real_cred->uid.val);
     hash = mix(hash, task->cgroups->dfl_cgrp->kn->id);
-    return mix(hash, task->fs->root.dentry->d_name.hash_len);
+    return mix(hash, task->fs->root.dentry->d_name.hash);
 }
 
 struct link {
     struct dentry *parent;
-    uint64_t name;
+    uint32_t name;
 };
 
 INLINE struct link link_of(struct dentry *dentry)
 {
 #ifndef HAS_CASTS
     struct link both;
-    if (OFFSET_OF(struct dentry, d_name.hash_len) - OFFSET_OF(struct dentry, d_parent) == 8) {
+    if (OFFSET_OF(struct dentry, d_name.hash) - OFFSET_OF(struct dentry, d_parent) == 8) {
         read_kernel(&both, sizeof both, &dentry->d_parent);
         return both;
     }
 #endif
-    return (struct link){LOAD(dentry->d_parent), LOAD(dentry->d_name.hash_len)};
+    return (struct link){LOAD(dentry->d_parent), LOAD(dentry->d_name.hash)};
 }
 
 /* By the kernel's own hash of each name on the way up, since dentries are reused and renamed. */

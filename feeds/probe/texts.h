@@ -25,8 +25,9 @@ INLINE char *end_of_text(struct draft *draft)
     return used < PROBE_TEXT_BYTES - PATH_BYTES ? draft->event.text + used : 0;
 }
 
-INLINE void extend(struct draft *draft, uint32_t text, long bytes)
+INLINE void extend(struct draft *draft, uint64_t text, long bytes)
 {
+    OPAQUE(text);
     if (bytes > 0 && text < PROBE_TEXTS) {
         *(volatile uint32_t *)&draft->used += (uint32_t)bytes;
         *(volatile uint16_t *)&draft->event.sizes[text] += (uint16_t)bytes;

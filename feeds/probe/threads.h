@@ -7,7 +7,7 @@ INLINE void begin(struct task_struct *task, struct probe_thread *thread, struct 
 {
     thread->owes = kind;
     thread->serial = __sync_fetch_and_add(&all->serials, 1) + 1;
-    announce(task, thread, all, whose, ROOM_FOR_CALLS);
+    announce(task, thread, whose, ROOM_FOR_CALLS);
 }
 
 INLINE struct probe_thread *watch(struct task_struct *task, struct probe_globals *all,

@@ -15,7 +15,6 @@ NEW_EFFECT = "new effect"  # its level is 1
 PACES = tuple(f"files to {access} a second" for access in PACED)
 SIGNALS = NEW_EFFECT, *PACES
 MAX_RULES = 200_000
-MAX_PATTERN_LENGTH = 16_384
 
 
 class Rule(NamedTuple):
@@ -40,8 +39,6 @@ def validate(section: Section, _model: Model) -> None:
     rules = [rule for profile in section.profiles for rule in profile.rules]
     distinct("a program's profile", [profile.program for profile in section.profiles])
     within("the number of rules", len(rules), 0, MAX_RULES)
-    longest = max((len(rule.pattern) for rule in rules), default=0)
-    within("the length of a pattern", longest, 0, MAX_PATTERN_LENGTH)
 
 
 def validate_state(state: State, section: Section, _model: Model) -> None:

@@ -106,12 +106,16 @@ class Tracker:
             and _covers(known, cause.severity, evidence)
             and not evidence.has_escalated
         ):
+            # However few calls lie between, an effect after a pause was done anew.
+            is_anew = evidence.kind in DEEDS and (
+                evidence.last_time - cause.last > _TOGETHER_EFFECT_SECONDS
+            )
             cause.last = max(cause.last, evidence.last_time)
             lull = (
                 evidence.position - evidence.frames - trail.positions.get(known.number, -math.inf)
             )
             self._note(known, evidence, trail)
-            if fellow or evidence.is_lasting or lull <= _QUIET_FRAMES:
+            if fellow or evidence.is_lasting or (lull <= _QUIET_FRAMES and not is_anew):
                 is_fresh = evidence.last_time - known.first <= _TOGETHER_EFFECT_SECONDS
                 if is_fresh and evidence.kind is Kind.NEW_EFFECT:  # another file in that place
                     self.joined.append(Joined(known.number, evidence.cause, evidence.words()))

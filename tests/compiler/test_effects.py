@@ -10,6 +10,7 @@ import pytest
 from anrad.compiler.episode import Trust
 from anrad.compiler.updating import earlier_of, update
 from anrad.model_format.effects import Effect
+from anrad.model_format.frames import frames_at
 from anrad.model_format.objects import Excuse, Policy
 from anrad.model_format.storage import load, save
 from anrad.runtime_c.scorer import Scorer
@@ -154,6 +155,15 @@ def test_a_few_runs_show_that_a_temporary_folder_has_any_name():
     assert alerts_of(model, "write /tmp/elsewhere/sums")
 
 
+@pytest.mark.parametrize("users", [WORDS[:10], [f"user{n}" for n in range(10)]])
+def test_several_folders_that_are_used_alike_admit_another(users):
+    model = learned(lambda _: [f"write /var/mail/{user}/new/1.eml" for user in users])
+    assert not alerts_of(model, "write /var/mail/newcomer/new/2.eml")
+    assert alerts_of(model, "write /var/mail/newcomer/.forward")
+    few = learned(lambda _: [f"write /var/mail/{user}/new/1.eml" for user in users[:3]])
+    assert alerts_of(few, "write /var/mail/newcomer/new/2.eml")
+
+
 def test_a_name_in_training_is_no_wildcard():
     model = learned(lambda _: ["write /srv/*.php", "write /srv/**/*"])
     assert len(alerts_of(model, "write /srv/a.php", "write /srv/a/b")) == 2
@@ -177,6 +187,14 @@ def test_the_rules_do_not_grow_with_the_input():
     assert len(model.model.sections["effects"].profiles[0].rules) < 5
 
 
+def test_a_very_deep_path_is_learned_and_makes_no_long_alert():
+    deep = "/srv" + "/x" * 2000
+    model = learned(lambda _: [f"write {deep}/a"])
+    (alert,) = alerts_of(model, f"write {deep}/a", f"write /etc/cron.d{deep}/job")
+    assert alert.reasons[0].text.startswith("wrote /etc/cron.d/srv/x/x")
+    assert len(alert.reasons[0].text) < 700
+
+
 def test_a_burst_of_known_files_alerts_once_and_twice_the_pace_does_not():
     def sweep(count):
         return [Effect(0, "read", f"/srv/{n}.txt", pace=n) for n in range(1, count + 1)]
@@ -193,6 +211,16 @@ def test_a_new_folder_is_one_cause_and_another_is_news(web):
     deeds = [f"read /home/ann/{word}.pdf" for word in WORDS[:5]] + ["read /home/bob/a.pdf"]
     alerts = [a for n, deed in enumerate(deeds) for a in scorer.score(doing(deed, at=9 * n)).alerts]
     assert [alert.is_repeat for alert in alerts] == [False, *[True] * 4, False]
+
+
+def test_nothing_in_a_new_folder_goes_uncounted_and_a_script_there_is_news(web):
+    scorer, deeds = (
+        Scorer(web.model),
+        ["write /opt/logs/a.log", "write /opt/logs/b", "write /opt/logs/c.sh"],
+    )
+    batches = [frames_at(doing(deed, at=n), slice(19, 22)) for n, deed in enumerate(deeds)]
+    alerts = [alert for batch in batches for alert in scorer.score(batch).alerts]
+    assert [alert.is_repeat for alert in alerts] == [False, True, False]
 
 
 def test_the_configuration_adds_objects_that_matter_and_excuses_one_program(web):

@@ -189,9 +189,11 @@ for n in range(50):
     assert written == [f"wrote ~/{n}/file" for n in range(50)]
 
 
-def test_a_long_path_is_whole(deeds):
+def test_a_long_path_is_whole(as_root, tmp_path):
     path = "/".join(["f" * 200] * 15)
-    assert deeds(f"os.makedirs({path!r}); open({path!r} + '/x', 'w')")[-1] == f"wrote ~/{path}/x"
+    code = f"os.makedirs({path!r}); open({path!r} + '/x', 'w')"
+    run("anrad-agent", "record", "-o", "log", "--", *python(code), cwd=tmp_path)
+    assert effects_in(tmp_path / "log")[-1].object == f"{tmp_path}/{path}/x"
 
 
 @pytest.mark.parametrize("has_casts", kernel_probe.CASTS)

@@ -27,6 +27,7 @@ from anrad.feeds.recordings.row_groups import recorded
 from anrad.feeds.row_group import RowGroup
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format import section
+from anrad.model_format.effects import Effect
 from anrad.model_format.errors import AnradError
 from anrad.model_format.model import ModelFile, Reading
 from anrad.model_format.storage import unpack_model
@@ -39,6 +40,7 @@ from support import fleet, wires
 from support.calls import process_batch, write_recording
 from support.commands import ROOT
 from support.data import INTRUSION, machine_rows, service_calls, write_csv
+from support.effects import doing
 
 NAMES = "model", "recording", "strace", "calls", "table", "json", "positions", "can", "packets"
 NAMES += ("settings",)
@@ -51,6 +53,13 @@ STRACE = b"""\
 7 12:00:00.000004 <... clone resumed>) = 8
 [pid     8] 1800000000.5 vfork() = 9
 9 execve("./sh", ["sh"], 0x1) = -1 ENOENT (No such file or directory)
+9 openat(AT_FDCWD</srv>, "../a\\303", O_WRONLY|O_CREAT|O_EXCL, 0755) = 4</a>
+9 openat2(4, "b", {flags=O_RDONLY|O_DIRECTORY, mode=0, resolve=0}, 24) = -1 EACCES (Denied)
+9 renameat2(4, "b", AT_FDCWD, "/c", 0) = 0
+9 bind(5, {sa_family=AF_INET6, sin6_port=htons(80), inet_pton(AF_INET6, "::1", &a)}, 28) = 0
+9 connect(5<UNIX:[1->2]>, {sa_family=AF_UNIX, sun_path=@"a"}, 4) = 0
+9 execve("/bin/sh", ["sh", "-c", "a -p b --token=c x://d:e@f"...], 0x1) = 0
+9 setresuid(-1, 0, -1) = 0
 9 --- SIGCHLD {si_signo=SIGCHLD} ---
 9 +++ superseded by execve in pid 8 +++
 8 +++ exited with 0 +++
@@ -209,10 +218,14 @@ class Targets:
         def can(path, frames):
             return text(path.name, wires.candump_text(frames))
 
-        web = [process_batch(service_calls(40), started_by="/bin/init")]
+        deeds = "read /srv/a/1.html", "write /tmp/tmpAb3xyz", "connect 10.0.0.1:80", "run /bin/a"
+        web = [doing(*deeds, started_by="/bin/init")]
+        odd = process_batch([*CALLS, *["odd"] * 400])._replace(
+            effects=[Effect(3, "rename", "/srv/a/b.php", "/tmp/c"), Effect(4, "send", "[::1]:53")]
+        )
         flood = [(1000 + n / 1000, 1, b"\0") for n in range(30)]
         return {
-            "calls": both(write_recording, "calls", web, [process_batch([*CALLS, *["odd"] * 400])]),
+            "calls": both(write_recording, "calls", web, [odd]),
             "table": both(write_csv, "table", machine_rows(200), rows),
             "positions": both(
                 fleet.write_reports,

@@ -39,7 +39,8 @@ def with_own_effects(
             program == incident.context or batch.row[effect.frame] == incident.last_row
         ):
             return True
-        found = {printable(finding.cause) for finding in judge.findings(program, effect)}
+        findings = judge.findings(program, effect, judge.sensitivity.judged(effect))
+        found = {printable(finding.cause) for finding in findings}
         return found <= causes if found else not judge.knows(program)
 
     for batch in batches:

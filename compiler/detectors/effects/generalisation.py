@@ -3,7 +3,7 @@
 Each function takes patterns with a bit for each block that had them. See docs/effects.md.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import reduce
 from operator import or_
@@ -24,7 +24,7 @@ from anrad.model_format.patterns import (
 
 CLOSED_FOLDERS = "/", "/etc/"  # whose files have nothing to do with each other
 ALL_BLOCKS = (1 << BLOCKS) - 1
-_SEVERAL, _MANY = 8, 32
+SEVERAL, _MANY = 8, 32
 _FEWEST_NEWCOMERS, _FEWEST_GROWING_BLOCKS = 5, 3
 _FEWEST_PASSING_PORTS = _FEWEST_NETWORKS = 3
 
@@ -69,17 +69,26 @@ def _folder(access: str, path: str, seen: Seen) -> Iterator[str]:
             files[name] = blocks
     is_closed = not path or path in CLOSED_FOLDERS
     yield from (path + name for name in (files if is_closed else _files(access, files)))
-    masks = {name: _union(below.values()) for name, below in inner.items()}
-    if not is_closed and _keeps_growing(masks.values()):
-        steady = {name for name, blocks in masks.items() if is_steady(blocks)}
-        is_tree = path.endswith(f"/{ANY_NAME}/")  # it grows at two depths, and so at any
-        merged = inner[ANY_FOLDERS if is_tree else ANY_NAME]
-        for name in sorted(masks.keys() - (steady if len(steady) < _MANY else ()) - {"*", "**"}):
-            for rest, blocks in inner.pop(name).items():
-                kept = rest.rpartition("/")[2] if is_tree else rest
-                merged[kept] = merged.get(kept, 0) | blocks
+    if not is_closed:
+        _open_folders(inner, is_below_open=path.endswith(f"/{ANY_NAME}/"))
     for name, below in inner.items():
         yield from _folder(access, f"{path}{name}/", below)
+
+
+def _open_folders(inner: dict[str, dict[str, int]], is_below_open: bool) -> None:
+    """Merge the folders that come and go, and those that are used alike, such as mailboxes."""
+    masks = {name: _union(below.values()) for name, below in inner.items()}
+    uses = Counter(map(frozenset, inner.values()))
+    names = {name for name, below in inner.items() if uses[frozenset(below)] >= SEVERAL}
+    is_growing = _keeps_growing(masks.values())
+    if is_growing:
+        names |= {name for name in masks if len(masks) >= _MANY or not is_steady(masks[name])}
+    is_tree = is_growing and is_below_open  # it grows at two depths, and so at any
+    for name in sorted(names - {ANY_NAME, ANY_FOLDERS}):
+        merged = inner[ANY_FOLDERS if is_tree else ANY_NAME]
+        for rest, blocks in inner.pop(name).items():
+            kept = rest.rpartition("/")[2] if is_tree else rest
+            merged[kept] = merged.get(kept, 0) | blocks
 
 
 def _files(access: str, files: Seen) -> Iterator[str]:
@@ -89,13 +98,13 @@ def _files(access: str, files: Seen) -> Iterator[str]:
             kinds[kind_of(name.replace("#", "0"))][name] = blocks
     is_listed = "" in files
     yield from [""] * (is_listed and not kinds)
-    if len(kinds) >= _SEVERAL and _keeps_growing([_union(k.values()) for k in kinds.values()]):
+    if len(kinds) >= SEVERAL and _keeps_growing([_union(k.values()) for k in kinds.values()]):
         yield ANY_KIND
     for kind, names in kinds.items():
         is_open = ANY_NAME + kind in names or _keeps_growing(names.values())
         if kind and access == READ:
             # Content is read all day, and settings only at a start; or it reads all that is there.
-            is_open |= is_steady(_union(names.values())) or len(files) >= _SEVERAL or is_listed
+            is_open |= is_steady(_union(names.values())) or len(files) >= SEVERAL or is_listed
             is_open |= kind in PAGE_KINDS
         is_open |= access == WRITE and kind not in {"", *SCRIPT_KINDS}
         if not is_open:
@@ -120,15 +129,15 @@ def _addresses(access: str, seen: Seen) -> Iterator[str]:
     passing = {key: ports for key, ports in by_host.items() if len(ports) >= _FEWEST_PASSING_PORTS}
     for scope in {scope for scope, _ in by_host}:
         peers = [ports for (other, _), ports in by_host.items() if other == scope]
-        if len(peers) >= _SEVERAL and len(ports := reduce(or_, peers)) >= _SEVERAL:
+        if len(peers) >= SEVERAL and len(ports := reduce(or_, peers)) >= SEVERAL:
             passing[scope, scope] = ports
     for (_, host), ports in passing.items():
         # A few ports of servers may stand among them, and must not widen the range.
         high, low = (sum(port >= start for port in ports) for start in PORT_RANGES)
-        if low - high >= _SEVERAL or high >= _FEWEST_PASSING_PORTS:
-            yield f"{host}:{PORT_RANGES[low - high >= _SEVERAL]}+"
+        if low - high >= SEVERAL or high >= _FEWEST_PASSING_PORTS:
+            yield f"{host}:{PORT_RANGES[low - high >= SEVERAL]}+"
     for (scope, port), hosts in by_port.items():
-        is_wide = len(hosts) >= (_FEWEST_NETWORKS if scope == "public" else _SEVERAL)
+        is_wide = len(hosts) >= (_FEWEST_NETWORKS if scope == "public" else SEVERAL)
         # The address that it listens on is its host's own, and differs on the next.
         if is_wide or _keeps_growing(hosts.values()) or (access == LISTEN and scope == "private"):
             yield f"{scope}:{port}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anrad.compiler.detectors.effects.generalisation import CLOSED_FOLDERS
+from anrad.compiler.detectors.effects.generalisation import CLOSED_FOLDERS, SEVERAL
 from anrad.compiler.store.array_file import ArrayFile
 from anrad.compiler.store.folds import Folds
 from anrad.model_format.arrays import Array
@@ -14,16 +14,14 @@ from anrad.model_format.detectors.effects import MAX_RULES, Rule
 from anrad.model_format.effects import ACTIONS, CREATE, PACED, RUN
 from anrad.model_format.frames import Batch, context_at
 from anrad.model_format.objects import Sensitivity
-from anrad.model_format.patterns import ANY_NAME, address_of, literal, name_of
+from anrad.model_format.patterns import ANY_FOLDERS, ANY_NAME, address_of, literal, name_of
 from anrad.runtime_c.native import Frames
 
-_MOST_IN_A_FOLDER, _MOST_MADE = 1024, 4096
+_MOST_IN_A_FOLDER, _MOST_MADE, _MOST_FOLDERS = 1024, 4096, 64
 _RECORDS_A_PIECE = 1 << 14
 _RECORD = np.dtype([("index", np.int32), ("pace", np.int32), ("row", np.int64), ("time", float)])
 _GENERATED = re.compile(r"(?<![^\W_])(?=[^\W_]*\d)(?=\d*[^\W\d_])[^\W_]{16}")
-_RANDOM = re.compile(
-    r"^\.?te?mp.{6}|(?=\w{6})\w*?(?:[a-z]\w*[A-Z]|[A-Z]\w*[a-z]|\d\w*[^\W\d_]|[g-zG-Z]\w*\d)"
-)
+_TEMPORARY, _WORD = re.compile(r"\.?te?mp.{6}"), re.compile(r"\w{6,}")
 _NUMBER = re.compile(r"\d{3}|(?<![^\W_])\d+(?![^\W_])")
 
 
@@ -94,10 +92,16 @@ class Observations:
 
     def _note_made(self, path: str) -> None:
         name = path.rpartition("/")[2]
-        if _RANDOM.search(name) and name_of(name).shape.strip("#") != name_of(name).kind:
+        if _looks_random(name) and name_of(name).shape.strip("#") != name_of(name).kind:
             self._made[path] = None
             if len(self._made) > _MOST_MADE:
                 del self._made[next(iter(self._made))]
+
+    def _is_one_of_several(self, program: str, pattern: str, folder: str) -> bool:
+        """One shape hides how many folders there are, from user1 to user9."""
+        names = self._names[program, "", pattern]
+        names.update([folder] * (len(names) < SEVERAL))
+        return len(names) == SEVERAL
 
     def _patterns(self, program: str, access: str, path: str, matters: bool) -> list[str]:
         is_full = len(self.all) >= MAX_RULES
@@ -111,12 +115,19 @@ class Observations:
                 known.add(path)
             return [path if path in known else f"{address.scope}:{address.port}"]
         texts = path.split("/")
+        if len(texts) > _MOST_FOLDERS:
+            (start, *_) = self._patterns(
+                program, access, "/".join(texts[: _MOST_FOLDERS - 1]) + "/", False
+            )
+            return [f"{start}{ANY_FOLDERS}/{name_of(texts[-1]).shape}"]
         shaped = temporary = prefix = ""
         for depth, text in enumerate(texts):
             is_file, name = depth == len(texts) - 1, name_of(text)
             known, part = self._names[program, access, shaped], name.shape
             is_crowded = part not in known and (is_full or len(known) >= _MOST_IN_A_FOLDER)
-            is_generated = part.strip("#") != name.kind and _GENERATED.search(text)
+            is_generated = part.strip("#") != name.kind and bool(_GENERATED.search(text))
+            if not is_file and part != "#" and part != text:
+                is_generated = is_generated or self._is_one_of_several(program, shaped + part, text)
             if text and (is_crowded or (is_generated and shaped not in CLOSED_FOLDERS)):
                 part = ANY_NAME + name.kind * is_file
             known.add(part)
@@ -128,3 +139,10 @@ class Observations:
         # A pid or a counter in a name may grow longer, but random letters never do.
         has_number = any(_NUMBER.search(text) for text in texts[-2:])
         return sorted({shaped, temporary}) if has_number else [temporary]
+
+
+def _looks_random(name: str) -> bool:
+    """A word of it mixes two of small letters, capitals and digits."""
+    tests = str.islower, str.isupper, str.isdigit
+    mixed = (sum(any(map(test, word)) for test in tests) > 1 for word in _WORD.findall(name))
+    return bool(_TEMPORARY.match(name)) or any(mixed)

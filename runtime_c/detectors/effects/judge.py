@@ -1,7 +1,7 @@
 """Says whether an effect is strange for its program, and words what it did in training instead."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import takewhile
 from operator import contains
@@ -9,11 +9,18 @@ from typing import NamedTuple
 
 from anrad.model_format.detection import HIGH, MEDIUM
 from anrad.model_format.detectors.effects import NAME, PACES, Allowance, Section
-from anrad.model_format.effects import ACTIONS, CONNECT, LISTEN, PACED, READ, RUN, Effect
+from anrad.model_format.effects import ACTIONS, CONNECT, LISTEN, PACED, READ, RUN, Effect, shortened
 from anrad.model_format.errors import some
 from anrad.model_format.model import NEVER, Model
 from anrad.model_format.objects import Policy, Sensitivity, canonical, matcher
-from anrad.model_format.patterns import ANY_NAME, Patterns, name_of, shared_start
+from anrad.model_format.patterns import (
+    ANY_NAME,
+    SCRIPT_KINDS,
+    Patterns,
+    address_of,
+    name_of,
+    shared_start,
+)
 from anrad.runtime_c.alerting.alert import Kind
 
 _MOST_PLACES = 3
@@ -47,13 +54,16 @@ class Judge:
         paces = self._paces[self._contexts.get(program, 0)]
         return float(paces[PACED.index(access)]) if access in PACED else NEVER
 
-    def findings(self, program: str, effect: Effect) -> Iterator[Finding]:
+    def findings(
+        self, program: str, effect: Effect, judged: Iterable[tuple[str, str, bool]]
+    ) -> Iterator[Finding]:
+        """`judged` is what its `sensitivity` makes of the effect."""
         if effect.action == RUN and not effect.error:
             return  # lineage knows the program that it turned out to be
         if program and program in self._contexts and not self.knows(program):
             return
         allowance, action = self._allowance(program), ACTIONS[effect.action]
-        for access, path, matters in self.sensitivity.judged(effect):
+        for access, path, matters in judged:
             if self._excuses and self._is_excused(program, access, path, matters):
                 continue
             if not allowance.allows(access, path, matters) and not self._is_folder(
@@ -62,7 +72,7 @@ class Judge:
                 kind = Kind.NEW_LAUNCH if access == RUN else Kind.NEW_EFFECT
                 place = path if matters else _place(allowance.of(access), access, path)
                 severity = HIGH if matters else action.severity
-                yield Finding(kind, f"{access} {place}", severity, access, path, matters)
+                yield Finding(kind, f"{access} {shortened(place)}", severity, access, path, matters)
             elif access == action.access and effect.pace > self.most_files(program, access):
                 severity = MEDIUM if access == READ else HIGH
                 yield Finding(Kind.BURST, f"{access} many files", severity, access, path)
@@ -72,7 +82,7 @@ class Judge:
         access, path = finding.access, finding.path
         patterns, (_, past, present, _) = self._allowance(program).of(access), ACTIONS[access]
         if finding.matters:
-            return f"{path} is sensitive, and no rule lets it {present} that"
+            return f"{shortened(path)} is sensitive, and no rule lets it {present} that"
         if not self.knows(program):
             return "no program did that in training"
         if not patterns.all:
@@ -80,7 +90,8 @@ class Judge:
                 f"in training it {past} nothing" if access in PACED else "it never did in training"
             )
         if access in (CONNECT, LISTEN) or "/" not in path or access == RUN:
-            return f"in training it {past} only {some(sorted(patterns.all), _MOST_PLACES)}"
+            known = _nearest_first(patterns.all, path)
+            return f"in training it {past} only {some(known, _MOST_PLACES)}"
         if path[-1] != "/" and (names := patterns.beside(path)):
             return f"in training it {past} only {some(_widest(names), _MOST_PLACES)} there"
         folders, files = _places(patterns, path)
@@ -116,16 +127,24 @@ class Judge:
 
 
 def _place(patterns: Patterns, access: str, path: str) -> str:
-    """All files of one kind in a known folder are one cause, and so is all of a new folder."""
+    """All files of one kind in a known folder are one cause, and so is a new folder, less its
+    scripts."""
     *folders, last = path.split("/")
     if access == RUN or not folders:
         return last
     depth = patterns.known_depth(path)
     place = "".join(f"{name_of(name).shape}/" for name in folders[: depth + 2])
-    if depth < len(folders) or not last:
-        return place
     name = name_of(last)
+    if not last or (depth < len(folders) and name.kind not in SCRIPT_KINDS):
+        return place
     return place + (ANY_NAME + name.kind if len(folders) > 2 or name.kind else name.shape)
+
+
+def _nearest_first(patterns: Iterable[str], name: str) -> list[str]:
+    """Rules for an address's own host or port come first."""
+    address = address_of(name)
+    words = set(map(str, address or ()))
+    return sorted(patterns, key=lambda text: (words.isdisjoint(text.rsplit(":", 1)), text))
 
 
 def _widest(names: list[str]) -> list[str]:

@@ -36,11 +36,11 @@ class Scorer(DetectorScorer):
         for effect in _without_searches(batch):
             frame = effect.frame
             slot, time = int(batch.stream[frame]), float(batch.time[frame])
-            if not self._judge.sensitivity.judged(effect):
+            if not (judged := self._judge.sensitivity.judged(effect)):
                 continue
             self._latest.append((slot, Moment(time, effect)))
             program = context_at(batch, frame)
-            for finding in self._judge.findings(program, effect):
+            for finding in self._judge.findings(program, effect, judged):
                 evidence = Evidence.at(batch, frame, NAME, finding.cause, finding.severity)
                 yield evidence._replace(
                     explain=partial(self._explain, program, slot, effect, finding),

@@ -8,13 +8,12 @@ from typing import Any
 from anrad.model_format.arrays import U16
 from anrad.model_format.detection import HIGH
 from anrad.model_format.detectors.lineage import NAME, SIGNALS, Launch, Section
+from anrad.model_format.effects import shortened
 from anrad.model_format.frames import Batch, Process, next_frame_of
 from anrad.runtime_c.alerting.alert import Alert, Evidence, Explanation, Kind
 from anrad.runtime_c.alerting.reasons import Reason
 from anrad.runtime_c.detectors import DetectorScorer, Setup, Step
 from anrad.runtime_c.native import Frames
-
-_LONGEST_LINE = 300
 
 
 class Scorer(DetectorScorer):
@@ -76,8 +75,7 @@ class Scorer(DetectorScorer):
 
 
 def _command_line(process: Process) -> str:
-    line = shlex.join(process.arguments)
-    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
+    return shortened(shlex.join(process.arguments))
 
 
 def _words(process: Process) -> str:
