@@ -14,7 +14,7 @@ from anrad.model_format.frames import frames_at
 from anrad.model_format.objects import Excuse, Policy
 from anrad.model_format.storage import load, save
 from anrad.runtime_c.scorer import Scorer
-from support.calls import process_batch
+from support.calls import NOON, process_batch
 from support.commands import run
 from support.effects import WORK, alerts_of, doing, learned
 
@@ -268,6 +268,21 @@ def test_what_a_held_out_block_alone_has_counts_against_the_vouched_rate():
     stray = learned(lambda n: [*STEADY, f"read /{WORDS[n]}/x"] if n % 6 == 3 else STEADY)
     assert stray.model.budget.held_out_alerts == quiet.held_out_alerts + 5
     assert alerts_of(stray, "read /home/ann/cv.pdf"), "it never goes blind"
+
+
+@pytest.mark.parametrize(
+    ("call", "at_once", "when_lasting"),
+    [("unlink", [], []), ("fdatasync", [], ["low"]), ("getsid", ["medium"], ["medium"])],
+)
+def test_odd_calls_that_touch_nothing_new_must_be_strong_or_last(web, call, at_once, when_lasting):
+    def severities(seconds, effects):
+        scorer, calls = Scorer(web.model), [*WORK, *[call] * 30, *WORK]
+        batches = (process_batch(calls, time=NOON + n, pid=10 + n) for n in range(seconds))
+        alerts = (a for b in batches for a in scorer.score(b._replace(effects=effects)).alerts)
+        return [alert.severity for alert in alerts if not alert.is_repeat]
+
+    assert (severities(3, []), severities(15, [])) == (at_once, when_lasting)
+    assert severities(1, None) == ["medium"]
 
 
 def test_input_with_no_arguments_is_judged_as_before(web):

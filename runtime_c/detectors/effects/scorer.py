@@ -12,7 +12,7 @@ from anrad.model_format.detection import LOW
 from anrad.model_format.detectors.effects import NAME
 from anrad.model_format.effects import ACTIONS, RUN, Effect
 from anrad.model_format.frames import Batch, context_at
-from anrad.model_format.system_calls import CALLS_WITH_EFFECTS
+from anrad.model_format.system_calls import CALLS_WITH_EFFECTS, FILE_CALLS
 from anrad.runtime_c.alerting.alert import Alert, Evidence, Explanation, Kind, Moment
 from anrad.runtime_c.alerting.pace import LASTING_SECONDS
 from anrad.runtime_c.alerting.reasons import Reason
@@ -53,7 +53,9 @@ class Scorer(DetectorScorer):
         program = context_at(batch, evidence.frame) if evidence.frame >= 0 else evidence.context
         if evidence.kind is not Kind.ANOMALY or not self._judge.knows(program):
             return evidence
-        if evidence.severity != LOW and evidence.cause not in CALLS_WITH_EFFECTS:
+        if evidence.cause in CALLS_WITH_EFFECTS:
+            return None
+        if evidence.severity != LOW and evidence.cause not in FILE_CALLS:
             return evidence
         now, key = evidence.last_time, (program, evidence.cause)
         first, last = self._faint.get(key, (now, now))
