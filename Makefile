@@ -7,7 +7,7 @@ BUILD_INPUTS := pyproject.toml setup.py $(wildcard *_build.py) \
 	$(shell find $(FOLDERS) -name __pycache__ -prune -o \( -type d -o -name '*.[ch]' \) -print)
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
 
-.PHONY: demo test packages lint quality kernels fuzz soak benchmark wheels gpu-check clean
+.PHONY: demo test packages lint quality kernels opensearch fuzz soak benchmark wheels gpu-check clean
 
 demo: $(VENV)/installed
 	$(BIN)/anrad demo
@@ -33,6 +33,11 @@ kernels: packages $(VENV)/installed-test
 	@.ci/packages qemu-system-x86 qemu-system-arm cpio
 	$(BIN)/pip install --quiet ziglang
 	$(BIN)/python tests/kernels/run.py $(KERNELS)
+
+# URL is that of an OpenSearch on loopback. It gets all that the tests' agents have logged.
+opensearch: packages $(VENV)/installed-test
+	$(BIN)/pytest --basetemp build/logs tests/agent tests/workbench
+	$(BIN)/python tests/opensearch.py $(URL) build/logs
 
 fuzz: $(VENV)/installed-test
 	$(BIN)/pip install --quiet atheris

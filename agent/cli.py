@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return run_command(
         parser.prog,
         lambda: int(getattr(import_module(f"anrad.agent.{module}"), function)(options)),
-        is_service=not getattr(options, "replay", None),
+        is_service=function in ("run", "record") and not getattr(options, "replay", None),
         has_child=bool(options.command),
     )
 
@@ -66,7 +66,9 @@ def _parser() -> argparse.ArgumentParser:
     add = command(
         "status", "service.status", "show what is watched, by which model, and the last alerts"
     )
-    add("names", nargs="*", metavar="NAME", help="instances of anrad-agent@ (default: all)")
+    add(
+        "names", nargs="*", metavar="AGENT", help="instances, configurations or logs (default: all)"
+    )
     add("--alerts", metavar="FILE", help="the log of another agent")
     add("--config", metavar="FILE", help="the configuration of another agent")
 
@@ -81,6 +83,8 @@ def _parser() -> argparse.ArgumentParser:
         "doctor", "service.doctor", "say what is missing on this host, and how to mend it"
     )
     add("--config", metavar="FILE", help="check this configuration too")
+
+    command("template", "delivery.template", "print an index template for OpenSearch")
 
     add = command("install", "service.install", "install the systemd units, and a configuration")
     add("name", nargs="?", metavar="NAME", help="write /etc/anrad/NAME.toml for anrad-agent@NAME")

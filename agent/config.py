@@ -140,10 +140,14 @@ def read_config(path: str) -> Config:
     return config
 
 
-def config_of(agent: str) -> Config:
+def path_of(agent: str) -> str:
     """Find an agent by its instance's name, its configuration or its log."""
     is_name = not os.path.isfile(agent) and "/" not in agent and not agent.endswith(".toml")
-    path = f"{CONFIG_FOLDER}/{agent}.toml" if is_name else agent
+    return f"{CONFIG_FOLDER}/{agent}.toml" if is_name else agent
+
+
+def config_of(agent: str) -> Config:
+    path = path_of(agent)
     config = read_config(path) if path.endswith(".toml") else Config(alerts=path)
     if not os.path.isfile(config.alerts):
         raise AnradError(f"{agent}: there is no alert log; give a name, a configuration or a log")

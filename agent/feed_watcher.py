@@ -25,12 +25,12 @@ class FeedWatcher(Watcher[RowGroup]):
         super().__init__(config)
         self._rows = feed
         self._feed_health = FeedHealth(feed, config.silence, self._journal.say)
-        self._arrived = 0.0
+        self._arrived, self._origin = 0.0, ""
         feed.job.most_streams = config.max_streams
         self._follow_model()
 
     def take(self, row_group: RowGroup) -> None:
-        self._arrived = time.monotonic()
+        self._arrived, self._origin = time.monotonic(), row_group.origin
         try:
             self._score(self._framer.add(row_group))
         except InputError as error:
@@ -52,7 +52,7 @@ class FeedWatcher(Watcher[RowGroup]):
     def _score(self, batches: Iterable[Batch]) -> None:
         for batch in batches:
             if len(batch.stream):
-                self._feed_health.hear()
+                self._feed_health.hear(self._origin)
             self._alerting.take(batch)
 
     def _swap(self, scorer: Scorer, digest: str) -> None:
@@ -68,7 +68,7 @@ class FeedWatcher(Watcher[RowGroup]):
             self._feed_health.silence = max(_INTERVALS_OF_SILENCE * fleet.interval, SILENCE_SECONDS)
 
     def _look_at_targets(self) -> None:
-        self._targets = {self._rows.label: not self._feed_health.is_silent}
+        self._targets = dict(self._feed_health.is_up)
 
     def _health(self) -> Health:
         totals = dict(self._rows.job.troubles.totals)

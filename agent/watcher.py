@@ -51,12 +51,13 @@ class Watcher(ABC, Generic[Piece]):
         stored = load_for(config)
         if config.metrics:
             check_writable(config.metrics)
-        self._journal = Journal(config)
+        self._journal = Journal(config, may_wait=False)
         self._alerting = Alerting(stored, self._journal, config)
         self._loaded: SimpleQueue[tuple[Scorer, str] | Exception] = SimpleQueue()
         self._is_loading = self._wants_reload = self._metrics_fail = False
         self._targets: dict[str, bool] = {}
         self._blind: list[str] = []
+        self._reload_error = ""
         self._losses = Losses()
         self._published = 0, False  # the alerts, and whether any frame had come
         self._loss_backoff = Backoff(1.0, _LONGEST_LOSS_SECONDS)
@@ -84,7 +85,9 @@ class Watcher(ABC, Generic[Piece]):
             self._heartbeat_due = now + self._config.heartbeat
             self._check()
             level = "info" if all(self._targets.values()) else "warning"
-            self._journal.write(notice("heartbeat", self.status(), level, **self._health().plain()))
+            self._journal.write(
+                notice("heartbeat", self.status(), level, **self._health().fields())
+            )
         elif now >= self._check_due:
             self._check()
         elif self._published != (self._alerting.alerts, self._alerting.frames > 0):
@@ -130,8 +133,10 @@ class Watcher(ABC, Generic[Piece]):
 
     def _finish_reload(self, outcome: tuple[Scorer, str] | Exception) -> None:
         self._is_loading = False
+        self._reload_error = str(outcome) if isinstance(outcome, Exception) else ""
         if isinstance(outcome, Exception):
             self._say_health("reload-failed", f"{outcome}; the old model stays in use", "error")
+            self._publish()
             return
         scorer, digest = outcome
         if (digest, scorer.recall.backend) != (self._alerting.digest, self._alerting.backend):
@@ -148,7 +153,7 @@ class Watcher(ABC, Generic[Piece]):
 
     def _report_interruption(self) -> None:
         last = status_facts(self._journal.path) if self._journal.path else None
-        if last and not last["has_stopped"]:
+        if last and not (last["has_stopped"] or self._journal.was_closed):
             since = timestamp(last["updated"])
             message = f"the last run was killed or crashed; nothing was watched from about {since}"
             self._journal.say(notice("interrupted", message, "warning", since=since))
@@ -163,7 +168,7 @@ class Watcher(ABC, Generic[Piece]):
         self._loss_backoff.lengthen(now)
         lost, effects = losses.calls - before.calls, losses.effects - before.effects
         what = f"{lost:,} {self.frames_are}" + f" and {effects:,} effects" * bool(effects)
-        message = f"{what} were lost and not scored, because the agent fell behind"
+        message = f"{what} were lost and not scored, because the sensor fell behind"
         self._journal.say(
             notice("events-lost", message, "warning", lost=lost, lost_effects=effects)
         )
@@ -190,7 +195,7 @@ class Watcher(ABC, Generic[Piece]):
                 self._metrics_fail = True
 
     def _say_health(self, action: str, message: str, level: str = "info") -> None:
-        self._journal.say(notice(action, message, level, **self._health().plain()))
+        self._journal.say(notice(action, message, level, **self._health().fields()))
 
     def _health(self) -> Health:
         journal = self._journal
@@ -215,4 +220,5 @@ class Watcher(ABC, Generic[Piece]):
             {},
             self._alerting.open_incidents(),
             self._blind,
+            self._reload_error,
         )

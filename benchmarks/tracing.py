@@ -215,7 +215,7 @@ def losses_and_cpu(scratch):
         each = Load(scratch, "flat-out", 100_000_000).nanoseconds()
     print(
         f"flat out, {1e3 / each:.1f} million calls a second: "
-        f"{process.totals['frames']:,} scored, {process.totals['lost_frames']:,} lost"
+        f"{process.totals['scored']:,} scored, {process.totals['lost_frames']:,} lost"
     )
     with agent(scratch) as process:
         busy = Load(scratch, "paced", 1_000_000, 10)

@@ -24,6 +24,7 @@ class RowGroup(NamedTuple):
     is_sparse: bool = False  # a column with no value in these rows is not there
     has_decimal_commas: bool = False
     header_line: int = 0
+    origin: str = ""  # the label of the live feed that it came from
 
 
 def row_group_of(source: Source, subject: str, table: Any, rows: Iterable[int] | I64) -> RowGroup:

@@ -104,6 +104,7 @@ class Source(_Peekable):
     """Open input with its first bytes in `head`. Gzip and a byte-order mark are taken off."""
 
     _descriptor = -1
+    sender = ""  # tells a live feed's sources apart, where there are several
 
     def __init__(
         self,
@@ -164,7 +165,7 @@ class Source(_Peekable):
     def stem(self) -> str:
         """The file's name without its folder and endings."""
         name = self.path.rpartition("/")[2].removesuffix(".gz")
-        return name.rpartition(".")[0] or name
+        return self.sender or name.rpartition(".")[0] or name
 
     def blocks(self, ends: bytes = b"\n") -> Iterator[Block]:
         """Cut the text after any of the bytes in `ends`. The last block ends in a line feed."""

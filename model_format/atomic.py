@@ -7,6 +7,7 @@ from contextlib import suppress
 from anrad.model_format.errors import AnradError
 
 PathName = str | os.PathLike[str]
+_DESCRIPTORS = "/proc/self/fd"
 
 
 def check_writable(path: PathName) -> None:
@@ -37,7 +38,8 @@ def write_atomically(
     folder = os.path.dirname(target)
     temporary = os.path.join(folder, f".anrad-{os.urandom(6).hex()}")
     try:
-        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        descriptor, is_named = _create(temporary, mode)
+        with open(descriptor, "wb") as file:
             if is_exposed:
                 os.fchmod(file.fileno(), 0o644)
             else:
@@ -46,6 +48,8 @@ def write_atomically(
             file.flush()
             if durable:
                 os.fsync(file.fileno())
+            if not is_named:
+                _name(descriptor, temporary)
         os.replace(temporary, target)
     except OSError as error:
         raise AnradError(f"{path}: {error.strerror}; the file was left as it was") from error
@@ -54,6 +58,22 @@ def write_atomically(
             os.unlink(temporary)
     if durable:
         _sync(folder)
+
+
+def _create(temporary: str, mode: int) -> tuple[int, bool]:
+    """Where it can, make a file that has no name until it is whole, so that a kill leaves none."""
+    with suppress(OSError):
+        if os.path.isdir(_DESCRIPTORS):
+            return os.open(os.path.dirname(temporary), os.O_TMPFILE | os.O_WRONLY, mode), False
+    return os.open(temporary, os.O_CREAT | os.O_EXCL | os.O_WRONLY, mode), True
+
+
+def _name(descriptor: int, path: str) -> None:
+    folder = os.open(_DESCRIPTORS, os.O_PATH)
+    try:
+        os.link(str(descriptor), path, src_dir_fd=folder)  # which follows the link only with this
+    finally:
+        os.close(folder)
 
 
 def _copy_permissions(source: PathName, target: int) -> None:

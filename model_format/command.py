@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 
-from anrad.model_format.errors import AnradError, tell
+from anrad.model_format.errors import AnradError, never_wait_to_tell, tell
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
 
@@ -32,7 +32,9 @@ def run_command(
         sys.meta_path.insert(0, WithoutPandas())
         if not has_child:  # which would inherit this; idle threads of the k-d tree would spin
             os.environ.setdefault("OMP_NUM_THREADS", "1")
-        if not is_service:
+        if is_service:
+            never_wait_to_tell()
+        else:
             _trade_memory_for_time()
         status = command()
         sys.stdout.flush()

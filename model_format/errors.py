@@ -1,8 +1,13 @@
 """Errors that a user can mend, and how messages are shown."""
 
+import os
+import select
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import IO, Any
+
+_may_wait = True
 
 
 class AnradError(Exception):
@@ -48,10 +53,23 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def is_writable(file: IO[Any], patience: float) -> bool:
+    return bool(select.select([], [file], [], patience)[1])
+
+
+def never_wait_to_tell() -> None:
+    global _may_wait
+    _may_wait = False
+
+
 def tell(message: str) -> None:
     """Write one line for the user on standard error."""
     with suppress(OSError):  # a closed terminal or a full disk must not stop the sensor
-        print(printable(message), file=sys.stderr, flush=True)
+        if _may_wait:
+            print(printable(message), file=sys.stderr, flush=True)
+        elif is_writable(sys.stderr, 0.0):  # nor a reader that has stalled
+            line = printable(message).encode()[: select.PIPE_BUF - 1] + b"\n"
+            os.write(sys.stderr.fileno(), line)
 
 
 def some(names: Sequence[str], most: int = 3) -> str:

@@ -179,13 +179,13 @@ class Soak:
         assert not missed, f"no alert for {sorted(missed)}"
         lost = sum(record["anrad"].get("lost", 0) for record in records)
         beats = [record["anrad"] for record in records if record["event"]["action"] == "heartbeat"]
-        ends = [beat for beat, later in pairwise(beats) if later["frames"] < beat["frames"]]
+        ends = [beat for beat, later in pairwise(beats) if later["scored"] < beat["scored"]]
         ends.append(records[-1]["anrad"])
         assert lost == sum(end["lost_frames"] for end in ends), "a loss was not reported"
         longest = max(self.memory, key=len)
         quarter = len(longest) // 4
         early, late = median(longest[quarter : 2 * quarter]), median(longest[-quarter:])
-        print(f"{sum(end['frames'] for end in ends):,} calls scored; {lost:,} lost and reported")
+        print(f"{sum(end['scored'] for end in ends):,} calls scored; {lost:,} lost and reported")
         print(f"{len(records):,} records, in the log and at the collector")
         print(f"{len(self.intruders) - len(self.blind_to):,} intruders while it ran, all alerted")
         print(f"memory: {early / 1e6:.1f} MB in the second quarter, {late / 1e6:.1f} in the last")

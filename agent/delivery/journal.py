@@ -6,7 +6,6 @@ so a collector can never hold up scoring. While the disk is full, records wait i
 
 import json
 import os
-import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -15,9 +14,11 @@ from typing import TYPE_CHECKING
 
 from anrad.agent.config import Config
 from anrad.agent.delivery.alert_log import AlertLog, latest_records, lines_after
+from anrad.agent.delivery.counter import SequenceFile
 from anrad.agent.delivery.records import Record, notice
+from anrad.agent.delivery.stream import Stream
 from anrad.model_format.atomic import write_atomically
-from anrad.model_format.errors import AnradError, tell
+from anrad.model_format.errors import AnradError, printable, tell
 
 if TYPE_CHECKING:
     from anrad.agent.delivery.forwarder import Forwarder
@@ -27,17 +28,27 @@ _PARTING_SECONDS = 3.0
 
 
 class Journal:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, may_wait: bool = True) -> None:
         path = "" if config.alerts == "-" else config.alerts
         is_stream = not path or path.startswith("/dev/std") or _is_special(path)
         self._log = None if is_stream else AlertLog(path, config.log_size, config.log_files)
-        self._stream = open(path, "ab") if path and is_stream else sys.stdout.buffer  # noqa: SIM115
+        self._sink = self._log or Stream(path, may_wait)
         self.path = self._log.path if self._log else ""
+        self._label = path or "standard output"
         self._recent: deque[tuple[int, bytes]] = deque(maxlen=_RECORDS_IN_MEMORY)
         self._lock = threading.Lock()
         self._cursors = self._read_cursors()
         logged = next(latest_records(self.path), None) if self._log else None
-        self.sequence = max([logged["event"]["sequence"] if logged else 0, *self._cursors.values()])
+        self._counter = SequenceFile(self.path and f"{self.path}.sequence")
+        self.was_closed = self._counter.was_closed  # by the agent's last run
+        numbers = logged["event"]["sequence"] if logged else 0, self._counter.last
+        self.sequence = max(*numbers, *self._cursors.values())
+        self._counter.keep(self.sequence)
+        self._agent = {
+            "type": "anrad",
+            "name": _name_of(path),
+            "ephemeral_id": os.urandom(12).hex(),
+        }
         self._written = self.sequence
         self.has_failed = False  # the log cannot be written just now
         self.unlogged = 0
@@ -51,6 +62,9 @@ class Journal:
     def write(self, record: Record) -> int:
         with self._lock:
             self.sequence += 1
+            self._counter.keep(self.sequence)
+            record["agent"] = self._agent
+            record["event"]["id"] = f"{self._agent['ephemeral_id']}-{self.sequence}"
             record["event"]["sequence"] = self.sequence
             self._recent.append((self.sequence, json.dumps(record).encode() + b"\n"))
         if not self.has_failed:
@@ -81,11 +95,10 @@ class Journal:
             while forwarder.reports:
                 self.say(forwarder.reports.popleft())
         self._save_cursors()
-        if self._log:
-            try:
-                self._log.sync()
-            except OSError as error:
-                self._fail(error)
+        try:
+            self._sink.sync()
+        except OSError as error:
+            self._fail(error)
 
     def close(self) -> None:
         self.keep_up()
@@ -100,9 +113,11 @@ class Journal:
                 )
         if self._written < self.sequence:
             tell(f"records {self._written + 1} to {self.sequence} could not be logged:")
-            sys.stderr.writelines(line.decode() for n, line in self._recent if n > self._written)
-        if self._log:
-            self._log.close()
+            for sequence, line in self._recent:
+                if sequence > self._written:
+                    tell(line.decode().rstrip())
+        self._counter.close(self.sequence)
+        self._sink.close()
 
     def _catch_up(self) -> None:
         waiting = min(self.sequence - self._written, len(self._recent))
@@ -110,10 +125,8 @@ class Journal:
         for index in range(-waiting, 0):
             sequence, line = self._recent[index]
             try:
-                self._put(line)
+                self._sink.append(line)
             except OSError as error:
-                if not self._log:
-                    raise  # nobody reads standard output any more
                 self._fail(error)
                 break
             lost = lost or range(self._written + 1, sequence)
@@ -121,24 +134,19 @@ class Journal:
         else:
             if self.has_failed:
                 self.has_failed = False
-                self.say(notice("log-restored", f"{self.path} can be written again"))
+                self.say(notice("log-restored", f"{self._label} can be written again"))
         if lost:
             self.unlogged += len(lost)
             message = f"records {lost[0]} to {lost[-1]} never reached the log"
             self.say(notice("records-unlogged", message, "error", first=lost[0], last=lost[-1]))
 
-    def _put(self, line: bytes) -> None:
-        if self._log:
-            self._log.append(line)
-        else:
-            self._stream.write(line)
-            self._stream.flush()
-
     def _fail(self, error: OSError) -> None:
+        if not self._log and not isinstance(error, BlockingIOError):
+            raise error  # nobody reads standard output any more
         if not self.has_failed:
             self.has_failed = True
             message = (
-                f"{self.path}: {error.strerror}; records wait in memory until it can be written"
+                f"{self._label}: {error.strerror}; records wait in memory until it can be written"
             )
             self.say(notice("log-failed", message, "error"))
 
@@ -166,3 +174,8 @@ class Journal:
 
 def _is_special(path: str) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)
+
+
+def _name_of(log: str) -> str:
+    """Tell a host's agents apart by their logs."""
+    return printable(os.path.abspath(log)) if log else "-"

@@ -11,6 +11,7 @@ from typing import Any
 
 from anrad.feeds.troubles import Trouble
 from anrad.model_format.detection import Detection
+from anrad.model_format.detectors import lineage
 from anrad.model_format.effects import CONNECT, LISTEN, SEND, Effect
 from anrad.model_format.errors import printable, some
 from anrad.model_format.frames import Process
@@ -45,7 +46,8 @@ def trouble_record(trouble: Trouble) -> Record:
 
 
 def reason_of(alert: Alert) -> str:
-    return _PREFIXES.get(alert.kind, "") + "; ".join(reason.text for reason in alert.reasons)
+    prefix = "" if alert.detector == lineage.NAME else _PREFIXES.get(alert.kind, "")
+    return prefix + "; ".join(reason.text for reason in alert.reasons)
 
 
 def headline_of(alert: Alert) -> str:
@@ -71,8 +73,9 @@ def alert_record(alert: Alert, model_digest: str, joined: Collection[Joined] = (
         span = f"the process's {alert.frames} calls up to row {alert.last_row}"
     measure = f"{span}, score {alert.score:.3f} over threshold {alert.threshold:.3f}"
     message = f"{alert.severity}: {_subject(alert)}{' ' if alert.effect else ': '}{reason}"
-    # The calls with which a new program starts up say nothing.
-    told = [one for one in joined if one.words or alert.kind is not Kind.NEW_LAUNCH]
+    # Where its effects are seen, the calls with which a new program starts up say nothing.
+    is_start_up = alert.kind is Kind.NEW_LAUNCH and alert.timeline
+    told = [one for one in joined if one.words or not is_start_up]
     message += f"; it {also(told)}" if told else ""
     details = {
         "model": model_digest,
@@ -82,7 +85,7 @@ def alert_record(alert: Alert, model_digest: str, joined: Collection[Joined] = (
         "causes": listed(alert, joined),
         "severity": alert.severity,
         "count": 1,
-        "score": round(alert.score, 6),
+        "score": round(float(alert.score), 6),
         "threshold": round(alert.threshold, 6),
         "typical": round(alert.typical, 6),
         "frames": {
@@ -96,7 +99,7 @@ def alert_record(alert: Alert, model_digest: str, joined: Collection[Joined] = (
     record = _record(
         "alert",
         alert.kind.value,
-        message if alert.kind is Kind.NEW_LAUNCH or alert.effect else f"{message} ({measure})",
+        message if alert.detector == lineage.NAME or alert.effect else f"{message} ({measure})",
         details,
     )
     record["@timestamp"] = timestamp(alert.last_time) or record["@timestamp"]

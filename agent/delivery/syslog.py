@@ -9,6 +9,7 @@ import socket
 import struct
 import termios
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
@@ -69,7 +70,7 @@ def network_message(line: bytes) -> bytes:
             record["anrad"].pop(name, None)
         line = json.dumps(record, separators=(",", ":")).encode()
     if len(header) + len(line) > _MOST_BYTES:
-        brief = {name: event[name] for name in ("kind", "action", "sequence")}
+        brief = {name: event[name] for name in ("kind", "action", "id", "sequence")}
         line = json.dumps({"message": record["message"][:600], "event": brief}).encode()
     return header + line.rstrip(b"\n")
 
@@ -144,6 +145,9 @@ class Connection:
 
     def close(self) -> None:
         if self._socket:
+            with suppress(AttributeError, OSError, ValueError):  # TLS says close_notify first
+                self._socket.settimeout(0)
+                self._socket.unwrap()  # type: ignore[attr-defined]
             self._socket.close()
             self._socket = None
 

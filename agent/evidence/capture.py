@@ -16,7 +16,7 @@ from anrad.model_format.detection import Detection
 from anrad.model_format.detectors import lineage
 from anrad.model_format.errors import AnradError
 from anrad.model_format.frames import Batch, Sighting, frames_at
-from anrad.runtime_c.alerting.alert import Alert
+from anrad.runtime_c.alerting.alert import Alert, Kind
 
 # For system calls, and for any other frames.
 _BYTES_HELD = 1 << 19, 1 << 24
@@ -129,7 +129,7 @@ class Evidence:
         if not len(piece.stream):
             return
         if alert.process and not capture.has_told_process:
-            is_launch = alert.detector == lineage.NAME
+            is_launch = (alert.detector, alert.kind) == (lineage.NAME, Kind.NEW_LAUNCH)
             is_program = np.array([*piece.context.names, ""], object) == alert.process.program
             is_alerting = (piece.stream == alert.slot) & is_program[piece.context.codes]
             frames = np.flatnonzero(is_alerting & (piece.row >= is_launch * alert.first_row))

@@ -18,7 +18,7 @@ class RowRecorder(Recorder[RowGroup]):
 
     def take(self, row_group: RowGroup) -> None:
         self._frames += len(row_group.rows)
-        self._health.hear()
+        self._health.hear(row_group.origin)
         self._writer.add_row_group(recorded(row_group))
 
     def tick(self) -> bool:

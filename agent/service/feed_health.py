@@ -18,18 +18,18 @@ class FeedHealth:
     def __init__(self, feed: RowFeed, silence: float, say: Callable[[Record], None]) -> None:
         self._feed, self._say = feed, say
         self.silence = silence or SILENCE_SECONDS
-        self.is_silent = False
-        self._heard = time.monotonic()
+        self._heard = dict.fromkeys(feed.matching(), time.monotonic())
+        self.is_up = dict.fromkeys(self._heard, True)
         self._backoffs: dict[Cause, Backoff] = {}
 
-    def hear(self) -> None:
-        self._heard, label = time.monotonic(), self._feed.label
-        if self.is_silent:
-            self.is_silent = False
+    def hear(self, label: str) -> None:
+        self._heard[label] = time.monotonic()
+        if not self.is_up[label]:
+            self.is_up[label] = True
             self._say(notice("feed-restored", f"{label} is heard again", target=label))
 
     def check(self, *, is_last: bool = False) -> None:
-        now, troubles, label = time.monotonic(), self._feed.job.troubles, self._feed.label
+        now, troubles = time.monotonic(), self._feed.job.troubles
         for cause in troubles.causes():
             backoff = self._backoffs.setdefault(cause, Backoff(_FIRST_PAUSE, _LONGEST_PAUSE))
             if is_last or backoff.is_due(now):
@@ -37,7 +37,10 @@ class FeedHealth:
                 if backoff.has_lapsed(now):
                     backoff.reset()
                 backoff.lengthen(now)
-        if not self.is_silent and now - self._heard > self.silence:
-            self.is_silent = True
-            message = f"{label} has given nothing new for {self.silence:g} s, so nothing is watched"
-            self._say(notice("feed-silent", message, "warning", target=label))
+        for label, heard in self._heard.items():
+            if self.is_up[label] and now - heard > self.silence:
+                self.is_up[label] = False
+                message = (
+                    f"{label} has given nothing new for {self.silence:g} s, so it is not watched"
+                )
+                self._say(notice("feed-silent", message, "warning", target=label))

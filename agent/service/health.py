@@ -43,6 +43,7 @@ class Health(NamedTuple):
     troubles: dict[str, int]  # of a feed of rows, by cause
     incidents: list[OpenIncident]
     blind_to: list[str]
+    reload_error: str  # why the latest reload failed
 
     def plain(self) -> dict[str, Any]:
         worst = sorted(self.incidents, key=lambda i: (-SEVERITIES.index(i.severity), -i.id))
@@ -51,6 +52,14 @@ class Health(NamedTuple):
             "open_incidents": len(worst),
             "incidents": [incident._asdict() for incident in worst[:_MOST_INCIDENTS_LISTED]],
         }
+
+    def fields(self) -> dict[str, Any]:
+        """For a record, where a field has one type and no user's text is a field's name."""
+        facts = self.plain()
+        facts["scored"] = facts.pop("frames")
+        facts["targets"] = [{"name": name, "is_up": up} for name, up in self.targets.items()]
+        facts["sinks"] = [{"url": url, **sink} for url, sink in facts["sinks"].items()]
+        return facts
 
 
 def status_path(log: str) -> str:
@@ -110,6 +119,7 @@ def write_metrics(path: str, name: str, health: Health) -> None:
     add("sink_up", "Whether the collector takes records.", {u: s.is_up for u, s in sinks}, "sink")
     add("sink_waiting", "Records yet to be delivered.", {u: s.waiting for u, s in sinks}, "sink")
     add("undelivered_total", "Records given up.", {u: s.undelivered for u, s in sinks}, "sink")
+    add("reload_failed", "Whether the latest reload failed.", bool(health.reload_error))
     add("model_info", "The model in use.", {health.model: 1}, "sha256")
     add("backend_info", "What is scoring.", {health.backend: 1}, "backend")
     add("muted", "Whether alerts are kept from the collectors.", health.muted_until > 0)

@@ -51,6 +51,8 @@ def install(options: argparse.Namespace) -> int:
             raise AnradError(f"systemd-{tool} could not apply {path}")
     for unit in _UNITS if watched.feeds else ():
         _drop_in(root, unit, name, "feed.conf")
+    if any(feed.startswith("unix:///run/anrad/") for feed in watched.feeds):
+        _drop_in(root, _UNITS[1], name, "socket.conf")
     if watched.backend == "cuda":
         _drop_in(root, _UNITS[0], name, "gpu.conf")
     if name:

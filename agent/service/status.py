@@ -9,7 +9,7 @@ from typing import Any
 
 import psutil
 
-from anrad.agent.config import CONFIG_FOLDER, read_config
+from anrad.agent.config import CONFIG_FOLDER, path_of, read_config
 from anrad.agent.delivery.alert_log import headline, latest_records
 from anrad.agent.service.health import status_facts
 from anrad.model_format.errors import AnradError, printable
@@ -20,22 +20,26 @@ _NOT_RUNNING = 3  # as systemctl's
 
 
 def status(options: argparse.Namespace) -> int:
-    configs = [f"{CONFIG_FOLDER}/{name}.toml" for name in options.names]
+    configs = [path_of(name) for name in options.names]
     configs += [options.config] if options.config else []
     if not configs and not options.alerts:
         configs = sorted(glob.glob(f"{CONFIG_FOLDER}/*.toml"))
-    logs = {config: read_config(config).alerts for config in configs}
+    logs = {
+        path: read_config(path).alerts if path.endswith(".toml") or path == options.config else path
+        for path in configs
+    }
     logs |= {options.alerts: options.alerts} if options.alerts else {}
     if not logs:
         raise AnradError(f"{CONFIG_FOLDER} has no configuration; give an agent's log with --alerts")
-    all_run = True
+    all_run = all_well = True
     for title, log in logs.items():
         facts = status_facts(log)
         state = _state(facts) if facts else "has not run yet, or has no alert log"
         all_run &= state.startswith("running")
+        all_well &= not (facts and facts.get("reload_error"))
         details = [*_describe(facts), *_latest_alerts(log)] if facts else []
         print("\n  ".join(map(printable, [f"{title}: {state}", *details])))
-    return 0 if all_run else _NOT_RUNNING
+    return int(not all_well) if all_run else _NOT_RUNNING
 
 
 def _state(facts: dict[str, Any]) -> str:
@@ -54,6 +58,8 @@ def _state(facts: dict[str, Any]) -> str:
 
 def _describe(facts: dict[str, Any]) -> Iterator[str]:
     yield f"model    {facts['model_path']} ({facts['model'][:12]}), in {facts['backend'].upper()}"
+    if error := facts.get("reload_error"):
+        yield f"RELOAD   FAILED: {error}"
     for label, matches in facts["targets"].items():
         yield f"watches  {label} with {facts['tracer']}" + ("" if matches else ": NOTHING HEARD")
     yield f"frames   {facts['frames']:,} scored, {facts['lost_frames']:,} lost"

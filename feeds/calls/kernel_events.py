@@ -17,6 +17,7 @@ from anrad.feeds.calls.effect_rules import (
     text_of,
     touches,
 )
+from anrad.feeds.calls.fingerprints import fingerprint
 from anrad.feeds.calls.masking import masked_arguments
 from anrad.model_format.frames import Ancestor, Process
 
@@ -56,20 +57,23 @@ class Event(NamedTuple):
     def identity(self) -> Any:
         return ffi.from_buffer("struct probe_identity *", self.texts[lib.PROBE_IDENTITY])
 
-    def process(self, uid: int) -> Process:
-        """Give what the kernel says of it."""
+    def process(self, uid: int, is_forked: bool) -> Process:
+        """Give what the kernel says of it. One that `is_forked` has its parent's file."""
         identity, line = self.identity(), self.texts[lib.PROBE_COMMAND_LINE]
         family = [Ancestor(one.pid, text_of(ffi.string(one.name))) for one in identity.family]
         unit, container = _unit_and_container(ffi.string(identity.cgroup))
+        container = container or _unit_and_container(ffi.string(identity.own_cgroup))[1]
+        program = _joined(self.texts[lib.PROBE_PROGRAM])
+        file = identity.file_size, identity.file_time
         return Process(
-            _joined(self.texts[lib.PROBE_PROGRAM]),
+            program,
             _joined(self.texts[lib.PROBE_PARENT_PROGRAM]),
             family[0].pid,
             family[1].pid,
             uid,
             unit,
             container,
-            f"{identity.file_size}:{identity.file_time}",
+            "" if is_forked else fingerprint(program, family[0].pid, *file),
             family[0].name,
             masked_arguments(tuple(text_of(line.rstrip(b"\0")).split("\0")) if line else ()),
             tuple(one for one in family[1:] if one.pid),

@@ -64,7 +64,7 @@ class KernelFeed:
     def read(self, *, sweep: bool) -> Iterator[Batch]:
         if sweep:
             self._probe.sweep()
-        lost_records = self._probe.globals.lost_records
+        lost_records = self.losses().records
         vanished = self._reader.vanished() if sweep and lost_records > self._settled_records else []
         for _ in range(_MOST_DRAINS):
             records, is_full = self._probe.drain()
@@ -83,6 +83,7 @@ class KernelFeed:
         yield self._reader.end(None)
 
     def close(self) -> None:
+        self._probe.count_misses()
         self._final_losses = self.losses()
         self._probe.close()
 
@@ -94,8 +95,9 @@ class KernelFeed:
     def losses(self) -> Losses:
         if self._final_losses is not None:
             return self._final_losses
-        counts = self._probe.globals
-        return Losses(counts.lost_calls, counts.lost_records, counts.lost_effects)
+        counts, probe = self._probe.globals, self._probe
+        calls, records = counts.lost_calls + probe.missed_calls, counts.lost_records
+        return Losses(calls, records + probe.missed_records, counts.lost_effects)
 
     def matching(self) -> dict[str, bool]:
         found = {number for number, threads in self._reader.threads_by_target.items() if threads}

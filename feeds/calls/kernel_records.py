@@ -4,7 +4,9 @@ import os
 import struct
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -35,11 +37,12 @@ class RecordReader:
         self._table = StreamTable()
         self._names, self._rules, self._filter = CallNames(), rules_by_code(), EffectFilter()
         self._threads: dict[int, _Thread] = {}
+        self._clock_offset = _clock_offset()
         self.threads_by_target: Counter[int] = Counter()
 
     def batch(self, records: memoryview) -> Batch:
         # The kernel's clock does not jump; the offset to the wall clock is taken afresh.
-        booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+        booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + self._clock_offset
         runs, pieces, sightings = [], [], []
         effects: list[Effect] = []
         contexts: dict[str, int] = {}
@@ -103,8 +106,9 @@ class RecordReader:
         thread = self._threads.get(serial)
         if thread and (kind != lib.PROBE_EXEC or thread.identified_at == calls):
             return None  # both the thread and a sweep sent it
-        identity, process = event.identity(), event.process(uid)
+        identity = event.identity()
         parent = self._threads.get(identity.parent_thread)
+        process = event.process(uid, is_forked=bool(parent) and kind != lib.PROBE_EXEC)
         if kind == lib.PROBE_EXEC and (before := thread or parent):
             name = event.path(lib.PROBE_FOLDER).rpartition("/")[2]  # the kernel's is cut short
             name = name if name.startswith(process.name) else process.name
@@ -118,6 +122,14 @@ class RecordReader:
         thread.process, thread.tid = process, identity.tid
         thread.identified_at = calls if kind == lib.PROBE_EXEC else -1
         return thread
+
+
+def _clock_offset() -> float:
+    """A time namespace shifts the agent's boot clock, and not the kernel's."""
+    with suppress(OSError, IndexError):
+        words = Path("/proc/self/timens_offsets").read_text().split("boottime")[1].split()
+        return int(words[0]) + int(words[1]) / 1e9
+    return 0.0
 
 
 def _exists(tid: int) -> bool:

@@ -7,12 +7,14 @@ import threading
 from anrad.feeds.live.transport import PATIENCE_SECONDS, RowSink, StoppedError, Transport, arrivals
 from anrad.feeds.source import BLOCK_BYTES, STDIN, Source
 
+_BYTES_COMPARED = 4096
+
 
 class StandardInput(Transport):
     is_finite = True
 
     def serve(self, sink: RowSink) -> None:
-        sink.read_source(Source(STDIN, arrivals(0, sink.stopping)))
+        sink.read_source(self.label, Source(STDIN, arrivals(0, sink.stopping)))
 
 
 class GrowingFile(Transport):
@@ -26,7 +28,7 @@ class GrowingFile(Transport):
         while True:
             descriptor = os.open(self.label, os.O_RDONLY | os.O_NONBLOCK)
             try:
-                sink.read_source(self._source(descriptor, sink.stopping))
+                sink.read_source(self.label, self._source(descriptor, sink.stopping))
                 self._backlog = 0
             except Exception:
                 self._backlog = os.fstat(descriptor).st_size  # or it would all be scored again
@@ -38,27 +40,37 @@ class GrowingFile(Transport):
         if stat.S_ISFIFO(os.fstat(descriptor).st_mode):
             return Source(self.label, arrivals(descriptor, stopping))
 
+        last = b""  # the bytes before the place that is read next
+
         def read(most: int) -> bytes:
+            nonlocal last
             while True:
                 # Looked at first, so that the last lines before a rotation are still read.
                 is_replaced, is_stopping = self._is_replaced(descriptor), stopping.is_set()
-                if (data := os.read(descriptor, most)) or is_replaced:
+                start, data = os.lseek(descriptor, 0, os.SEEK_CUR), os.read(descriptor, most)
+                if os.pread(descriptor, len(last), start - len(last)) != last:
+                    return b""  # it has been cut short, or written over
+                if data or is_replaced:
+                    last = (last + data[-_BYTES_COMPARED:])[-_BYTES_COMPARED:]
                     return data
                 if is_stopping:
                     raise StoppedError
                 stopping.wait(PATIENCE_SECONDS)
 
         def skip_backlog(taken: int) -> bool:
+            nonlocal last
             start = max(self._backlog - BLOCK_BYTES, 0)
-            line = start + os.pread(descriptor, self._backlog - start, start).rfind(b"\n") + 1
-            return line > taken and bool(os.lseek(descriptor, line, os.SEEK_SET))
+            before = os.pread(descriptor, self._backlog - start, start)
+            before = before[: before.rfind(b"\n") + 1]
+            if start + len(before) <= taken:
+                return False
+            last = before[-_BYTES_COMPARED:]
+            return bool(os.lseek(descriptor, start + len(before), os.SEEK_SET))
 
         return Source(self.label, read, skip_backlog)
 
     def _is_replaced(self, descriptor: int) -> bool:
         opened = os.fstat(descriptor)
-        if opened.st_size < os.lseek(descriptor, 0, os.SEEK_CUR):
-            return True
         try:
             named = os.stat(self.label)
         except FileNotFoundError:

@@ -85,19 +85,21 @@ class RowFeed:
         return self._lost
 
     def matching(self) -> dict[str, bool]:
-        return {self.label: True}
+        return {transport.label: True for transport in self._transports}
 
-    def read_source(self, source: Source, form: str | None = None) -> None:
+    def read_source(self, label: str, source: Source, form: str | None = None) -> None:
+        if len(self._transports) > 1:  # whose receivers and devices may have the same names
+            source.sender = f"{label} {source.sender}".strip()
         if source.head.strip():
             reader = import_module(f"anrad.feeds.{READERS[form or self._format_of(source)]}")
             for row_group in reader.read([source], self.job):
-                self.put(row_group)
+                self.put(label, row_group)
 
-    def put(self, row_group: RowGroup, *, may_wait: bool = True) -> None:
+    def put(self, label: str, row_group: RowGroup, *, may_wait: bool = True) -> None:
         if not len(row_group.rows):
             return
         try:
-            self._queue.put(row_group, may_wait)
+            self._queue.put(row_group._replace(origin=label), may_wait)
         except Full:
             self._lost = Losses(self._lost.calls + len(row_group.rows), self._lost.records + 1)
         os.eventfd_write(self._bell, 1)

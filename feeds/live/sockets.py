@@ -4,7 +4,9 @@ import os
 import select
 import socket
 import threading
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 from anrad.feeds.live.transport import (
     CONNECT_SECONDS,
@@ -18,6 +20,7 @@ from anrad.feeds.source import Source
 from anrad.model_format.errors import AnradError
 
 MOST_CONNECTIONS = 64
+_LOOPBACK = "127.0.0.1", "::1"
 _WATCH = b'?WATCH={"enable":true,"json":true};\n'
 _KEEP_ALIVE_SECONDS = 60
 
@@ -29,6 +32,7 @@ class Listener(Transport):
         super().__init__(label)
         self._address = address
         self._server: socket.socket | None = None
+        self._senders: set[str] = set()
 
     def open(self) -> None:
         try:
@@ -54,28 +58,38 @@ class Listener(Transport):
                 if is_stopping:
                     break
                 continue
-            connection, _ = self._server.accept()
+            connection, peer = self._server.accept()
             readers = [reader for reader in readers if reader.is_alive()]
             if len(readers) >= MOST_CONNECTIONS:
                 connection.close()
                 sink.fail(self.label, f"a connection past {MOST_CONNECTIONS} was refused")
                 continue
-            readers.append(
-                threading.Thread(target=self._read, args=(connection, sink), daemon=True)
-            )
+            self._senders.add(sender := self._name_of(peer))
+            given = connection, sender, sink
+            readers.append(threading.Thread(target=self._read, args=given, daemon=True))
             readers[-1].start()
         for reader in readers:
             reader.join()
 
-    def _read(self, connection: socket.socket, sink: RowSink) -> None:
+    def _name_of(self, peer: Any) -> str:
+        """A sender that comes back gets its name again, and none shares one."""
+        host = peer[0] if isinstance(peer, tuple) and peer[0] not in _LOOPBACK else ""
+        names = (f"{host or self.label} #{number}" if number > 1 else host for number in count(1))
+        return next(name for name in names if name not in self._senders)
+
+    def _read(self, connection: socket.socket, sender: str, sink: RowSink) -> None:
         with connection:
             try:
                 _keep_alive(connection)
-                sink.read_source(Source(self.label, arrivals(connection.fileno(), sink.stopping)))
+                source = Source(self.label, arrivals(connection.fileno(), sink.stopping))
+                source.sender = sender
+                sink.read_source(self.label, source)
             except StoppedError:
                 pass
             except Exception as error:  # a decoder's own errors must be told too
                 sink.fail(self.label, f"{error}; the connection was closed")
+            finally:
+                self._senders.remove(sender)
 
 
 def _unix_server(path: str) -> socket.socket:
@@ -110,6 +124,6 @@ class Gpsd(Transport):
             _keep_alive(connection)
             connection.sendall(_WATCH)
             sink.read_source(
-                Source(self.label, arrivals(connection.fileno(), sink.stopping)), "gpsd"
+                self.label, Source(self.label, arrivals(connection.fileno(), sink.stopping)), "gpsd"
             )
         raise AnradError("gpsd closed the connection")

@@ -58,6 +58,7 @@ INLINE void add_identity(struct draft *draft, struct task_struct *task,
     const struct probe_cgroup *watched = map_lookup(&cgroups, &id);
     const char *name = watched && watched->target ? watched->name : READ(node->name);
     read_kernel_string(out->cgroup, sizeof out->cgroup, name);
+    read_kernel_string(out->own_cgroup, sizeof out->own_cgroup, READ(node->name));
 
     struct mm_struct *memory = READ(task->mm);
     struct file *file = READ(memory->exe_file);

@@ -74,6 +74,8 @@ INLINE int on_submission(uint64_t *arguments)
     struct probe_thread *thread;
     if (!can_read_requests() || !all || !(thread = watched_thread(task, all, FOR_SUBMISSION)))
         return 0;
+    if (!is_first_copy(&thread->submission_copies, all))
+        return 0;
     struct io_kiocb *request = (void *)arguments[0];
     struct submission entry = {.opcode = request->opcode};
     const struct probe_rule *rule = rule_of_operation(all, entry.opcode);

@@ -60,6 +60,9 @@ struct io_kiocb {
     struct io_cqe cqe;
     struct io_ring_ctx *ctx;
 };
+struct bpf_local_storage_data { struct bpf_local_storage_map *smap; };
+struct bpf_local_storage { struct bpf_local_storage_data *cache[16]; };
+struct bpf_local_storage_map { unsigned short cache_idx; };
 struct pt_regs { int unused; };
 struct pt_regs___x86 { unsigned long orig_ax, di, si, dx, r10, r8, r9, bx, cx, bp; };
 struct pt_regs___arm64 { unsigned long long regs[31], orig_x0; int syscallno; };

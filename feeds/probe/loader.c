@@ -30,6 +30,10 @@ typedef int record_function(void *context, void *record, size_t size);
     X(int, libbpf_find_vmlinux_btf_id, const char *, int)                      \
     X(int, bpf_program__set_autoload, void *, _Bool)                           \
     X(_Bool, bpf_program__autoload, void *)                                    \
+    X(int, bpf_program__fd, void *)                                            \
+    X(void *, bpf_object__find_map_by_name, void *, const char *)              \
+    X(int, bpf_map__reuse_fd, void *, int)                                     \
+    X(int, bpf_map__set_initial_value, void *, const void *, size_t)           \
     X(void *, bpf_program__attach, void *)                                     \
     X(int, bpf_link__fd, void *)                                               \
     X(int, bpf_link__destroy, void *)                                          \
@@ -44,10 +48,17 @@ typedef int record_function(void *context, void *record, size_t size);
 LIBBPF_FUNCTIONS(DECLARE)
 
 struct probe {
-    void *object, *ring, *sweep, *links[MOST_LINKS];
+    void *objects[PROBE_COPIES], *ring, *sweep, *links[PROBE_COPIES][MOST_LINKS];
+    uint32_t copies;
     struct probe_globals *globals;
     char *cursor, *end;
 };
+
+/* Calls last, so that no thread is found whose forks and exit would be missed. */
+static const char *const programs[MOST_LINKS] = {
+    "on_cgroup_rmdir", "on_cgroup_mkdir", "on_exit",       "on_exec", "on_fork",
+    "on_complete",     "on_submit_req",   "on_submit_sqe", "on_call"};
+static const char *const shared_maps[] = {"ring", "threads", "cgroups", "globals", "repeats", "opens"};
 
 static char message[400];
 
@@ -80,49 +91,63 @@ static int take_record(void *context, void *record, size_t size)
 
 static int map_named(probe *self, const char *name)
 {
-    return bpf_object__find_map_fd_by_name(self->object, name);
+    return bpf_object__find_map_fd_by_name(self->objects[0], name);
 }
 
-static void *program_named(probe *self, const char *name)
+static int has_tracepoint(const char *name)
 {
-    return bpf_object__find_program_by_name(self->object, name);
-}
-
-/* Loads the programs for io_uring whose tracepoints this kernel has. Says whether there are any. */
-static int choose_io_uring(probe *self)
-{
-    const int is_new = libbpf_find_vmlinux_btf_id("io_uring_submit_req", BPF_TRACE_RAW_TP) > 0;
-    const int is_old =
-        !is_new && libbpf_find_vmlinux_btf_id("io_uring_submit_sqe", BPF_TRACE_RAW_TP) > 0;
-    bpf_program__set_autoload(program_named(self, "on_submit_req"), is_new);
-    bpf_program__set_autoload(program_named(self, "on_submit_sqe"), is_old);
-    bpf_program__set_autoload(program_named(self, "on_complete"), is_new || is_old);
+    const int is_there = libbpf_find_vmlinux_btf_id(name, BPF_TRACE_RAW_TP) > 0;
     message[0] = 0; /* libbpf warns of a name that it does not find */
-    return is_new || is_old;
+    return is_there;
+}
+
+static void *program_named(probe *self, uint32_t copy, const char *name)
+{
+    return bpf_object__find_program_by_name(self->objects[copy], name);
+}
+
+static int load_copy(probe *self, uint32_t copy, const void *code, size_t size, int has_submit_req,
+                     int has_submit_sqe)
+{
+    void *object = self->objects[copy] = bpf_object__open_mem(code, size, NULL);
+    if (!object)
+        return -errno;
+    bpf_program__set_autoload(program_named(self, copy, "on_submit_req"), has_submit_req);
+    bpf_program__set_autoload(program_named(self, copy, "on_submit_sqe"), has_submit_sqe);
+    bpf_program__set_autoload(program_named(self, copy, "on_complete"), has_submit_req || has_submit_sqe);
+    bpf_program__set_autoload(program_named(self, copy, "sweep"), !copy);
+    const struct probe_copy which = {copy, self->copies};
+    int error = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"), &which,
+                                           sizeof which);
+    for (size_t i = 0; copy && !error && i < sizeof shared_maps / sizeof *shared_maps; i++)
+        error = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, shared_maps[i]),
+                                  map_named(self, shared_maps[i]));
+    return error ? error : bpf_object__load(object);
 }
 
 static int set_up(probe *self, const void *object, size_t size)
 {
-    self->object = bpf_object__open_mem(object, size, NULL);
-    if (!self->object)
-        return -errno;
-    const int has_io_uring = choose_io_uring(self);
-    if (bpf_object__load(self->object))
-        return -errno;
+    const int has_submit_req = has_tracepoint("io_uring_submit_req");
+    const int has_submit_sqe = !has_submit_req && has_tracepoint("io_uring_submit_sqe");
+    for (uint32_t copy = 0; copy < self->copies; copy++) {
+        const int error = load_copy(self, copy, object, size, has_submit_req, has_submit_sqe);
+        if (error)
+            return error;
+    }
     void *shared = mmap(NULL, sizeof *self->globals, PROT_READ | PROT_WRITE, MAP_SHARED,
                         map_named(self, "globals"), 0);
     if (shared == MAP_FAILED)
         return -errno;
     self->globals = shared;
-    self->globals->sees_io_uring = (uint32_t)has_io_uring;
+    self->globals->sees_io_uring = has_submit_req || has_submit_sqe;
     self->ring = ring_buffer__new(map_named(self, "ring"), take_record, self, NULL);
     if (!self->ring)
         return -errno;
-    self->sweep = bpf_program__attach(program_named(self, "sweep"));
+    self->sweep = bpf_program__attach(program_named(self, 0, "sweep"));
     return self->sweep ? probe_sweep(self) : -errno; /* which learns the agent's pid namespace */
 }
 
-int probe_open(const void *object, size_t size, probe **opened)
+int probe_open(const void *object, size_t size, uint32_t copies, probe **opened)
 {
     message[0] = 0;
     int error = find_libbpf();
@@ -130,6 +155,7 @@ int probe_open(const void *object, size_t size, probe **opened)
         return error;
     if (!(*opened = calloc(1, sizeof **opened)))
         return -ENOMEM;
+    (*opened)->copies = copies < PROBE_COPIES ? copies : PROBE_COPIES;
     if ((error = set_up(*opened, object, size)))
         probe_close(*opened);
     return error;
@@ -137,27 +163,34 @@ int probe_open(const void *object, size_t size, probe **opened)
 
 int probe_attach(probe *self)
 {
-    /* Calls last, so that no thread is found whose forks and exit would be missed. */
-    static const char *const names[MOST_LINKS] = {
-        "on_cgroup_rmdir", "on_cgroup_mkdir", "on_exit",       "on_exec", "on_fork",
-        "on_complete",     "on_submit_req",   "on_submit_sqe", "on_call"};
     for (int i = 0; i < MOST_LINKS; i++) {
-        void *program = program_named(self, names[i]);
-        if (bpf_program__autoload(program) && !(self->links[i] = bpf_program__attach(program)))
-            return -errno;
+        for (uint32_t copy = 0; copy < self->copies; copy++) {
+            void *program = program_named(self, copy, programs[i]);
+            if (bpf_program__autoload(program) && !(self->links[copy][i] = bpf_program__attach(program)))
+                return -errno;
+        }
     }
     return 0;
+}
+
+int probe_program(probe *self, uint32_t copy, uint32_t program)
+{
+    if (copy >= self->copies || program >= MOST_LINKS)
+        return -ENOENT;
+    return self->links[copy][program] ? bpf_program__fd(program_named(self, copy, programs[program])) : 0;
 }
 
 void probe_close(probe *self)
 {
     for (int i = MOST_LINKS - 1; i >= 0; i--)
-        bpf_link__destroy(self->links[i]);
+        for (uint32_t copy = 0; copy < self->copies; copy++)
+            bpf_link__destroy(self->links[copy][i]);
     bpf_link__destroy(self->sweep);
     ring_buffer__free(self->ring);
     if (self->globals)
         munmap(self->globals, sizeof *self->globals);
-    bpf_object__close(self->object);
+    for (uint32_t copy = 0; copy < self->copies; copy++)
+        bpf_object__close(self->objects[copy]);
     free(self);
 }
 

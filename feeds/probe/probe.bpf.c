@@ -24,10 +24,13 @@ int on_call(uint64_t *arguments)
     struct probe_thread *thread;
     if (!all || !(thread = watched_thread(task, all, FOR_CALL)))
         return 0;
+    if (!is_first_copy(&thread->call_copies, all))
+        return 0;
     if (thread->has_executed) {
         thread->has_executed = 0;
         return 0;
     }
+    mark_doubt(task, thread, all);
     struct pt_regs *registers = (void *)arguments[0];
     const int64_t result = (int64_t)arguments[1];
     const uint32_t code = code_of(task, registers, result, all);
@@ -54,6 +57,8 @@ int on_fork(uint64_t *arguments)
     struct probe_globals *all = get_globals();
     struct probe_thread *thread;
     if (!parent || !all || !(thread = watch(child, all, parent->target)))
+        return 0;
+    if (thread->serial) /* another copy has been here */
         return 0;
     thread->dormant = parent->dormant;
     thread->parent_thread = parent->serial;
@@ -87,7 +92,8 @@ int on_exec(uint64_t *arguments)
     struct task_struct *task = (void *)arguments[0];
     struct probe_thread *thread = task_storage(&threads, task, 0, 0);
     struct probe_globals *all = get_globals();
-    if (!thread || !all || !thread->target || !(thread->dormant || thread->serial))
+    if (!thread || !all || !thread->target || !(thread->dormant || thread->serial) ||
+        thread->has_executed)
         return 0;
     thread->has_executed = 1;
     write_call(thread, all->exec_number);

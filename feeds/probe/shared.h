@@ -11,6 +11,7 @@
 #define PROBE_PATTERNS 32
 #define PROBE_AFFIX 128
 #define PROBE_ANCESTORS 8
+#define PROBE_COPIES 6
 #define PROBE_CGROUP_HINTS 16384
 #define PROBE_TEXT_BYTES 24576
 #define PROBE_RING_BYTES 2097152
@@ -72,7 +73,8 @@ struct probe_identity {
     int64_t file_time;
     uint32_t target;
     uint32_t tid;
-    char cgroup[PROBE_NAME];
+    char cgroup[PROBE_NAME]; /* that was matched */
+    char own_cgroup[PROBE_NAME];
     struct probe_ancestor family[PROBE_ANCESTORS]; /* the process itself, its parent, and so on */
 };
 
@@ -105,6 +107,8 @@ struct probe_thread {
     uint32_t target;
     uint16_t dormant; /* the agent and its children are not traced until they execute something */
     uint16_t has_executed; /* and has yet to return from that call, which is counted already */
+    uint8_t call_copies, submission_copies; /* a bit for each copy that has seen the latest */
+    uint16_t doubts;                        /* as it last saw them */
     uint32_t count;
     uint32_t owes; /* the kind of identity record that has yet to be sent, or 0 */
     uint64_t serial;
@@ -130,9 +134,16 @@ struct probe_pattern {
     char suffix[PROBE_AFFIX];
 };
 
+/* The loader sets this in each copy of the probe. */
+struct probe_copy {
+    uint32_t index;
+    uint32_t count;
+};
+
 struct probe_globals {
     uint32_t active; /* a call was made since the agent cleared this */
     uint32_t epoch;  /* an effect is sent once in each; the agent moves it on */
+    uint32_t doubts; /* counts the times when some thread's calls may have been missed */
     uint32_t pid_level;
     uint32_t sees_io_uring;
     uint32_t exec_number;

@@ -1,11 +1,13 @@
 /* Which threads are watched, and the batch of calls that each gathers. */
 #pragma once
+#include "copies.h"
 #include "records.h"
 
 INLINE void begin(struct task_struct *task, struct probe_thread *thread, struct probe_globals *all,
                   uint32_t kind, uint32_t whose)
 {
     thread->owes = kind;
+    thread->doubts = (uint16_t)all->doubts;
     thread->serial = __sync_fetch_and_add(&all->serials, 1) + 1;
     announce(task, thread, whose, ROOM_FOR_CALLS);
 }
@@ -44,11 +46,27 @@ INLINE struct probe_thread *watched_thread(struct task_struct *task, struct prob
                                            uint32_t whose)
 {
     struct probe_thread *thread = thread_of(task);
+    if (!thread && task->bpf_storage && has_hidden_storage(task)) {
+        __sync_fetch_and_add(&all->lost_calls, 1);
+        all->doubts++;
+        return 0;
+    }
     if ((!thread && !(thread = select_thread(task, all))) || thread->dormant)
         return 0;
     if (!thread->serial)
         begin(task, thread, all, PROBE_FOUND, whose);
     return thread;
+}
+
+/* A skipped number tells the agent to start the thread's window afresh. */
+INLINE void mark_doubt(struct task_struct *task, struct probe_thread *thread,
+                       struct probe_globals *all)
+{
+    if (thread->doubts != (uint16_t)all->doubts) {
+        thread->doubts = (uint16_t)all->doubts;
+        flush(task, thread, all, PROBE_CALLS, FOR_CALL);
+        start_batch(thread, 1);
+    }
 }
 
 INLINE void write_call(struct probe_thread *thread, uint32_t code)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from anrad.feeds.job import Job
 from anrad.feeds.row_group import RowGroup, row_group_of
@@ -28,6 +29,8 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
                 job.pass_over(source, f"line {bad[0]}: not a report of gpsd", len(bad))
             if len(found.rows):
                 device, time, *numbers = found.table.columns
+                if source.sender:
+                    device = pc.binary_join_element_wise(source.sender, device, " ")
                 named = device.fill_null(source.stem), floats(time.cast(pa.int64())) / 1e6
                 table = pa.table([*named, *numbers], schema=schema("latitude", "longitude"))
                 yield row_group_of(source, VEHICLES, table, found.rows)._replace(is_lenient=True)

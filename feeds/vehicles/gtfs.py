@@ -33,10 +33,12 @@ def _records(source: Source) -> Iterator[tuple[Any, ...]]:
     for entity in feed.entity:
         if entity.HasField("vehicle"):
             report = entity.vehicle
-            position, trip = report.position, report.trip
+            position, trip, vehicle = report.position, report.trip, report.vehicle
             yield (
                 0,
-                _text(report.vehicle.id or report.vehicle.label or entity.id),
+                _text(
+                    vehicle.id or vehicle.label or vehicle.license_plate or _run(trip) or entity.id
+                ),
                 float(report.timestamp or feed.header.timestamp),
                 position.speed if position.HasField("speed") else None,
                 position.bearing if position.HasField("bearing") else None,
@@ -45,6 +47,11 @@ def _records(source: Source) -> Iterator[tuple[Any, ...]]:
                 _text(trip.route_id),
                 str(trip.direction_id) if trip.HasField("direction_id") else None,
             )
+
+
+def _run(trip: Any) -> str:
+    """An entity's id may be new in each snapshot, or only its place there; a trip's is kept."""
+    return f"{_text(trip.trip_id)} {_text(trip.start_time)}".strip() if trip.trip_id else ""
 
 
 def _text(field: str | bytes) -> str:

@@ -65,7 +65,9 @@ def read_reports(row_group: RowGroup, job: Job, calendar: Calendar) -> Reports:
     course = text("route", "" if "direction" in roles else _EVERYONE)
     if "direction" in roles:
         both = pc.utf8_trim(pc.binary_join_element_wise(course, text("direction"), " / "), " /")
-        course = pc.if_else(pc.equal(text("direction"), ""), "", both)
+        # A table leaves it empty between trips. In GTFS it is optional, and often never given.
+        without = "" if row_group.subject == TABLE else course
+        course = pc.if_else(pc.equal(text("direction"), ""), without, both)
     good = np.flatnonzero(~page.is_bad)
     vehicle = pa.array(names.names, pa.string()).take(names.codes[good])
     texts = (labels.take(good) for labels in (text("type"), text("route"), course))
@@ -79,6 +81,9 @@ def _roles(page: Page, job: Job) -> dict[str, str]:
     row_group = page.row_group
     if row_group.subject != TABLE:
         found = {name: name for name in row_group.columns}
+        if not job.reading.roles and "route" in found and not any(page["route"].names.to_pylist()):
+            job.warn(f"{row_group.file} starts with no routes, so all vehicles share their paths")
+            found = {name: name for name in found if name not in ("route", "direction")}
     else:
         page.require(job.needed_columns() if job.features is None else ())
         found = find_roles(page, job)

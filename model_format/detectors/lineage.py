@@ -5,7 +5,7 @@ from typing import NamedTuple
 from anrad.model_format.model import Model
 
 NAME = "lineage"
-SIGNALS = ("new launch",)  # its level is 1, and its context the parent's
+SIGNALS = "new launch", "changed file"  # their level is 1; a launch's context is the parent's
 
 
 class Launch(NamedTuple):
@@ -16,6 +16,13 @@ class Launch(NamedTuple):
 class Binary(NamedTuple):
     program: str
     fingerprint: str
+
+
+def is_same_file(one: str, other: str) -> bool:
+    """Compare fingerprints by content if both tell it, and else by size."""
+    if ":sha256:" in one and ":sha256:" in other:
+        return one == other
+    return one.partition(":")[0] == other.partition(":")[0]
 
 
 class Section(NamedTuple):

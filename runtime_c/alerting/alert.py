@@ -15,7 +15,7 @@ class Kind(StrEnum):
     NEW_LAUNCH = "new-launch"  # a program was started by one that never started it in training
     NEW_EFFECT = "new-effect"  # a program touched something that its profile lacks
     BURST = "burst"  # it touched far more files in a second than it ever did in training
-    CHANGED_BINARY = "changed-binary"  # an anomaly in a program whose file has changed since
+    CHANGED_BINARY = "changed-binary"  # a program whose file has changed since, or an anomaly in it
     UNKNOWN_PROGRAM = "unknown-program"  # an anomaly in a program that was not there at all
     KNOWN_ATTACK = "known-attack"  # a mix of calls like that of the attacks given in training
 

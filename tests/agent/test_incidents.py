@@ -101,9 +101,9 @@ def test_folding_never_hides_a_different_incident(replay):
 def test_a_changed_binary_says_so_and_hides_no_later_intrusion(replay):
     storm = [process_batch(WORK + ["statx"] * 9, pid=n + 2, binary="v2") for n in range(50)]
     alerts = replay(*storm, process_batch(WORK + INTRUSION, pid=99, binary="v2"))
-    assert counts(alerts) == [("changed-binary", n) for n in (1, 1, 49)]
-    assert "file has changed since training" in alerts[0]["message"]
-    assert [alert["anrad"]["severity"] for alert in alerts[:2]] == ["medium", "high"]
+    assert counts(alerts) == [("changed-binary", n) for n in (1, 1, 1, 49)]
+    assert "file has changed since training" in alerts[1]["message"]
+    assert [alert["anrad"]["severity"] for alert in alerts[:3]] == ["medium", "medium", "high"]
 
 
 def test_a_cause_that_keeps_returning_in_a_process_hides_no_other(replay):
@@ -116,8 +116,9 @@ def test_a_cause_that_keeps_returning_in_a_process_hides_no_other(replay):
     ]
 
 
-def test_a_changed_binary_that_behaves_as_before_is_quiet(replay):
-    assert replay(process_batch(WORK, binary="v2")) == []
+def test_a_changed_binary_that_behaves_as_before_is_told_once(replay):
+    (alert,) = replay(*(process_batch(WORK, pid=n + 2, binary="v2") for n in range(5)))
+    assert (alert["event"]["action"], alert["anrad"]["detector"]) == ("changed-binary", "lineage")
 
 
 def test_an_alias_names_a_path_that_carries_a_version(replay, tmp_path):

@@ -35,7 +35,7 @@ def test_sequence_numbers_go_on_through_rotations_and_restarts(log):
     sizes_and_modes = [
         (p.stat().st_size <= 5000, p.stat().st_mode & 0o777) for p in log.parent.iterdir()
     ]
-    assert sizes_and_modes == [(True, 0o600)] * 3
+    assert sizes_and_modes == [(True, 0o600)] * 4
 
 
 def test_a_log_that_someone_else_moves_is_started_again(log):
@@ -52,7 +52,7 @@ def test_a_line_torn_by_a_crash_does_not_spoil_the_next(log):
     log.write_bytes(log.read_bytes()[:-30])
     with opened(log) as journal:
         write(journal, 1)
-    assert b'"sequence": 2}' in log.read_bytes().splitlines()[2]
+    assert b'"sequence": 3}' in log.read_bytes().splitlines()[2]
 
 
 def test_two_agents_cannot_share_a_log(log):

@@ -104,7 +104,7 @@ def test_lost_calls_are_counted_and_raise_no_false_alert(puppet_model, puppet, l
         sum(record["anrad"]["lost"] for record in with_action(log, "events-lost"))
         == final["lost_frames"]
     )
-    assert final["frames"] + final["lost_frames"] == pytest.approx(3 * 401_000 * 3.5, 0.001)
+    assert final["scored"] + final["lost_frames"] == pytest.approx(3 * 401_000 * 3.5, 0.001)
     assert alerts_in(log) == []
 
 
@@ -145,7 +145,7 @@ def test_reload_swaps_the_model_without_losing_a_call_and_keeps_it_if_the_new_on
         puppet.rest()
     (alert,) = alerts_in(log)
     assert (alert["anrad"]["model"], alert["process"]["pid"]) == (digest, puppet.pid)
-    assert f"recorded {with_action(log, 'stopped')[0]['anrad']['frames']:,} calls" in recorder.said
+    assert f"recorded {with_action(log, 'stopped')[0]['anrad']['scored']:,} calls" in recorder.said
 
 
 def test_a_target_that_matches_nothing_is_reported_and_then_found(

@@ -52,7 +52,7 @@ def test_bad_lines_are_counted_and_the_rest_is_scored(machine_model, tmp_path, l
     assert len(alerts_in(log)) == 1
     assert sum(record["anrad"]["count"] for record in with_action(log, "bad-data")) == 5
     stopped = wait_for_action(log, "stopped")["anrad"]
-    assert (stopped["frames"], stopped["troubles"]) == (120, {"bad-line": 5})
+    assert (stopped["scored"], stopped["troubles"]) == (120, {"bad-line": 5})
 
 
 def test_mistakes_are_named(machine_model, service_file, tmp_path):
@@ -120,7 +120,7 @@ def test_a_port_is_on_loopback_and_serves_clients_together_and_in_turn(watching,
             first.sendall((FAULT + "low,5,12,0.").encode())
             wait_for(lambda: alerts_in(log))
             process.terminate()
-            assert wait_for_action(log, "stopped")["anrad"]["frames"] == 121
+            assert wait_for_action(log, "stopped")["anrad"]["scored"] == 121
 
 
 def test_streams_are_bounded_and_a_reload_goes_on(watching, fleet_model, can_model, tmp_path, log):

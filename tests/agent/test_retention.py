@@ -51,7 +51,7 @@ def test_an_upgrade_is_an_alert_a_cause_and_quiet_once_it_is_accepted(
         with Puppet(start) as process:
             process.do(*usual, *reversed(day), "work 100", "spawn /bin/sh")
     firsts = [alert["anrad"]["causes"][0] for alert in before if "repeat_of" not in alert["anrad"]]
-    assert firsts == ["getsid", "geteuid", "getegid"]
+    assert [cause.split()[0] for cause in firsts] == ["new", "getsid", "geteuid", "getegid"]
     later = alerts_in(log)[len(before) :]
     (shell,) = (alert for alert in later if alert["event"]["action"] == "new-launch")
     assert shell["process"]["executable"].endswith("sh")

@@ -26,7 +26,7 @@ def check_counts():
             busy.communicate(b"x")
             agent.communicate()
     totals = records_in("busy.jsonl")[-1]["anrad"]
-    made, scored, lost = 4 * CALLS + 2, totals["frames"], totals["lost_frames"]
+    made, scored, lost = 4 * CALLS + 2, totals["scored"], totals["lost_frames"]
     print(f"calls made: {made:,}; scored: {scored:,}; reported lost: {lost:,}")
     assert scored + lost == made
 

@@ -112,7 +112,7 @@ def test_the_agent_goes_on_in_c_and_loses_no_frame(faulty, machine_model, tmp_pa
     assert [record["message"].endswith("goes on in C") for record in said("gpu-failed")] == [
         True
     ] * 2
-    assert said("stopped")[0]["anrad"]["frames"] == 900
+    assert said("stopped")[0]["anrad"]["scored"] == 900
     in_c = run("anrad-agent", "run", model, "--replay", table).stdout.splitlines()
     assert [record["message"].split(": ", 2)[2] for record in said("anomaly")] == [
         json.loads(line)["message"].split(": ", 2)[2] for line in in_c

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from support.mapping import checked
+
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[2]
 
@@ -41,7 +43,7 @@ def score(*arguments, **options):
 def replay(model, path):
     """Return the agent's alerts, and its other records."""
     printed = run("anrad-agent", "run", model, "--replay", path).stdout
-    records = list(map(json.loads, printed.splitlines()))
+    records = [checked(json.loads(line)) for line in printed.splitlines()]
     return tuple(
         [record for record in records if record["event"]["kind"] == k] for k in ("alert", "state")
     )

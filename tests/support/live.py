@@ -14,6 +14,7 @@ from system_calls import syscalls
 
 from anrad.feeds.calls.cgroups import unified_root
 from support.commands import BIN
+from support.mapping import checked
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
@@ -27,10 +28,11 @@ def wait_for(condition, what="the condition"):
     return found
 
 
-def records_in(log):
+def records_in(log, check=checked):
+    """Every record that any test reads must also fit the index template."""
     with suppress(FileNotFoundError):
         lines = Path(log).read_text().splitlines(keepends=True)
-        return [json.loads(line) for line in lines if line.endswith("\n")]
+        return [check(json.loads(line)) for line in lines if line.endswith("\n")]
     return []
 
 
@@ -54,7 +56,7 @@ def wait_for_frames(log, count, at_least=False):
 
     def counted():
         return max(
-            (record["anrad"]["frames"] for record in with_action(log, "heartbeat")), default=0
+            (record["anrad"]["scored"] for record in with_action(log, "heartbeat")), default=0
         )
 
     wait_for(lambda: counted() >= count, f"{count} frames")

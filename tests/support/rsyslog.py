@@ -75,5 +75,7 @@ class Rsyslog:
 
     def received(self):
         return [
-            record for record in records_in(self.folder / "received") if record["app"] == "anrad"
+            record
+            for record in records_in(self.folder / "received", dict)
+            if record["app"] == "anrad"
         ]

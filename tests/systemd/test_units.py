@@ -127,3 +127,11 @@ def test_each_commented_setting_of_the_samples_is_valid(tmp_path):
             for address in config.feeds:
                 key = "key" * ("{key}" in address)
                 assert transport_for(address, FeedOptions(key_file=key)).label
+
+
+@pytest.mark.parametrize("feed", ["tcp://:7400", "unix:///run/anrad/a/feed"])
+def test_a_recorder_never_shares_the_agents_runtime_folder(tmp_path, feed):
+    run("anrad-agent", "install", "a", "--feed", feed, "--root", tmp_path)
+    files = (tmp_path / "etc/systemd/system").glob("anrad-record@*/*.conf")
+    text = "".join(file.read_text() for file in files)
+    assert ("RuntimeDirectory" in text, "Conflicts=anrad-agent@" in text) == ("unix" in feed,) * 2

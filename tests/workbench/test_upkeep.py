@@ -234,3 +234,21 @@ def test_the_frame_filter_marks_gaps_and_tells_a_launch_only_with_its_first_fram
         assert [(sighting.frame, sighting.is_exec) for sighting in filtered.sightings] == [
             (0, is_exec)
         ]
+
+
+def test_an_exception_covers_the_repeats_of_its_alert(host):
+    seen = [web(*REPORT, at=10), shell(20, pid=98), shell(30, pid=99), web(at=40, pid=11)]
+    _, launch, repeat = host.sees(seen, recent_size=1 << 20)
+    assert repeat["anrad"]["repeat_of"] == id_of(launch)
+    host.run("accept", "--from", "2d", "--except", id_of(launch), "-y")
+    assert not host.sees([web(*REPORT, at=9000)])
+    assert host.sees([shell(9000)])
+
+
+def test_accepting_a_changed_file_leaves_an_intrusion_in_it(host):
+    seen = [web(*REPORT, binary="v2"), web(*INTRUSION * 2, at=60, pid=11, binary="v2")]
+    changed, *_ = host.sees(seen, recent_size=1 << 20)
+    assert changed["anrad"]["detector"] == "lineage"
+    host.run("accept", id_of(changed), "-y")
+    assert not host.sees([web(*REPORT, at=9000, binary="v2")])
+    assert host.sees([web(*INTRUSION * 2, at=9000, binary="v2")])

@@ -2,17 +2,22 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
 from anrad.model_format.arrays import Bool
+from anrad.model_format.detection import HIGH
 from anrad.model_format.detectors import effects, lineage
 from anrad.model_format.effects import Effect
 from anrad.model_format.errors import printable
 from anrad.model_format.frames import Batch, context_at
+from anrad.runtime_c.alerting.alert import DEEDS, Kind
 from anrad.runtime_c.detectors.effects.judge import Judge
 from anrad.workbench.feedback.deployment import Deployment, Incident
 from anrad.workbench.feedback.frame_filter import FrameFilter
+
+_ROWS_AROUND = 256
 
 
 def filtered(batches: Iterable[Batch], keep: Callable[[Batch], Bool]) -> Iterator[Batch]:
@@ -31,7 +36,7 @@ def with_own_effects(
         Judge(deployment.stored.model, deployment.config.policy()),
         deployment.causes(incident),
     )
-    is_launch = incident.detector == lineage.NAME
+    is_launch = (incident.detector, incident.kind) == (lineage.NAME, Kind.NEW_LAUNCH)
 
     def is_own(batch: Batch, effect: Effect) -> bool:
         program = context_at(batch, effect.frame)
@@ -39,8 +44,7 @@ def with_own_effects(
             program == incident.context or batch.row[effect.frame] == incident.last_row
         ):
             return True
-        findings = judge.findings(program, effect, judge.sensitivity.judged(effect))
-        found = {printable(finding.cause) for finding in findings}
+        found = _causes_of(judge, batch, effect)
         return found <= causes if found else not judge.knows(program)
 
     for batch in batches:
@@ -64,6 +68,48 @@ def of_incidents(batch: Batch, incidents: Sequence[Incident]) -> Bool:
     pids = [incident.pid for incident in incidents if incident.pid]
     names = {incident.stream for incident in incidents if not incident.pid}
     return np.isin(batch.owner, pids) | in_streams(batch, names)
+
+
+def leaving_out(
+    deployment: Deployment, files: Sequence[Path], incidents: Sequence[Incident]
+) -> Callable[[Batch], Bool]:
+    """Make the test for frames that are clear of some alerts, of all their repeats, and of the
+    descendants of all those."""
+    causes = set().union(*map(deployment.causes, incidents))
+    model, found = deployment.stored.model, list(incidents)
+    judge = effects.NAME in model.sections and Judge(model, deployment.config.policy())
+    pids = {incident.pid for incident in incidents}
+
+    def noted(batch: Batch) -> Batch:
+        """A repeat that arrives with another raises no alert of its own."""
+        for effect in batch.effects or ():
+            if judge and not causes.isdisjoint(_causes_of(judge, batch, effect)):
+                pids.add(int(batch.owner[effect.frame]))
+        for *_, process, is_exec in batch.sightings:
+            if (
+                is_exec
+                and printable(f"{process.parent_program} started {process.program}") in causes
+            ):
+                pids.add(process.pid)
+        return batch
+
+    for alert in deployment.replay(map(noted, deployment.batches(files))) if incidents else ():
+        is_alike = any(alert.context == incident.context for incident in incidents)
+        if is_alike and printable(alert.causes[0]) in causes:
+            found.append(Incident.replayed(alert))
+    pids = (pids | {incident.pid for incident in found}) - {0}
+
+    def is_clear(batch: Batch) -> Bool:
+        for *_, process, _ in batch.sightings:
+            pids.update([process.pid] * (process.parent_pid in pids))
+        return ~of_incidents(batch, found) & ~np.isin(batch.owner, list(pids))
+
+    return is_clear
+
+
+def _causes_of(judge: Judge, batch: Batch, effect: Effect) -> set[str]:
+    program, judged = context_at(batch, effect.frame), judge.sensitivity.judged(effect)
+    return {printable(finding.cause) for finding in judge.findings(program, effect, judged)}
 
 
 def frames_of_alert(
@@ -117,18 +163,28 @@ def frames_of_upgrade(
         if other.is_upgrade and other.context == incident.context and other.id != incident.id
     }
     evidence += chain.from_iterable(map(deployment.evidence, others.values()))
-    processes: set[int] = set()
+    evidence += deployment.recent(incident.start)
+    processes, is_clear = set[int](), leaving_out(deployment, evidence, left_out)
+    # An intrusion in the new file is no part of the upgrade, unless it is the alert that was named.
+    grave = [
+        Incident.replayed(alert)
+        for alert in deployment.replay(deployment.batches(evidence))
+        if alert.kind in DEEDS or alert.severity == HIGH
+        if printable(alert.causes[0]) not in incident.causes[:1]
+    ]
 
     def keep(batch: Batch) -> Bool:
         for *_, process, _ in batch.sightings:
             if process.program == incident.context:
                 (processes.add if process.binary in files else processes.discard)(process.pid)
         is_new = np.isin(batch.owner, list(processes)) & in_contexts(batch, {incident.context})
-        return is_new & ~of_incidents(batch, left_out)
+        for other in grave:
+            first, last = other.first_row - _ROWS_AROUND, other.last_row + _ROWS_AROUND
+            is_near = (batch.row >= first) & (batch.row <= last)
+            is_new &= ~(is_near & in_streams(batch, {other.stream})) if is_near.any() else True
+        return is_new & is_clear(batch)
 
-    for batch in filtered(
-        deployment.batches([*evidence, *deployment.recent(incident.start)]), keep
-    ):
+    for batch in filtered(deployment.batches(evidence), keep):
         yield batch._replace(
             sightings=[sighting._replace(is_exec=False) for sighting in batch.sightings]
         )
@@ -137,7 +193,9 @@ def frames_of_upgrade(
 def frames_of_span(
     deployment: Deployment, start: float, end: float, left_out: Sequence[Incident]
 ) -> Iterator[Batch]:
+    is_clear = leaving_out(deployment, deployment.recent(start), left_out)
+
     def keep(batch: Batch) -> Bool:
-        return (batch.time >= start) & (batch.time <= end) & ~of_incidents(batch, left_out)
+        return (batch.time >= start) & (batch.time <= end) & is_clear(batch)
 
     return filtered(deployment.batches(deployment.recent(start)), keep)

@@ -8,7 +8,7 @@ from anrad.model_format.model import Model
 def describe(model: Model) -> Description:
     section: Section = model.sections[NAME]
     launches = [f"{parent} starts {program}" for parent, program in section.launches]
-    thresholds = model.thresholds_of(NAME, SIGNALS).ravel()
+    thresholds = model.thresholds_of(NAME, SIGNALS[:1]).ravel()
     blind = [context for context, threshold in enumerate(thresholds) if threshold >= 1]
     doubt = "it kept starting new programs all through training, so its launches raise no alert"
     return Description(

@@ -16,7 +16,7 @@ from anrad.runtime_c.alerting.buckets import OVERFLOW
 from anrad.runtime_c.native import Frames
 
 _FILES_A_PROGRAM = 8  # enough for a fleet that is half-way through an upgrade
-_SIGNAL = Signal(SIGNALS[0], floor=0.5, is_switch=True)
+_SIGNALS = [Signal(name, floor=0.5, is_switch=True) for name in SIGNALS]
 
 
 class Learner(DetectorLearner):
@@ -67,7 +67,7 @@ class Learner(DetectorLearner):
             peaks[["first_row", "first_time", "context", "cause"]] = found[context] or 0
             peaks[["last_row", "last_time"]] = peaks[["first_row", "first_time"]]
             peaks["level"] = peaks["frames"] = 1
-            survey = task.held_out.survey(NAME, context, [_SIGNAL])
+            survey = task.held_out.survey(NAME, context, _SIGNALS)
             survey.is_counted = True
             survey.add(peaks)
 

@@ -6,14 +6,16 @@ from functools import partial
 from typing import Any
 
 from anrad.model_format.arrays import U16
-from anrad.model_format.detection import HIGH
-from anrad.model_format.detectors.lineage import NAME, SIGNALS, Launch, Section
+from anrad.model_format.detection import HIGH, MEDIUM
+from anrad.model_format.detectors.lineage import NAME, SIGNALS, Launch, Section, is_same_file
 from anrad.model_format.effects import shortened
 from anrad.model_format.frames import Batch, Process, next_frame_of
 from anrad.runtime_c.alerting.alert import Alert, Evidence, Explanation, Kind
 from anrad.runtime_c.alerting.reasons import Reason
 from anrad.runtime_c.detectors import DetectorScorer, Setup, Step
 from anrad.runtime_c.native import Frames
+
+_MOST_TOLD = 4096
 
 
 class Scorer(DetectorScorer):
@@ -23,13 +25,18 @@ class Scorer(DetectorScorer):
         self._binaries: dict[str, set[str]] = {}
         for program, fingerprint in section.binaries:
             self._binaries.setdefault(program, set()).add(fingerprint)
-        self._thresholds = setup.model.thresholds_of(NAME, SIGNALS).ravel().tolist()
+        self._thresholds = setup.model.thresholds_of(NAME, SIGNALS).tolist()
         self._contexts = {context.name: n for n, context in enumerate(setup.model.contexts)}
         self._awaited: dict[int, Process] = {}  # new launches whose first frame has yet to come
+        self._told: set[tuple[str, str]] = set()  # changed files
+        self._unheard: list[
+            tuple[int, int, Process]
+        ] = []  # and those whose first frame has yet to come
 
     def observe(self, batch: Batch, frames: Frames, scores: U16) -> Iterator[Evidence]:
         starts = [(0, slot, process) for slot, process in self._awaited.items()]
         starts += [s[:3] for s in batch.sightings if s.is_exec and self._is_new(s.process)]
+        yield from self._changed_files(batch)
         self._awaited = {}
         for start, slot, process in starts:
             # The exec's own frame, since the new program may never make a call.
@@ -53,15 +60,39 @@ class Scorer(DetectorScorer):
             return alert
         if process.program not in self._contexts:
             return alert._replace(kind=Kind.UNKNOWN_PROGRAM)
-        known = self._binaries.get(process.program)
-        has_changed = known and process.binary and process.binary not in known
-        return alert._replace(kind=Kind.CHANGED_BINARY) if has_changed else alert
+        return alert._replace(kind=Kind.CHANGED_BINARY) if self._has_changed(process) else alert
 
     def bind(self, frames: Frames, struct: Any, scores: U16) -> list[Step]:
         return []
 
+    def _has_changed(self, process: Process) -> bool:
+        known = self._binaries.get(process.program, ()) if process.binary else ()
+        return bool(known) and not any(is_same_file(process.binary, other) for other in known)
+
+    def _changed_files(self, batch: Batch) -> Iterator[Evidence]:
+        """Tell of each file once, with the first call that it makes."""
+        waiting, self._unheard = self._unheard, []
+        firsts = [
+            (next_frame_of(batch, slot, start), slot, process)
+            for start, slot, process in waiting + [s[:3] for s in batch.sightings]
+            if (process.program, process.binary) not in self._told and self._has_changed(process)
+        ]
+        for frame, slot, process in sorted(firsts, key=lambda first: first[0] or 0):
+            if (file := (process.program, process.binary)) in self._told:
+                continue
+            if frame is None:
+                self._unheard += [(0, slot, process)] * (slot not in batch.ended)
+            elif self._thresholds[self._contexts.get(process.program, 0)][1] < 1:
+                self._told = {file, *self._told} if len(self._told) < _MOST_TOLD else {file}
+                text = f"its file has been replaced since training; it is now {process.binary}"
+                reason = Reason(NAME, 1.0, "", process.binary, text)
+                evidence = Evidence.at(batch, frame, NAME, f"new file {process.binary}", MEDIUM)
+                yield evidence._replace(
+                    explain=partial(Explanation, [reason], threshold=0.5), kind=Kind.CHANGED_BINARY
+                )
+
     def _threshold(self, process: Process) -> float:
-        return float(self._thresholds[self._contexts.get(process.parent_program, 0)])
+        return float(self._thresholds[self._contexts.get(process.parent_program, 0)][0])
 
     def _is_new(self, process: Process) -> bool:
         launch = Launch(process.parent_program, process.program)
