@@ -167,7 +167,9 @@ class Watcher(ABC, Generic[Piece]):
         self._losses = losses
         self._loss_backoff.lengthen(now)
         lost, effects = losses.calls - before.calls, losses.effects - before.effects
-        what = f"{lost:,} {self.frames_are}" + f" and {effects:,} effects" * bool(effects)
+        counts = {self.frames_are: lost, "effects": effects}
+        what = " and ".join(f"{count:,} {noun}" for noun, count in counts.items() if count)
+        what = what or f"{losses.records - before.records:,} of the probe's records"
         message = f"{what} were lost and not scored, because the sensor fell behind"
         self._journal.say(
             notice("events-lost", message, "warning", lost=lost, lost_effects=effects)

@@ -1,6 +1,6 @@
 """Loads alert logs into a real OpenSearch. Usage: opensearch.py URL FOLDER
 
-The server must be one on loopback that is there for this, since its anrad-test index is replaced.
+The server must be one on loopback that is there for this, since two of its indexes are replaced.
 """
 
 import json
@@ -31,15 +31,13 @@ def main(url, folder):
         f"{json.dumps({'index': {'_id': key}})}\n{json.dumps(record)}\n"
         for key, record in records.items()
     )
-    ask("DELETE", "/_index_template/anrad*")
-    for has_template in False, True:
-        if has_template:
-            ask("PUT", "/_index_template/anrad", json.dumps(TEMPLATE))
-        ask("DELETE", "/anrad-test?ignore_unavailable=true")
-        items = ask("POST", "/anrad-test/_bulk?refresh=true", bulk * 2)["items"]
+    ask("PUT", "/_index_template/anrad", json.dumps(TEMPLATE))
+    for index in "plain-anrad-test", "anrad-test":  # the template is for the second
+        ask("DELETE", f"/{index}?ignore_unavailable=true")
+        items = ask("POST", f"/{index}/_bulk?refresh=true", bulk * 2)["items"]
         errors = [item["index"]["error"] for item in items if "error" in item["index"]]
         assert not errors, errors[:3]
-        assert ask("GET", "/anrad-test/_count")["count"] == len(records) > 0
+        assert ask("GET", f"/{index}/_count")["count"] == len(records) > 0
     assert ask("GET", "/anrad-test/_count?q=destination.ip:%22127.0.0.0/8%22")["count"]
     actions = Counter(record["event"]["action"] for record in records.values())
     print(f"{len(records):,} records were indexed, with and without the template: {dict(actions)}")

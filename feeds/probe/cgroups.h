@@ -56,8 +56,8 @@ int on_cgroup_mkdir(uint64_t *arguments)
         if (!is_slice(name, length))
             entry.patterns &= ~all->slice_patterns;
     }
-    if (entry.target || entry.patterns)
-        map_update(&cgroups, &id, &entry, 0);
+    if ((entry.target || entry.patterns) && map_update(&cgroups, &id, &entry, 0))
+        __sync_fetch_and_add(&all->lost_records, 1);
     if (entry.target)
         all->cgroup_hints[id % PROBE_CGROUP_HINTS] = 1;
     return 0;
