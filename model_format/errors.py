@@ -53,8 +53,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def is_writable(file: IO[Any], patience: float) -> bool:
-    return bool(select.select([], [file], [], patience)[1])
+def write_what_fits(file: IO[Any], data: bytes, patience: float) -> bytes:
+    """Give the rest. O_NONBLOCK will not do, since a traced command may share the descriptor."""
+    while data and select.select([], [file], [], patience)[1]:
+        data = data[os.write(file.fileno(), data[: select.PIPE_BUF]) :]
+    return data
 
 
 def never_wait_to_tell() -> None:
@@ -67,9 +70,8 @@ def tell(message: str) -> None:
     with suppress(OSError):  # a closed terminal or a full disk must not stop the sensor
         if _may_wait:
             print(printable(message), file=sys.stderr, flush=True)
-        elif is_writable(sys.stderr, 0.0):  # nor a reader that has stalled
-            line = printable(message).encode()[: select.PIPE_BUF - 1] + b"\n"
-            os.write(sys.stderr.fileno(), line)
+        else:  # nor a reader that has stalled
+            write_what_fits(sys.stderr, f"{printable(message)}\n".encode(), 0.0)
 
 
 def some(names: Sequence[str], most: int = 3) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from anrad.model_format.effects import READ, Effect
@@ -66,7 +67,7 @@ def canonical(path: str) -> str:
     return _KUBERNETES_DATA.sub("/..data", path) if "/.." in path else path
 
 
-is_public = matcher(PUBLIC)
+is_public = lru_cache(512)(matcher(PUBLIC))
 
 
 class Excuse(NamedTuple):
@@ -87,7 +88,7 @@ class Sensitivity:
 
     def __init__(self, more: Iterable[str] = ()) -> None:
         secrets = [*SECRETS, *map(canonical, more)]
-        self._is_secret, self._is_control = matcher(secrets), matcher(CONTROLS)
+        self._is_secret, self._is_control = lru_cache(512)(matcher(secrets)), matcher(CONTROLS)
         # A website's visitors ask for /.env all day, which it looks for below its own root.
         anchored = (glob.replace(",**}", "}") for glob in secrets if not glob.startswith("**"))
         self._is_anchored = matcher(anchored)

@@ -7,6 +7,7 @@ so a collector can never hold up scoring. While the disk is full, records wait i
 import json
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -102,6 +103,9 @@ class Journal:
 
     def close(self) -> None:
         self.keep_up()
+        deadline = time.monotonic() + _PARTING_SECONDS
+        while self.has_failed and not self._log and time.monotonic() < deadline:
+            self._catch_up()  # its reader may only be slow
         for forwarder in self.forwarders:
             forwarder.stop(_PARTING_SECONDS)
         self.keep_up()

@@ -1,11 +1,11 @@
 """Standard output, a pipe or a device in place of the log."""
 
 import errno
-import os
-import select
 import sys
 
-from anrad.model_format.errors import is_writable
+from anrad.model_format.errors import write_what_fits
+
+_PATIENCE_SECONDS = 0.02
 
 
 class Stream:
@@ -13,26 +13,25 @@ class Stream:
 
     def __init__(self, path: str, may_wait: bool) -> None:
         self._file = open(path, "ab") if path else sys.stdout.buffer  # noqa: SIM115
-        self._may_wait, self._rest = may_wait, b""
+        self._is_own = bool(path)
+        self._may_wait, self._line, self._rest = may_wait, b"", b""
 
     def append(self, line: bytes) -> None:
+        """A line that was cut short goes on when it is given again."""
         if self._may_wait:
             self._file.write(line)
             self._file.flush()
             return
-        self.sync()
-        self._rest = line
-        self._write(patience=0.1)
-
-    def sync(self) -> None:
-        self._write(patience=0.0)
+        if line != self._line:
+            is_torn = self._rest not in (b"", self._line)
+            self._line, self._rest = line, b"\n" * is_torn + line
+        self._rest = write_what_fits(self._file, self._rest, _PATIENCE_SECONDS)
         if self._rest:
             raise BlockingIOError(errno.EAGAIN, "its reader has stalled")
 
-    def close(self) -> None:
+    def sync(self) -> None:
         pass
 
-    def _write(self, patience: float) -> None:
-        # Not O_NONBLOCK, which a traced command that shares the descriptor would get too.
-        while self._rest and is_writable(self._file, patience):
-            self._rest = self._rest[os.write(self._file.fileno(), self._rest[: select.PIPE_BUF]) :]
+    def close(self) -> None:
+        if self._is_own:
+            self._file.close()

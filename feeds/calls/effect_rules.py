@@ -5,6 +5,7 @@ import posixpath
 import socket
 from collections.abc import Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from anrad.feeds.calls.masking import masked_path
@@ -144,6 +145,7 @@ class Touch(NamedTuple):
     source: str = ""
 
 
+@lru_cache(512)
 def path_from(folder: str, path: str) -> str:
     """`folder` is "." if it is not known."""
     joined = posixpath.normpath(posixpath.join(folder, masked_path(path)))

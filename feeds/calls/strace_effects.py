@@ -92,11 +92,13 @@ def _decoration(argument: bytes) -> str:
     return unescaped(match[1]).removesuffix(" (deleted)") if match else ""
 
 
+@lru_cache(1024)
 def _quoted(argument: bytes) -> str:
     match = QUOTED.match(argument)
     return unescaped(match[1]) if match else ""
 
 
+@lru_cache(1024)
 def _number(argument: bytes) -> int:
     value = 0
     for word in argument.partition(b"<")[0].decode("latin-1").split("|"):

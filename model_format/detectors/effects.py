@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from anrad.model_format.arrays import F32
@@ -57,11 +58,12 @@ class Allowance:
         for access, pattern in rules:
             by_access[access].append(pattern)
         self._patterns = {access: Patterns(patterns) for access, patterns in by_access.items()}
+        self.allows = lru_cache(512)(self._allows)
 
     def of(self, access: str) -> Patterns:
         return self._patterns.get(access, _NOTHING)
 
-    def allows(self, access: str, path: str, matters: bool) -> bool:
+    def _allows(self, access: str, path: str, matters: bool) -> bool:
         return any(self.rules_for(access, path, matters))
 
     def rules_for(self, access: str, path: str, matters: bool) -> Iterator[Rule]:

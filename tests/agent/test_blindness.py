@@ -221,3 +221,18 @@ def test_a_kill_while_a_model_is_written_leaves_nothing(tmp_path):
 
 def test_the_template_is_printed():
     assert json.loads(run("anrad-agent", "template").stdout) == TEMPLATE
+
+
+def test_a_reader_that_comes_back_gets_every_record_whole(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    journal, text = Journal(Config(alerts=str(tmp_path / "pipe")), may_wait=False), b""
+    for _ in range(20):
+        journal.write(notice("test", "x" * 9000))
+    assert journal.has_failed
+    while b"log-restored" not in text:
+        text += os.read(reader, 1 << 20)
+        journal.keep_up()
+    journal.close()
+    os.close(reader)
+    assert [json.loads(line)["event"]["sequence"] for line in text.splitlines()] == [*range(1, 23)]
