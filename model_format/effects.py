@@ -16,6 +16,8 @@ CREATE, RENAME, LINK, CHANGE, SEND = "create", "rename", "link", "change", "send
 BECOME, JOIN, CAPABILITIES, UNSHARE, CHROOT = "setuid", "setgid", "capset", "unshare", "chroot"
 UNMOUNT, TRACE, LOAD, UNLOAD = "unmount", "ptrace", "load", "unload"
 
+MASK = "***"  # stands for a secret
+
 
 class Action(NamedTuple):
     access: str

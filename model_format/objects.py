@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from anrad.model_format.effects import READ, Effect
+from anrad.model_format.effects import READ, WRITE, Effect
 
 # These matter however they are touched.
 SECRETS = (
@@ -41,6 +41,7 @@ PUBLIC = (
     "/proc/*/{,task/*/}{stat,statm,status,cgroup,mountinfo,fd/,task/}",
     "/sys/{devices/system,fs/cgroup,kernel/mm}/**",
 )
+_SINKS = "/dev/null", "/dev/tty"  # and anyone may write these
 
 _GLOB_PARTS = re.compile(r"\*\*|.", re.S)
 _ALIASES = re.compile(r"^/(?:(bin|sbin|lib|lib32|lib64)|var/(run)|proc/(?:\d+|self))(?=/)")
@@ -102,6 +103,8 @@ class Sensitivity:
         found = []
         for access, name in effect.accesses():
             path = canonical(name)
+            if effect.action == WRITE and path in _SINKS:
+                continue
             if effect.is_miss or (access == READ and is_public(path)):
                 found += [(access, path, True)] * bool(self._is_anchored(path))
             else:

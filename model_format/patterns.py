@@ -7,6 +7,8 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
+from anrad.model_format.effects import MASK
+
 ANY_NAME, ANY_KIND, ANY_FOLDERS = "*", "*.*", "**"
 PORT_RANGES = 32768, 1024  # the kernel's passing ports, and all that anyone may use
 
@@ -54,7 +56,7 @@ class Name(NamedTuple):
 
 @lru_cache(4096)
 def name_of(text: str) -> Name:
-    shape = _NUMBERS.sub("#", _NUMBER.sub("#", literal(text)))
+    shape = _NUMBERS.sub("#", _NUMBER.sub("#", literal(text.replace(MASK, "0"))))
     return Name(shape, kind_of(text), len(text))
 
 

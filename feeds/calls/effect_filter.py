@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterable
 
 from anrad.feeds.calls.effect_rules import Touch
+from anrad.feeds.calls.masking import masked_session
 from anrad.model_format.effects import (
     ACTIONS,
     CHANGE,
@@ -49,6 +50,7 @@ class EffectFilter:
                 pace = self._paces[counter] = self._paces.get(counter, 0) + 1
             if action != RUN:  # each has a command line of its own
                 self._recent[key] = time, counter
+            name, source = masked_session(name), masked_session(source)
             effects.append(Effect(frame, action, name, source, error, pace))
         return effects
 

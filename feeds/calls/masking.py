@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-MASK = "***"
+from anrad.model_format.effects import MASK
 
 # A zero byte stands between arguments, since one of them may be a whole line for a shell.
 _START, _GAP = r"(?<![^\s\0\"'])", r"[\s\0]+"
@@ -36,6 +36,7 @@ _RULES = tuple(
         r"(\b(?:echo|printf) )[^|\0]+(?=\|[^|\0]*(?:passw|sudo))",
     )
 )
+_SESSION = re.compile(r"(?i)(/\w{0,8}?sess(?:ion)?(?:id)?s?[_/-]?)[a-z\d,-]{20,}(?![^/.])")
 _RUN = re.compile(r"[\w+=-]{20,}")
 _RANDOM = re.compile(
     r"(?=[^\W_]{16})[^\W_]*?(?:\d[a-zA-Z]+\d|[a-z][A-Z]+[a-z]+[A-Z]{2})|[\da-f]{8}(?:-[\da-f]{4}){3}"
@@ -53,6 +54,11 @@ def masked_arguments(arguments: tuple[str, ...]) -> tuple[str, ...]:
 def masked_path(path: str) -> str:
     """A program may hand a URL to the kernel as if it were a path."""
     return _masked(path) if "://" in path or "=" in path.partition("?")[2] else path
+
+
+def masked_session(path: str) -> str:
+    """The name of a session's file lets its reader log in."""
+    return _SESSION.sub(rf"\1{MASK}", path) if "sess" in path else path
 
 
 def _masked(text: str) -> str:

@@ -84,6 +84,7 @@ def test_new_names_of_a_kind_that_kept_changing_are_normal(web, kind):
         "read /usr/lib/x86_64-linux-gnu/libnss_dns.so.2",
         "connect /var/run/app/db.sock",
         "listen 10.0.7.7:80",
+        "write /dev/null",
         Effect(0, "read", "/var/www/html/.env", error=errno.ENOENT),
         Effect(0, "run", "/usr/local/bin/gzip", error=errno.ENOENT),
     ],
@@ -162,6 +163,11 @@ def test_several_folders_that_are_used_alike_admit_another(users):
     assert alerts_of(model, "write /var/mail/newcomer/.forward")
     few = learned(lambda _: [f"write /var/mail/{user}/new/1.eml" for user in users[:3]])
     assert alerts_of(few, "write /var/mail/newcomer/new/2.eml")
+
+
+def test_masked_sessions_may_be_cleared_away():
+    model = learned(lambda _: ["write /var/lib/php/sess_***"])
+    assert not alerts_of(model, "write /var/lib/php/sess_***", "delete /var/lib/php/sess_***")
 
 
 def test_a_name_in_training_is_no_wildcard():

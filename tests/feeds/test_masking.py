@@ -2,7 +2,8 @@ import shlex
 
 import pytest
 
-from anrad.feeds.calls.effect_rules import path_from
+from anrad.feeds.calls.effect_filter import EffectFilter
+from anrad.feeds.calls.effect_rules import Touch, path_from
 from anrad.feeds.calls.masking import masked_arguments
 
 LEAKS = [
@@ -70,3 +71,10 @@ def test_what_an_admin_needs_to_read_is_left(line):
 
 def test_a_url_that_is_opened_as_a_file_is_masked():
     assert "hunter" not in path_from("/srv", "ftp://app:hunter@host/x?token=hunter")
+
+
+@pytest.mark.parametrize("start", ["/var/lib/php/sess_", "/tmp/sessionid", "/app/sessions/"])
+def test_a_sessions_id_is_masked_and_still_counted(start):
+    found = [Touch("write", f"{start}hunter2hunter2hunter2{n}") for n in range(3)]
+    effects = EffectFilter().passed(found, "php", 0, 0, 0)
+    assert [(e.object, e.pace) for e in effects] == [(f"{start}***", n) for n in (1, 2, 3)]

@@ -96,7 +96,7 @@ class Judge:
             return f"in training it {past} only {some(_widest(names), _MOST_PLACES)} there"
         folders, files = _places(patterns, path)
         places = [f"below {some(folders, _MOST_PLACES)}"] * bool(folders)
-        places += [some(files, _MOST_PLACES - bool(folders))] * bool(files)
+        places += [some(files, _MOST_PLACES)] * (bool(files) and len(folders) <= _MOST_PLACES)
         return f"in training it {past} only {', and '.join(places)}"
 
     def _allowance(self, program: str) -> Allowance:

@@ -105,17 +105,15 @@ class Scorer(DetectorScorer):
         return f"{past} {effect.pace:,} files within a second, such as {example}"
 
     def _explain(self, program: str, slot: int, effect: Effect, finding: Finding) -> Explanation:
-        score, threshold = 1.0, 0.5
         if finding.kind is Kind.BURST:
-            score, threshold = effect.pace, self._judge.most_files(program, finding.access)
-            instead = f"the limit from training is {threshold:,.0f}"
+            limit = self._judge.most_files(program, finding.access)
+            instead = f"the limit from training is {limit:,.0f}"
         else:
             instead = self._judge.instead(program, finding)
         text = f"{self._words(effect, finding)}; {instead}"
         return Explanation(
             [Reason(NAME, 1.0, instead, effect.object, text)],
-            score=score,
-            threshold=threshold,
+            threshold=0.5,
             effect=effect,
             timeline=tuple(chain(*self._around(slot, effect.frame))),
         )
