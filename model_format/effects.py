@@ -35,7 +35,7 @@ ACTIONS = {
     CHANGE: Action(WRITE, "changed the mode or owner of", "change the mode or owner of", MEDIUM),
     DELETE: Action(DELETE, "deleted", "delete", MEDIUM),
     RUNNABLE: Action(RUNNABLE, "made runnable", "make runnable"),
-    RUN: Action(RUN, "ran", "run"),
+    RUN: Action(RUN, "ran", "run", MEDIUM),  # so that a launch that then works is graver
     CONNECT: Action(CONNECT, "connected to", "connect to"),
     SEND: Action(CONNECT, "sent to", "send to"),
     LISTEN: Action(LISTEN, "listened on", "listen on"),

@@ -136,7 +136,7 @@ def test_ordinary_change_is_normal(web, deed):
         ),
         (Effect(0, "read", "/home/ann/cv.pdf", error=errno.EACCES), "medium", "tried to read"),
         (Effect(0, "read", "/root/.ssh/id_rsa", error=errno.ENOENT), "high", "no such file"),
-        (Effect(0, "run", "/bin/nc", error=errno.ENOENT), "high", "tried to run /bin/nc"),
+        (Effect(0, "run", "/bin/nc", error=errno.ENOENT), "medium", "tried to run /bin/nc"),
     ],
     ids=lambda value: str(value)[:40],
 )
