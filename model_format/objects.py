@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from anrad.model_format.effects import READ, WRITE, Effect
+from anrad.model_format.effects import DELETE, MOUNT, READ, RUNNABLE, WRITE, Effect
 
 # These matter however they are touched.
 SECRETS = (
@@ -41,6 +41,7 @@ PUBLIC = (
     "/proc/*/{,task/*/}{stat,statm,status,cgroup,mountinfo,fd/,task/}",
     "/sys/{devices/system,fs/cgroup,kernel/mm}/**",
 )
+_CHANGES = WRITE, DELETE, RUNNABLE, MOUNT
 _SINKS = "/dev/null", "/dev/tty"  # and anyone may write these
 
 _GLOB_PARTS = re.compile(r"\*\*|.", re.S)
@@ -95,7 +96,7 @@ class Sensitivity:
         self._is_anchored = matcher(anchored)
 
     def matters(self, access: str, path: str) -> bool:
-        is_control = access != READ and not path.endswith("/") and self._is_control(path)
+        is_control = access in _CHANGES and not path.endswith("/") and self._is_control(path)
         return bool(is_control or self._is_secret(path))
 
     def judged(self, effect: Effect) -> list[tuple[str, str, bool]]:

@@ -31,7 +31,7 @@ CALLS_WITH_EFFECTS = frozenset(
         *("open", "openat", "openat2", "creat", "truncate", "mkdir", "mkdirat", "rmdir"),
         *("unlink", "unlinkat", "rename", "renameat", "renameat2", "connect", "bind", "listen"),
         *("chmod", "fchmod", "fchmodat", "fchmodat2", "chown", "lchown", "fchown", "fchownat"),
-        *("link", "linkat", "symlink", "symlinkat", "mknod", "mknodat"),
+        *("link", "linkat", "symlink", "symlinkat", "mknod", "mknodat", "execve", "execveat"),
     )
 )
 # And these only work on files and sockets, as a first eviction, checkpoint or large reply does.
