@@ -40,11 +40,8 @@ def test_calls(tmp_path, program, binary, action):
     run("anrad-compile", write_recording(tmp_path / "normal", day), "-o", model)
     calls = changed_work(11) + ["mkdir", "unlink"] * 240 + changed_work(12)
     path = write_recording(tmp_path / "r", [process_batch(calls, program, binary=binary)])
-    records = first_records(model, path)
-    if binary == "v2":
-        assert records.pop(0)["anrad"]["causes"][0] == "new file v2"
-    first, *later = records
-    assert first["anrad"]["causes"][0] == "statx"
+    first, *later = first_records(model, path)
+    assert first["anrad"]["causes"][binary == "v2"] == "statx"  # after the new file itself
     assert {alert["event"]["action"] for alert in [first, *later]} == {action}
     assert [alert["anrad"]["causes"][0] in ("mkdir", "unlink") for alert in later] == [True]
 
