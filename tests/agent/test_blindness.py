@@ -5,9 +5,12 @@ import json
 import os
 import shutil
 import signal
+import socket
+import ssl
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import pytest
@@ -15,6 +18,7 @@ import pytest
 from anrad.agent.config import Config
 from anrad.agent.delivery.journal import Journal
 from anrad.agent.delivery.records import notice
+from anrad.agent.delivery.syslog import Connection
 from anrad.feeds.calls import kernel_probe
 from anrad.feeds.calls.kernel_feed import KernelFeed
 from anrad.feeds.live.targets import Target
@@ -28,6 +32,7 @@ from support.live import (
     agent,
     alerts_in,
     inside,
+    loopback_tls,
     records_in,
     wait_for,
     wait_for_action,
@@ -236,3 +241,20 @@ def test_a_reader_that_comes_back_gets_every_record_whole(tmp_path):
     journal.close()
     os.close(reader)
     assert [json.loads(line)["event"]["sequence"] for line in text.splitlines()] == [*range(1, 23)]
+
+
+def test_tls_ends_with_close_notify(tmp_path):
+    tls = loopback_tls(tmp_path / "pem")
+    tls.num_tickets = 0  # which would lie unread, and make the kernel reset the connection
+    tls.options &= ~getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)
+
+    def last_read(server):
+        accepted = server.accept()[0]
+        with tls.wrap_socket(accepted, server_side=True, suppress_ragged_eofs=False) as channel:
+            return channel.recv(1)
+
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
+        read, url = pool.submit(last_read, server), f"tls://127.0.0.1:{server.getsockname()[1]}"
+        with closing(Connection(url, Config(syslog_ca=str(tmp_path / "pem")))) as connection:
+            connection.open()
+        assert read.result() == b""

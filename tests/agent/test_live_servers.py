@@ -3,7 +3,6 @@
 import json
 import re
 import socket
-import ssl
 import subprocess
 import threading
 from contextlib import ExitStack, contextmanager
@@ -23,6 +22,7 @@ from support.live import (
     agent,
     alerts_in,
     free_port,
+    loopback_tls,
     wait_for,
     wait_for_action,
     wait_for_frames,
@@ -200,12 +200,8 @@ def test_a_can_bus_is_read_through_python_can(can_model, log):
 def test_a_key_does_not_follow_a_redirect_out_of_tls(
     fleet_model, key_options, tmp_path, log, monkeypatch
 ):
-    pem, asked = tmp_path / "pem", []
-    request = "req -x509 -newkey ed25519 -nodes -subj /CN=a -addext subjectAltName=IP:127.0.0.1"
-    made = [program("openssl"), *request.split(), "-keyout", "-", "-out", "-"]
-    pem.write_bytes(subprocess.check_output(made))
-    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
-    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(pem)
+    tls, asked = loopback_tls(tmp_path / "pem"), []
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "pem"))
     with (
         web_server(lambda request: asked.append(request.path) or (404, {}, b"")) as plain,
         web_server(lambda request: (301, {"Location": plain + request.path}, b""), tls) as url,

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ import psutil
 from system_calls import syscalls
 
 from anrad.feeds.calls.cgroups import unified_root
-from support.commands import BIN
+from support.commands import BIN, program
 from support.mapping import checked
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -66,6 +67,15 @@ def wait_for_frames(log, count, at_least=False):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def loopback_tls(pem):
+    """Give a server's context, and write its key and certificate."""
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=a -addext subjectAltName=IP:127.0.0.1"
+    made = [program("openssl"), *request.split(), "-keyout", "-", "-out", "-"]
+    pem.write_bytes(subprocess.check_output(made))
+    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(pem)
+    return context
 
 
 class Puppet(subprocess.Popen):
