@@ -15,6 +15,7 @@ from anrad.model_format.from_arrays import (
     batch_from_arrays,
     infer_features,
     named_columns,
+    oldest_first,
 )
 from anrad.model_format.model import MAX_FEATURES, Feature, ModelFile, Reading
 
@@ -27,7 +28,7 @@ def compile_arrays(
     time: Values | None = None,
     categorical: Collection[str] = (),
     preset: str = "default",
-    budget: float = 1.0,
+    budget: float | None = None,
     attacks: Data | None = None,
     attack_stream: Values | None = None,
 ) -> ModelFile:
@@ -47,7 +48,9 @@ def compile_arrays(
         return [batch_from_arrays(columns, known, attack_stream, None, None)]
 
     reader = None if attacks is None else read_attacks
-    stored = train([batch], features, Reading(), PRESETS[preset], budget, attacks=reader)
+    stored = train(
+        [oldest_first(batch)[0]], features, Reading(), PRESETS[preset], budget, attacks=reader
+    )
     return _with_warnings(stored)
 
 
@@ -63,7 +66,7 @@ def update_arrays(
     batch = batch_from_arrays(named_columns(data), stored.model.features, stream, context, time)
     if not len(batch.stream):
         raise InputError("the data has no rows")
-    return _with_warnings(update(earlier_of(stored, "the model"), [batch]))
+    return _with_warnings(update(earlier_of(stored, "the model"), [oldest_first(batch)[0]]))
 
 
 def _with_warnings(stored: ModelFile) -> ModelFile:

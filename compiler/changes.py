@@ -48,7 +48,7 @@ def _thresholds(old: Model, new: Model) -> Iterator[str]:
     earlier = {context.name: index for index, context in enumerate(old.contexts)}
     for detector, signal, _ in new.thresholds:
         befores, afters = (m.thresholds_of(detector, [signal]).ravel() for m in (old, new))
-        for (name, _), after in zip(new.contexts, afters, strict=True):
+        for (name, *_), after in zip(new.contexts, afters, strict=True):
             before = befores[earlier[name]] if name in earlier else NEVER
             if before < NEVER and abs(after - before) > _NOTICEABLE * before:
                 yield f"{name} {detector} {signal} from {before:.4g} to {after:.4g}".lstrip()

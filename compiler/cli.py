@@ -33,7 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--budget",
         type=float,
         metavar="N",
-        help="false alerts a day, or in a million frames if the input has no clock (default: 1)",
+        help="false alerts a day, or in a million frames if the input has no clock "
+        "(default: 1, but 100 in a million rows of numbers)",
     )
     add("--format", choices=READERS, help="do not recognise the format from each file")
     add = parser.add_argument_group("columns of a table").add_argument

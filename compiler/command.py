@@ -50,7 +50,7 @@ def compile_files(options: argparse.Namespace) -> None:
                     job.features or (),
                     job.reading,
                     settings._replace(episode_frames=options.episode or settings.episode_frames),
-                    1.0 if options.budget is None else options.budget,
+                    options.budget,
                     progress.step,
                     reader,
                     job.envelopes and {envelope.NAME: job.envelopes},

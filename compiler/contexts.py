@@ -3,6 +3,7 @@
 from anrad.compiler.detectors import ContextPlan, Earlier
 from anrad.compiler.episode import FORGOTTEN_AGE, Episode, Trust, age_of
 from anrad.compiler.store.frames import ContextFrames, FrameStore
+from anrad.compiler.store.series import survey_series
 from anrad.model_format.errors import AnradError
 from anrad.model_format.model import MAX_CONTEXTS, TABLE, Context, Reading
 from anrad.model_format.training import History
@@ -11,7 +12,7 @@ _FEWEST_FRAMES_OF_A_ROUTE = 10_000  # a network learns a smaller one badly
 
 
 def plan_contexts(
-    store: FrameStore, reading: Reading, earlier: Earlier | None
+    store: FrameStore, reading: Reading, earlier: Earlier | None, is_gauged: bool
 ) -> tuple[list[ContextPlan], tuple[Context, ...], tuple[History, ...]]:
     """The general context comes first. One that has long been idle is left out."""
     plans: list[ContextPlan] = []
@@ -26,8 +27,13 @@ def plan_contexts(
             if not frames.count:
                 history = old._replace(idle=old.idle + (plans[0].episode.age if plans else 0))
         if history.idle <= FORGOTTEN_AGE or not plans:
+            if earlier and index is not None:
+                frames.series = earlier.model.contexts[index].series
+            elif is_gauged:
+                chunks = (chunk for _, chunk in frames.chunks())
+                frames.series = survey_series(chunks, store.features, store.seconds is not None)
             plans.append(ContextPlan(name, frames, index, episode))
-            contexts.append(Context(name, before + frames.count))
+            contexts.append(Context(name, before + frames.count, frames.series))
             histories.append(history)
     return plans, tuple(contexts), tuple(histories)
 
@@ -46,6 +52,8 @@ def _candidates(
     names |= old.keys() - {""}
     if len(names) >= MAX_CONTEXTS:
         raise AnradError(f"the model would have more than {MAX_CONTEXTS - 1} contexts")
-    empty = ContextFrames(store, MAX_CONTEXTS)
-    named = [(name, store.contexts.get(name, empty), old.get(name)) for name in sorted(names)]
+    named = [
+        (name, store.contexts.get(name) or ContextFrames(store, MAX_CONTEXTS), old.get(name))
+        for name in sorted(names)
+    ]
     return [("", store.general, general), *named]

@@ -2,6 +2,7 @@
 
 from itertools import starmap
 
+from anrad.compiler.calibration.budget import upper_bound
 from anrad.compiler.detectors import descriptions
 from anrad.model_format.errors import some
 from anrad.model_format.model import Budget, Model, scoring_bytes
@@ -35,6 +36,9 @@ def doubts(model: Model) -> list[str]:
 
 def _false_alarms(budget: Budget) -> str:
     verdict = "meets" if budget.vouched <= budget.wanted else "is too short to show"
+    exposure = upper_bound(budget.held_out_alerts) / budget.vouched
+    if budget.vouched > budget.wanted >= max(budget.held_out_alerts, upper_bound(0)) / exposure:
+        verdict = "is within"
     rate = f"{budget.vouched:,.0f}" if budget.vouched >= 10 else f"{budget.vouched:.2g}"
     raised = f", after {_count('alerts', budget.held_out_alerts)} on held-out blocks"
     return (

@@ -13,7 +13,7 @@ from anrad.compiler.episode import Trust
 from anrad.compiler.settings import Settings
 from anrad.compiler.store.frames import FrameStore
 from anrad.feeds.workers import Workers
-from anrad.model_format.detectors import DETECTORS
+from anrad.model_format.detectors import DETECTORS, gauge
 from anrad.model_format.errors import AnradError
 from anrad.model_format.frames import Batch, is_calls, is_calls_by_name
 from anrad.model_format.model import MAX_VALUES, Budget, Feature, Model, ModelFile, Reading
@@ -21,6 +21,7 @@ from anrad.model_format.system_calls import HOUSEKEEPING_CALLS
 from anrad.model_format.training import Training, pack_training
 
 _SECONDS_A_DAY = 86_400
+_IN_A_MILLION_ROWS = 100.0  # about one a day, at a row every ten seconds
 
 
 def train(
@@ -28,7 +29,7 @@ def train(
     features: Sequence[Feature],
     reading: Reading,
     settings: Settings,
-    wanted: float,
+    wanted: float | None,
     progress: Say = lambda _message: None,
     attacks: Callable[[Sequence[Feature]], Iterable[Batch]] | None = None,
     blanks: Mapping[str, Any] | None = None,
@@ -42,7 +43,7 @@ def train(
     """
     if attacks and not is_calls(features):
         raise AnradError("only system calls can be learned with attacks; this input is a table")
-    if not 0 < wanted <= 1e6:
+    if wanted is not None and not 0 < wanted <= 1e6:
         raise AnradError("the false-alarm budget must be above 0 and at most a million")
     given = earlier.model.sections if earlier else blanks or {}
     if blanks:  # envelopes judge the numbers
@@ -68,14 +69,16 @@ def train(
 
         clocked = earlier.model.budget.clocked if earlier else store.seconds is not None
         exposure = (store.seconds or 0) / _SECONDS_A_DAY if clocked else store.general.count / 1e6
-        plans, contexts, histories = plan_contexts(store, reading, earlier)
+        is_gauged = gauge.NAME in learners
+        wanted = wanted or (_IN_A_MILLION_ROWS if is_gauged and not clocked else 1.0)
+        plans, contexts, histories = plan_contexts(store, reading, earlier, is_gauged)
         learned = _with_housekeeping_calls(store.features)
         budget = Budget(clocked, wanted, wanted)
         model = Model(reading, learned, settings.window, contexts, settings.name, budget, {}, ())
         counts_general = sum(plan.frames.count for plan in plans[1:]) < store.general.count
-        held_out = HeldOut(alerts_allowed(wanted * exposure), counts_general)
+        held_out = HeldOut(alerts_allowed(wanted * exposure, is_gauged), counts_general)
         workers = workers or stack.enter_context(closing(Workers()))
-        task = Task(model, plans, settings, earlier, held_out, workers, progress)
+        task = Task(model, plans, settings, earlier, held_out, workers, progress, learners.keys())
         return _learn(task, learners, Training(histories, {}, 0, exposure))
 
 

@@ -67,7 +67,11 @@ class Job:
             names = [feature.name for feature in self.features]
         else:
             names = [role.column for role in reading.roles]
-        return [name for name in [reading.stream, reading.time, reading.context, *names] if name]
+        return [
+            name
+            for name in [reading.stream, reading.time, reading.context, *reading.tags, *names]
+            if name
+        ]
 
     def pass_over(self, source: Source, what: str, count: int = 1) -> None:
         self.troubles.note(BAD_LINE, count, f"{source.path}: {what}")

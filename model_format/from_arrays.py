@@ -6,10 +6,19 @@ from typing import Any, cast
 
 import numpy as np
 
-from anrad.model_format.arrays import F64, Array
+from anrad.model_format.arrays import F64, I64, Array
 from anrad.model_format.errors import InputError
-from anrad.model_format.frames import Batch, Column, Labels, Stream, column_key, make_batch
+from anrad.model_format.frames import (
+    Batch,
+    Column,
+    Labels,
+    Stream,
+    column_key,
+    frames_at,
+    make_batch,
+)
 from anrad.model_format.model import Feature
+from anrad.model_format.order import time_order
 
 Values = Array | Sequence[Any]
 Data = Mapping[str, Values] | Values
@@ -83,6 +92,12 @@ def batch_from_arrays(
         context=None if context is None else _labels(_as_array(context)),
         time=None if time is None else _seconds(_as_array(time)),
     )
+
+
+def oldest_first(batch: Batch) -> tuple[Batch, I64 | None]:
+    """Give the batch in the order of its clock, and where its frames were if they have moved."""
+    order = time_order(batch.stream, batch.time)
+    return batch if order is None else frames_at(batch, order), order
 
 
 def _as_array(values: Any) -> Array:

@@ -60,6 +60,14 @@ class Reading(NamedTuple):
     day_first: bool | None = None  # how 01/02/2027 is read; None if nothing has told
     roles: tuple[Role, ...] = ()
     fleet: Fleet | None = None
+    tags: tuple[str, ...] = ()  # columns that together name a row's stream and its context
+
+
+class Series(NamedTuple):
+    """What training found out about the steps between a table's rows."""
+
+    interval: float = 0.0  # seconds that they seldom pass; 0 with no clock
+    counters: tuple[int, ...] = ()  # features that are judged by their rate
 
 
 class Context(NamedTuple):
@@ -67,6 +75,7 @@ class Context(NamedTuple):
 
     name: str
     frames: int  # seen in training
+    series: Series = Series()
 
 
 class Threshold(NamedTuple):
@@ -101,6 +110,12 @@ class Model(NamedTuple):
     budget: Budget
     sections: Mapping[str, Any]  # by detector
     thresholds: tuple[Threshold, ...]
+
+    def feature_in(self, context: int, index: int) -> Feature:
+        """Give a feature with the unit that its values have in a context."""
+        feature, (interval, counters) = self.features[index], self.contexts[context].series
+        unit = "a second" if interval else "a row"
+        return feature._replace(unit=unit) if index in counters else feature
 
     def thresholds_of(self, detector: str, signals: Sequence[str]) -> F64:
         """Give contexts by signals. A signal that the model lacks never alerts."""

@@ -19,6 +19,10 @@ def validate(model: Model) -> None:
         most = 0 if feature.numeric else limits.MAX_VALUES
         within("the size of a vocabulary", len(feature.vocabulary), 0, most)
         distinct("a name in a vocabulary", feature.vocabulary)
+    for _, _, (interval, counters) in model.contexts:
+        is_known = all(0 <= n < len(model.features) and model.features[n].numeric for n in counters)
+        require(is_known and len(set(counters)) == len(counters), "a counter is no feature")
+        require(in_range(interval), "the interval between rows is out of range")
     rates = model.budget.wanted, model.budget.vouched
     require(all(0 < rate < math.inf for rate in rates), "a false-alarm rate is out of range")
     for threshold in model.thresholds:

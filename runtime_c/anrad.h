@@ -38,3 +38,20 @@ void anrad_count_frames(const int32_t *stream, size_t count, int64_t *counts, in
 /* Writes every `stride`th value. A code that is outside the table gets its last entry. */
 void anrad_look_up(const double *table, size_t size, const int32_t *codes, size_t count,
                    double *values, size_t stride);
+
+typedef struct {
+    double interval; /* seconds that rows are seldom further apart than; 0 with no clock */
+    uint32_t count;
+    const uint16_t *counters; /* features */
+} anrad_series;
+
+typedef struct {
+    uint32_t features;
+    uint32_t width;             /* 2, and 3 for each counter of the context that has most */
+    const anrad_series *series; /* for each context */
+    double *memories;           /* streams x width; all NaN for a new stream */
+} anrad_stepper;
+
+/* Flags the gaps in the frames' `flags`, and turns the counters in their `values` into rates. */
+void anrad_take_steps(const anrad_stepper *stepper, const anrad_frames *frames, uint8_t *flags,
+                      double *values);

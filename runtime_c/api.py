@@ -10,7 +10,13 @@ from anrad.model_format.arrays import F64
 from anrad.model_format.detection import Detection
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import Batch
-from anrad.model_format.from_arrays import Data, Values, batch_from_arrays, named_columns
+from anrad.model_format.from_arrays import (
+    Data,
+    Values,
+    batch_from_arrays,
+    named_columns,
+    oldest_first,
+)
 from anrad.model_format.model import SCORE_ONE, Model, ModelFile
 from anrad.model_format.validation import validate
 from anrad.runtime_c.alerting.alert import Alert
@@ -50,12 +56,16 @@ class Detector:
         time: Values | None = None,
     ) -> Scores:
         """Score whole streams. One call does not affect the next."""
-        batch = self._batch(data, stream, context, time)
+        batch, order = oldest_first(self._batch(data, stream, context, time))
         self._scorer.forget_incidents()
         scored = self._scorer.score(batch._replace(ended=range(len(batch.streams))))
         totals = zip(batch.streams, scored.ended.frames, scored.ended.scores.tolist(), strict=True)
         streams = {stream.name: score for stream, frames, score in totals if frames}
-        return Scores(scored.scores / SCORE_ONE, streams, scored.alerts)
+        frames, alerts = scored.scores / SCORE_ONE, scored.alerts
+        if order is not None:
+            frames[order] = frames.copy()
+            alerts = [alert._replace(frame=int(order[alert.frame])) for alert in alerts]
+        return Scores(frames, streams, alerts)
 
     def score_one(
         self,

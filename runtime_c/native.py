@@ -94,7 +94,7 @@ def owned(handle: Any, free: Any) -> Any:
     return ffi.gc(handle, free)
 
 
-def grown(array: Array, length: int, fill: int = 0) -> Array:
+def grown(array: Array, length: int, fill: float = 0) -> Array:
     """Make room for `length` streams, doubling so that growth stays linear."""
     if length <= len(array):
         return array

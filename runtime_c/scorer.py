@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anrad.model_format.arrays import F32, F64, I32, I64, U16, squashed
+from anrad.model_format.arrays import F64, I32, I64, U16, squashed
 from anrad.model_format.detection import LOW, Detection
-from anrad.model_format.detectors import DETECTORS
+from anrad.model_format.detectors import DETECTORS, gauge
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import (
     MAX_STREAMS,
@@ -33,6 +33,7 @@ from anrad.runtime_c.detectors.confabulation import scorer as confabulation
 from anrad.runtime_c.detectors.confabulation.recall import Recall
 from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.native import Frames, grown, pointer
+from anrad.runtime_c.steps import Stepper
 
 _PIECE_SYMBOLS = 1 << 20  # bounds what a detector holds, however large a batch is
 _MOST_STRANGERS_NAMED = 20
@@ -56,7 +57,7 @@ class Scored(NamedTuple):
     alerts: list[Alert]  # with repeats
     joined: list[Joined]
     ended: Totals  # for each of the batch's ended streams
-    fullness: F32  # if it was asked for: how near each frame's buckets are to an alert, at 1
+    frames: Frames  # as the detectors read them; their `fullness` is 1 at an alert, if asked for
 
 
 class Scorer:
@@ -76,6 +77,7 @@ class Scorer:
         """Without `scores_frames`, the caller does not read the frames' scores."""
         self.model, self._shows_fullness, self._warn = model, shows_fullness, warn
         self.recall, self._encoder = recall or Recall(model), Encoder(model.features)
+        self._stepper = Stepper([context.series for context in model.contexts], len(model.features))
         chosen = [name for name in _CHOSEN[detection] if name in model.sections]
         if not chosen:
             raise InputError(f"only a model of system calls has the {detection} detector")
@@ -83,8 +85,9 @@ class Scorer:
             warn(
                 f"the model's detector {name} is left out, since this anrad lacks it; upgrade anrad"
             )
+        scores_alone = scores_frames and len(chosen) == 1
         self._setup = Setup(
-            model, self._encoder.names, self.recall, scores_frames and len(chosen) == 1, policy
+            model, self._encoder.names, self.recall, scores_alone, policy, gauge.NAME in chosen
         )
         self._detectors = {name: scorer_of(name, self._setup) for name in chosen}
         self._context_of = {context.name: index for index, context in enumerate(model.contexts)}
@@ -107,7 +110,7 @@ class Scorer:
         self._processes, self.tracker, self.now = other._processes, other.tracker, other.now
 
     def score(self, batch: Batch) -> Scored:
-        frames = self._frames(batch)
+        frames = self._stepper.step(self._frames(batch))
         self._frame_counts = grown(self._frame_counts, len(batch.streams))
         self._alert_counts = grown(self._alert_counts, len(batch.streams))
         scores = np.zeros(len(batch.stream), np.uint16)
@@ -134,13 +137,15 @@ class Scorer:
                 else self.now + self._pace.frame_seconds * len(piece.time)
             )
         joined, self.tracker.joined = self.tracker.joined, []
-        return Scored(scores, alerts, joined, self._close(batch.ended), frames.fullness)
+        return Scored(scores, alerts, joined, self._close(batch.ended), frames)
 
     def introspect(self, batch: Batch, frame: int) -> list[Reason]:
         """Give every lexicon that is tested on one frame of a batch that holds whole streams."""
         if not 0 <= frame < len(batch.stream):
             raise InputError(f"there is no frame {frame} among these {len(batch.stream)}")
-        return confabulation.Scorer(self._setup).introspect(self._frames(batch), frame)
+        frames = self._stepper.step(self._frames(batch))
+        self._stepper.forget(range(len(batch.streams)))
+        return confabulation.Scorer(self._setup).introspect(frames, frame)
 
     def _track(self, batch: Batch, found: Sequence[Evidence], positions: I64) -> list[Alert]:
         alerts = []
@@ -156,7 +161,8 @@ class Scorer:
                 else self._frame_counts[evidence.slot]
             )
             time = self.now + self._pace.frame_seconds * (evidence.frame + 1)
-            placed = self._pace.placed(evidence, int(position), time)
+            interval = self.model.contexts[self._context_of.get(context, 0)].series.interval
+            placed = self._pace.placed(evidence, int(position), time, interval)
             if incident := self.tracker.add(placed, scope, process):
                 alerts.append(self._alert(batch, evidence, incident, context, process))
                 self.tracker.tell(incident, alerts[-1], scope, placed.last_time)
@@ -174,7 +180,8 @@ class Scorer:
             return evidence
         others = (part for name, part in self._detectors.items() if name != evidence.detector)
         suspects = filter(None, (detector.suspect(evidence.frame) for detector in others))
-        return evidence._replace(cause=next(suspects, evidence.cause))
+        suspect = next(suspects, None)
+        return evidence._replace(cause=suspect, stands_alone=False) if suspect else evidence
 
     def _scope(
         self, batch: Batch, evidence: Evidence, context: str, process: Process | None
@@ -198,7 +205,8 @@ class Scorer:
         alert = Alert._make(
             [
                 *(evidence.frame, evidence.slot, batch.streams[evidence.slot], context),
-                *(evidence.first_row, evidence.last_row, worst_row or evidence.last_row),
+                *sorted([evidence.first_row, evidence.last_row]),  # a file may be newest first
+                worst_row or evidence.last_row,
                 *(evidence.frames, evidence.first_time, evidence.last_time, *measure),
                 *(
                     evidence.severity,
@@ -220,6 +228,7 @@ class Scorer:
         if not streams:
             return Totals(self._frame_counts[:0], np.zeros(0), self._alert_counts[:0])
         self.tracker.end(streams)
+        self._stepper.forget(streams)
         slots = np.asarray(streams, np.intp)
         frames, alerts = self._frame_counts[slots], self._alert_counts[slots]
         self._frame_counts[slots] = self._alert_counts[slots] = 0

@@ -7,6 +7,7 @@ about it is new, and a batch is made only to word an alert.
 import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -58,6 +59,9 @@ class SingleScorer(Scorer):
         bound = [part.bind(self._one, self._struct, scores) for part in self._detectors.values()]
         self._is_bound = None not in bound
         self._steps = [step for steps in bound for step in steps or ()]
+        if self._stepper.is_needed:
+            unflag = partial(pointer(self._one.flags).__setitem__, 0, 0)
+            self._steps[:0] = unflag, self._stepper.bound(self._one, self._struct)
 
     def score_one(self, row: Any, stream: Hashable, context: str, time: float) -> Verdict:
         state = self._open.get(stream)

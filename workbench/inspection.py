@@ -41,7 +41,7 @@ def describe(stored: ModelFile, file_bytes: int) -> dict[str, Any]:
         "features": [feature._asdict() for feature in model.features],
         "detectors": list(model.sections),
         "networks": [
-            {"context": name, "frames": n, "thresholds": {}} for name, n in model.contexts
+            {"context": name, "frames": n, "thresholds": {}} for name, n, _ in model.contexts
         ],
     }
     for detector, signal, _ in model.thresholds:
@@ -67,6 +67,7 @@ def _text(model: Model, facts: dict[str, Any]) -> Iterator[str]:
     for role, column in facts["reading"].items():
         if isinstance(column, dict):
             column = ", ".join(f"{name}={value}" for name, value in column.items())
+        column = ", ".join(column) if isinstance(column, tuple) else column
         if column not in (None, ""):
             yield f"{role:<9} {column}"
     for feature in facts["features"]:

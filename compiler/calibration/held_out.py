@@ -21,6 +21,7 @@ class Signal(NamedTuple):
     is_switch: bool = False  # its level is always the same, so to stand clear of it is to be blind
     has_new_scale: bool = False  # so that its earlier threshold says nothing
     is_firm: bool = False  # it spends none of the budget and, as a switch, never goes off
+    stands_alone: bool = False  # as in Evidence
 
 
 class Survey:

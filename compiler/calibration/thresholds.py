@@ -10,6 +10,7 @@ import numpy as np
 from anrad.compiler.calibration.held_out import HeldOut, Signal, Survey
 from anrad.compiler.detectors import Task
 from anrad.compiler.store.folds import BLOCKS
+from anrad.compiler.store.frames import ContextFrames
 from anrad.model_format.arrays import Array
 from anrad.model_format.detection import LOW
 from anrad.model_format.model import NEVER, Threshold
@@ -29,10 +30,11 @@ class _Peaks(NamedTuple):
     records: Array  # highest first
     bar: float  # there may be others up to this level
     share: float  # of all frames
+    interval: float  # between its rows
 
     def threshold(self, slack: float, without: int = -1) -> float:
         """Let `slack` times its share of peaks pass, less one. Below one, stand partly clear."""
-        records, (_, floor, clearance, is_switch, _, is_firm) = self.records, self.signal
+        records, (_, floor, clearance, is_switch, _, is_firm, _) = self.records, self.signal
         if is_switch:  # it stays on, and counts, unless it would never be quiet
             is_chronic = len(np.unique(records["context"])) >= BLOCKS - 1 and not is_firm
             return clearance * float(records["level"][0]) if is_chronic else floor
@@ -45,7 +47,7 @@ class _Peaks(NamedTuple):
 def calibrate(task: Task) -> tuple[tuple[Threshold, ...], int]:
     """Give the thresholds, and the alerts that the blocks raise under those of the other blocks."""
     held_out, pace = task.held_out, pace_of(task.model)
-    everything = list(_all_peaks(held_out, [plan.frames.count for plan in task.plans]))
+    everything = list(_all_peaks(held_out, [plan.frames for plan in task.plans]))
     counted = [peaks for peaks in everything if peaks.survey.is_counted and len(peaks.records)]
 
     def count(slack: float, most: int) -> int:
@@ -60,11 +62,12 @@ def calibrate(task: Task) -> tuple[tuple[Threshold, ...], int]:
     return _thresholds(task, everything, slack), count(slack, max(allowed, _MOST_COUNTED))
 
 
-def _all_peaks(held_out: HeldOut, frames: Sequence[int]) -> Iterator[_Peaks]:
+def _all_peaks(held_out: HeldOut, frames: Sequence[ContextFrames]) -> Iterator[_Peaks]:
     for survey in held_out.surveys:
-        share = frames[survey.context or 0] / max(frames[0], 1)
+        own = frames[survey.context or 0]
+        share = own.count / max(frames[0].count, 1)
         for signal, records, bar in zip(survey.signals, survey.peaks(), survey.bars, strict=True):
-            yield _Peaks(survey, signal, records, float(bar), share)
+            yield _Peaks(survey, signal, records, float(bar), share, own.series.interval)
 
 
 def _alerts(signals: Sequence[_Peaks], slack: float, block: int, pace: Pace) -> Iterator[None]:
@@ -76,8 +79,11 @@ def _alerts(signals: Sequence[_Peaks], slack: float, block: int, pace: Pace) -> 
         is_over = (records["context"] == block) & (records["level"] > peaks.threshold(slack, block))
         for record in records[is_over]:
             evidence = evidence_of(record, detector, f"{detector} {record['cause']}", LOW)
+            evidence = evidence._replace(stands_alone=peaks.signal.stands_alone)
             row = evidence.last_row
-            found.append((pace.placed(evidence, row, pace.frame_seconds * row), context))
+            found.append(
+                (pace.placed(evidence, row, pace.frame_seconds * row, peaks.interval), context)
+            )
     tracker = Tracker(pace)
     for evidence, context in sorted(found, key=lambda entry: entry[0].first_row):
         if tracker.add(evidence, context if pace.is_calls else evidence.slot):
@@ -105,4 +111,5 @@ def _thresholds(task: Task, everything: Sequence[_Peaks], slack: float) -> tuple
     return tuple(
         Threshold(*key, levels[:1] if (levels == levels[0]).all() else levels)
         for key, levels in table.items()
+        if levels.min() < NEVER
     )

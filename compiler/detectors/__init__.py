@@ -2,7 +2,7 @@
 NAME/description.py."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -43,6 +43,7 @@ class Task(NamedTuple):
     held_out: HeldOut
     workers: Workers
     progress: Say
+    detectors: Collection[str]  # that are learned
 
 
 class DetectorLearner(ABC):

@@ -12,9 +12,10 @@ from anrad.compiler.store.sampling import picks, picks_among
 from anrad.model_format.arrays import I32, Array, Bool
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import TIME_OF_DAY, Batch
-from anrad.model_format.model import MAX_CONTEXTS, MAX_VALUES, Feature
+from anrad.model_format.model import MAX_CONTEXTS, MAX_VALUES, Feature, Series
 from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.native import GAP, START, Frames, grown
+from anrad.runtime_c.steps import Stepper
 
 _CHUNK_CELLS = 1 << 19
 _FRAMES_THAT_CUT_BLOCKS = 20_000
@@ -42,6 +43,7 @@ class ContextFrames:
     def __init__(self, store: "FrameStore", number: int) -> None:
         self.number = number  # in the store
         self.count = 0
+        self.series = Series()
         self._store = store
         self._pieces: list[int] = []
 
@@ -62,7 +64,9 @@ class ContextFrames:
 
     def chunks(self) -> Iterator[tuple[int, Frames]]:
         """Yield frames with the index of the first."""
-        return ((start, self._store.as_frames(records)) for start, records in self._records())
+        stepper = Stepper([self.series], len(self._store.features))
+        for start, records in self._records():
+            yield start, stepper.step(self._store.as_frames(records))
 
     def in_blocks(self) -> Iterator[Frames]:
         """Yield frames whose context is their block."""

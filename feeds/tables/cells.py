@@ -1,6 +1,6 @@
 """A row group's columns to numbers or names."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -122,14 +122,19 @@ class Page:
             f"the header has {_quoted(list(row_group.columns))}"
         )
 
-    def stream_names(self, column: str | None) -> Labels:
-        if column is None:
+    def stream_names(self, column: str | None, tags: Sequence[str] = ()) -> Labels:
+        columns = [column] if column else tags
+        if not columns:
             return Labels(np.zeros(len(self.is_bad), np.int32), [self.row_group.stem])
-        text = self[column].names
+        text = self[columns[0]].names
+        if len(columns) > 1:
+            text = pc.utf8_trim(
+                pc.binary_join_element_wise(*(self[c].names for c in columns), " "), " "
+            )
         if (pc.max(pc.binary_length(text)).as_py() or 0) > _LONGEST_STREAM_NAME:
             text = pc.utf8_slice_codeunits(text, 0, _LONGEST_STREAM_NAME)
         names = labels_of(text)
-        self[column].refuse(names.codes < 0, "names no stream; fill the cell or remove the row")
+        self[columns[0]].refuse(names.codes < 0, "names no stream; fill the cell or remove the row")
         return names
 
 

@@ -7,11 +7,13 @@ import numpy as np
 from anrad.feeds.job import Job
 from anrad.feeds.tables.cells import Cells, Page, share_of_numbers, to_labels, to_numbers
 from anrad.feeds.tables.layout import NAMELESS
+from anrad.feeds.tables.tags import find_tags
 from anrad.feeds.tables.times import Calendar, looks_like_times
-from anrad.model_format.arrays import F64, I32
+from anrad.model_format.arrays import F64, I32, I64
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import column_key
 from anrad.model_format.model import MAX_FEATURES, MAX_VALUES, Feature
+from anrad.model_format.order import time_order
 
 _ROWS_TO_JUDGE_BY = 20
 _SINCE_1970 = 1e9  # 2001; a smaller number may count anything
@@ -28,28 +30,51 @@ def settle(page: Page, job: Job, calendar: Calendar) -> None:
     categorical, kept = (
         set(map(column_key, hinted)) for hinted in (job.hints.categorical, job.hints.keep)
     )
-    streams, features = page.stream_names(stream).codes, []
+    candidates = []
     for cells in page:
         key = column_key(cells.column)
         if key in taken:
             continue
         numeric = key not in categorical and share_of_numbers(cells) > 0.5
         if key in categorical | kept:
-            features.append(Feature(cells.column, numeric))
+            candidates.append(Feature(cells.column, numeric))
         elif key.startswith(NAMELESS):  # an index, or a separator at the end of each row
             if to_labels(cells).names:
                 job.warn(f"{cells.column} is left out; name it in the header to keep it")
         elif looks_like_times(cells) or (numeric and _counts_seconds(cells)):
             _take_clock(cells, job, calendar)
-        elif flaw := _flaw(cells, numeric, streams):
+        else:
+            candidates.append(Feature(cells.column, numeric))
+    seconds = calendar.seconds(page[job.reading.time]) if job.reading.time else None
+    if seconds is not None and not stream and not context:
+        open_to_doubt = [
+            one for one in candidates if column_key(one.name) not in categorical | kept
+        ]
+        _take_tags(find_tags(page, open_to_doubt, seconds), job)
+    streams, features = page.stream_names(stream, job.reading.tags).codes, []
+    order = None if seconds is None else time_order(streams, seconds)
+    order = np.arange(len(streams)) if order is None else order
+    order = order[streams[order].argsort(kind="stable")]
+    for feature in (one for one in candidates if one.name not in job.reading.tags):
+        cells, is_given = page[feature.name], column_key(feature.name) in categorical | kept
+        if not is_given and (flaw := _flaw(cells, feature.numeric, streams, order)):
             job.warn(f"column {cells.column!r} is left out: {flaw} (--keep keeps it)")
         else:
-            features.append(Feature(cells.column, numeric))
+            features.append(feature)
     if not features:
         raise InputError(f"{page.row_group.file}: no column is left to learn from")
     if len(features) > MAX_FEATURES:
         raise InputError(f"{page.row_group.file}: more than {MAX_FEATURES} columns; --ignore some")
     job.features = features
+
+
+def _take_tags(tags: list[str], job: Job) -> None:
+    if tags:
+        job.reading = job.reading._replace(tags=tuple(tags))
+        job.warn(
+            f"each {' and '.join(map(repr, tags))} is a series of its own "
+            "(--categorical makes it a feature)"
+        )
 
 
 def _take_clock(cells: Cells, job: Job, calendar: Calendar) -> None:
@@ -72,7 +97,7 @@ def _counts_seconds(cells: Cells) -> bool:
     return bool(len(values)) and values.min() > _SINCE_1970
 
 
-def _flaw(cells: Cells, numeric: bool, streams: I32) -> str | None:
+def _flaw(cells: Cells, numeric: bool, streams: I32, order: I64) -> str | None:
     name = cells.column.strip()
     if _ID.fullmatch(name):
         return "it is named like an id; if it names a machine or the like, give it as --stream"
@@ -81,16 +106,17 @@ def _flaw(cells: Cells, numeric: bool, streams: I32) -> str | None:
         filled, distinct = np.count_nonzero(labels.codes >= 0), len(labels.names)
         is_id = distinct > MAX_VALUES or (distinct >= _ROWS_TO_JUDGE_BY and distinct > 0.8 * filled)
         return "nearly every row has a new value, like an id" if is_id else None
-    order = streams.argsort(kind="stable")
     values, owners = to_numbers(cells)[order], streams[order]
     is_known = np.isfinite(values)
     steps = np.diff(values[is_known] / 2)[np.diff(owners[is_known]) == 0]  # halved, not to overflow
     moves = np.count_nonzero(steps)
-    one_way = max(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
+    falls = np.count_nonzero(steps < 0)
+    one_way = max(moves - falls, falls)
     # A clock or a count may start afresh, or jitter; a measurement called "time" goes both ways.
     is_named = any(pattern.fullmatch(name) for pattern in (_COUNT, _CLOCK, _CALENDAR))
-    if (is_named and one_way >= 0.8 * moves) or one_way == moves >= _ROWS_TO_JUDGE_BY - 1:
-        return "it runs one way, like a clock or a counter, so later rows would alarm for ever"
+    # What only rises is a counter, and is judged by its rate.
+    if (is_named and one_way >= 0.8 * moves) or falls == moves >= _ROWS_TO_JUDGE_BY - 1:
+        return "it runs one way, like a clock, so later rows would alarm for ever"
     rises = steps[steps > 0]
     if len(rises) > 0.99 * len(steps) and np.ptp(rises) < 1e-9:
         return "it counts the rows" if moves >= _ROWS_TO_JUDGE_BY else None

@@ -28,6 +28,8 @@ AFTER_INPUT = "after receiving", "after reading"
 SINGLE_AFTER_INPUT = "sensitive call after receiving", "sensitive call after reading"
 SINGLE_CALLS = "new call", *SENSITIVE_CALLS
 SIGNALS = STRETCHES + AFTER_INPUT + SINGLE_AFTER_INPUT + SINGLE_CALLS
+SINGLE_ROW = "single row"  # of a table without order; it takes the place of the first single call
+ROW_SIGNALS = (*STRETCHES, *AFTER_INPUT, *SINGLE_AFTER_INPUT, SINGLE_ROW)
 GATE = "gate"  # the paper's one signal: a score above it fills a unit, any other none
 
 

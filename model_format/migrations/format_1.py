@@ -1,12 +1,11 @@
 """Format 1 to format 2. It kept each context's detectors together, with their thresholds inside."""
 
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from anrad.model_format import section
-from anrad.model_format.arrays import F32, F64, I16, I64
+from anrad.model_format.arrays import F32, F64, I16, I64, U16
 from anrad.model_format.checks import require
 from anrad.model_format.detectors import confabulation, envelope, gauge, lineage, rsrng
 from anrad.model_format.model import (
@@ -63,6 +62,23 @@ class _Mixing(NamedTuple):
     calls: I64
 
 
+class _Gauges(NamedTuple):
+    features: U16
+    parents: U16
+    centres: F64
+    factors: F64
+    slopes: F32
+    caps: F32
+    empties: F32
+    level_factors: F32
+    change_factors: F32
+    limits: F32
+    is_ordered: bool
+    weight: float
+    network_weight: float
+    capacity: float
+
+
 class _Network(NamedTuple):
     context: str
     frames: int
@@ -70,8 +86,7 @@ class _Network(NamedTuple):
     lexicons: tuple[confabulation.Lexicon, ...]
     decision: _Decision
     mixing: _Mixing | None
-    gauges: gauge.Gauges | None
-    capacity: float = NEVER  # of the gauges, which held it
+    gauges: _Gauges | None
 
 
 class _Envelope(NamedTuple):
@@ -118,7 +133,7 @@ class _Training(NamedTuple):
 
 
 def migrate_model(scoring: bytes, training: bytes) -> tuple[Model, bytes]:
-    old = section.unpack(_Model, scoring, _with_capacities)
+    old = section.unpack(_Model, scoring)
     require(bool(old.networks and old.features), "the model is empty")
     sections = _sections(old)
     levels = [_levels(old, network) for network in old.networks]
@@ -131,11 +146,12 @@ def migrate_model(scoring: bytes, training: bytes) -> tuple[Model, bytes]:
     return model, training and _training(training, sections)
 
 
-def _with_capacities(header: Any) -> Any:
-    with suppress(TypeError, KeyError):  # it has no gauges, or unpacking will say what is wrong
-        for network in header["networks"]:
-            network["capacity"] = network["gauges"]["capacity"]
-    return header
+def _gauges(old: _Gauges) -> gauge.Gauges:
+    require(len(old.limits) == len(old.level_factors), "each gauge needs its figures")
+    with np.errstate(all="ignore"):  # validation refuses what is not finite
+        spreads = np.reciprocal(old.level_factors)
+        charts = gauge.Charts.plain(old.limits * spreads, 0.2 if old.is_ordered else 1.0, spreads)
+    return gauge.Gauges._make([*old[:9], *old[10:13], charts, gauge.Jumps.none(len(spreads))])
 
 
 def _sections(old: _Model) -> dict[str, Any]:
@@ -158,7 +174,7 @@ def _sections(old: _Model) -> dict[str, Any]:
             )
         )
     if gauges := [network.gauges for network in old.networks if network.gauges]:
-        sections[gauge.NAME] = gauge.Section(tuple(gauges))
+        sections[gauge.NAME] = gauge.Section(tuple(map(_gauges, gauges)))
     if old.atlas:
         envelopes = tuple(envelope.Envelope(*fields[:-1]) for fields in old.atlas.envelopes)
         sections[envelope.NAME] = envelope.Section(old.atlas.features, envelopes, old.atlas.weight)
@@ -178,7 +194,7 @@ def _levels(old: _Model, network: _Network) -> dict[tuple[str, str], float]:
         figures = (level for alarm in alarms for level in alarm[1:])
         levels |= {(rsrng.NAME, s): level for s, level in zip(rsrng.SIGNALS, figures, strict=False)}
     if network.gauges:
-        levels |= {(gauge.NAME, signal): network.capacity for signal in gauge.SIGNALS}
+        levels[gauge.NAME, gauge.SIGNALS[0]] = network.gauges.capacity
     for rule, *_, capacity in old.atlas.envelopes if old.atlas else ():
         levels[envelope.NAME, rule.name] = capacity
     if old.lineage:

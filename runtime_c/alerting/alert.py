@@ -61,6 +61,8 @@ class Evidence(NamedTuple):
     position: int = 0  # of its last frame: from `frame` or, once placed, from the stream's start
     words: Callable[[], str] = str  # what was done, if that says more than the cause
     process: Process | None = None  # if it is not the one that made the frame
+    stands_alone: bool = False  # its row is a case of its own, whatever the rows around it are
+    interval: float = 0.0  # seconds between its stream's rows, where the model knows that
 
     @classmethod
     def at(cls, batch: Batch, frame: int, detector: str, cause: str, severity: str) -> "Evidence":

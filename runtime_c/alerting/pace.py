@@ -15,10 +15,10 @@ class Pace(NamedTuple):
     frame_seconds: float  # what a frame stands for if the input has no clock
     lasting_frames: int  # as LASTING_SECONDS
 
-    def placed(self, evidence: Evidence, position: int, time: float) -> Evidence:
+    def placed(self, evidence: Evidence, position: int, time: float, interval: float) -> Evidence:
         """Give evidence its place in its stream, and times if it has none, from its frame's."""
         later = evidence.position
-        evidence = evidence._replace(position=position + later)
+        evidence = evidence._replace(position=position + later, interval=interval)
         if math.isfinite(evidence.first_time + evidence.last_time):
             return evidence
         span, last = (

@@ -100,6 +100,7 @@ class Tracker:
         known = cause.incident if cause else None
         is_heard_of = known and evidence.is_lasting
         fellow = None if is_heard_of else self._arrived_with(evidence, trail, process, known)
+        quiet_frames = 0 if evidence.stands_alone else _QUIET_FRAMES
         if (
             cause
             and known
@@ -115,7 +116,7 @@ class Tracker:
                 evidence.position - evidence.frames - trail.positions.get(known.number, -math.inf)
             )
             self._note(known, evidence, trail)
-            if fellow or evidence.is_lasting or (lull <= _QUIET_FRAMES and not is_anew):
+            if fellow or evidence.is_lasting or (lull <= quiet_frames and not is_anew):
                 is_fresh = evidence.last_time - known.first <= _TOGETHER_EFFECT_SECONDS
                 if is_fresh and evidence.kind is Kind.NEW_EFFECT:  # another file in that place
                     self.joined.append(Joined(known.number, evidence.cause, evidence.words()))
@@ -172,6 +173,7 @@ class Tracker:
         incident.last = max(incident.last, evidence.last_time)
         if evidence.frames > 1 and not self._pace.is_calls:
             incident.period = abs(evidence.last_time - evidence.first_time) / (evidence.frames - 1)
+        incident.period = incident.period or evidence.interval
         if len(trail.positions) > _MOST_INCIDENTS_A_STREAM:
             del trail.positions[next(iter(trail.positions))]
         latest = trail.positions.get(incident.number, evidence.position)
@@ -195,7 +197,8 @@ class Tracker:
         if onset := trail.onset:
             is_brief = self._pace.is_calls and onset.incident.kind not in DEEDS
             gap = evidence.position - evidence.frames - onset.position
-            if gap <= (_TOGETHER_FRAMES if is_brief else _STARTING_FRAMES):
+            reach = _TOGETHER_FRAMES if is_brief else _STARTING_FRAMES
+            if gap <= (0 if evidence.stands_alone else reach):
                 onsets.insert(0, onset)
             else:
                 onsets = [

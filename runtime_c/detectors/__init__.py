@@ -24,6 +24,7 @@ class Setup(NamedTuple):
     recall: "Recall"  # on the back end that was chosen
     scores_alone: bool  # the frames' scores are wanted, and no other detector gives any
     policy: Policy
+    are_ranges_watched: bool  # some detector says when a number leaves its known range
 
 
 class DetectorScorer(ABC):

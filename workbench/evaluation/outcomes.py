@@ -84,7 +84,7 @@ class Evaluation:
                 raised += [(numbers[alert.stream], alert) for alert in scored.alerts]
                 clock.add(batch.time[~judged["bad"]])
         frames = np.concatenate(pieces)
-        frames = frames[np.lexsort((frames["row"], frames["stream"]))]
+        frames = frames[frames["stream"].argsort(kind="stable")]
         incidents, delays, false_alerts = _match(frames, raised)
         normal = false_alerts, int((~frames["bad"]).sum()), clock.seconds
         scores = frames["score"].astype(float)
@@ -130,12 +130,12 @@ def _match(
     is_start = frames["bad"] & (firsts(frames["stream"]) | firsts(frames["bad"]))
     starts, incident = np.flatnonzero(is_start), is_start.cumsum() - 1
     keys = frames["stream"] << 40 | frames["row"]
+    by_key = keys.argsort(kind="stable")  # a file may be newest first
     delays: dict[int, tuple[int, float]] = {}
     false_alerts = 0
     for stream, alert in raised:
-        first, last = keys.searchsorted(
-            [stream << 40 | alert.first_row, stream << 40 | alert.last_row]
-        )
+        ends = [stream << 40 | alert.first_row, stream << 40 | alert.last_row]
+        first, last = sorted(by_key.take(keys.searchsorted(ends, sorter=by_key), mode="clip"))
         if not len(bad := np.flatnonzero(frames["bad"][first : last + 1])):
             false_alerts += 1
             continue

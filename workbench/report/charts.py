@@ -10,14 +10,17 @@ import numpy as np
 from anrad.model_format.arrays import F64
 from anrad.model_format.detectors.confabulation import networks_of
 from anrad.model_format.model import Model
+from anrad.runtime_c.alerting.reasons import amount
 from anrad.runtime_c.detectors.confabulation.reasons import cell_name, lexicon_name
+from anrad.workbench.report.excerpts import Excerpt
 from anrad.workbench.report.incidents import Incidents
 from anrad.workbench.report.survey import Survey
-from anrad.workbench.report.svg import WIDTH, Axes, label, svg, text
+from anrad.workbench.report.svg import WIDTH, Axes, label, short, svg, text
 
 _LEFT = 250  # room for the names of lexicons; charts share it, so that their frames line up
 _PLOT = WIDTH - _LEFT - 10
 _ROW = 15
+_EXCERPT, _TRACE = 720, 100  # the width of an excerpt, and the height of a column in it
 MOST_LEXICONS = 40
 _HEAT_COLUMNS = 250
 _SHADES = 8
@@ -52,6 +55,28 @@ def scores_chart(survey: Survey) -> str:
         evidence.dots("alert", raised, np.ones(len(raised))),
     ]
     return svg("Scores over time", 322, parts)
+
+
+def excerpt_chart(excerpt: Excerpt) -> str:
+    row, time, *_ = excerpt.rows
+    is_timed = bool(np.isfinite(time).all() and moment(time[0]) and time[-1] > time[0])
+    across, parts = time if is_timed else row.astype(float), []
+    span, traces = (float(across[0]), float(across[-1])), excerpt.traces()
+    ticks = [(end, moment(end) if is_timed else f"row {end:,.0f}") for end in span]
+    for number, (name, expected, values, (low, high)) in enumerate(traces):
+        known = np.concatenate([values, low, high])
+        known = known[np.abs(known) < 1e300]
+        ends = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
+        axes = Axes(70, 22 + _TRACE * number, _EXCERPT - 80, _TRACE - 32, span, ends)
+        marks = [(end, amount(end, ends[1] - ends[0])) for end in dict.fromkeys(ends)]
+        parts += [
+            label(70, axes.top - 7, f"{short(name, 60)}; shaded: {expected}"),
+            axes.area("band", across, low, high),
+            axes.grid(ticks * (number == len(traces) - 1), marks),
+            axes.line("threshold", [across[excerpt.at]] * 2, ends),
+            axes.line("mean", across, values),
+        ]
+    return svg("Measurements around the alert", _TRACE * len(traces) + 16, parts, _EXCERPT)
 
 
 def alerts_chart(incidents: Incidents) -> str:

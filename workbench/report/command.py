@@ -10,12 +10,14 @@ from anrad.agent.delivery.records import alert_record, trouble_record
 from anrad.feeds.source import STDIN, Source
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.atomic import check_writable, write_atomically
+from anrad.model_format.detectors import gauge
 from anrad.model_format.errors import InputError, tell
 from anrad.model_format.model import ModelFile
 from anrad.model_format.storage import MAGIC, load
 from anrad.runtime_c.scorer import Scorer
 from anrad.workbench.evaluate import summary
 from anrad.workbench.report.charts import roc_chart
+from anrad.workbench.report.excerpts import Excerpts
 from anrad.workbench.report.incidents import Incidents
 from anrad.workbench.report.page import Findings, page
 from anrad.workbench.report.survey import Survey
@@ -79,9 +81,16 @@ def _survey(stored: ModelFile, paths: list[str], form: str | None, incidents: In
     incidents.is_scoring = True
     feed = StoredFeed.for_model(paths, stored.model, form, tell)
     feed.report = lambda trouble: incidents.add(trouble_record(trouble))
+    excerpts = Excerpts(stored.model) if gauge.NAME in stored.model.sections else None
     for batch in feed:
         scored = scorer.score(batch)
         survey.add(batch, scored)
+        if excerpts:
+            excerpts.add(scored.frames)
         for alert in scored.alerts:
-            incidents.add(alert_record(alert, stored.digest))
+            group = incidents.add(alert_record(alert, stored.digest))
+            if excerpts and group and group.count == 1:
+                group.excerpt = excerpts.around(alert)
+        if excerpts:
+            excerpts.end(list(batch.ended))
     return survey

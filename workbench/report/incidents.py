@@ -11,6 +11,7 @@ from anrad.agent.delivery.records import Record
 from anrad.feeds.source import Source
 from anrad.model_format.detection import SEVERITIES
 from anrad.model_format.errors import tell
+from anrad.workbench.report.excerpts import Excerpt
 
 MOST_EXAMPLES = 5
 _MOST_GROUPS = 20_000
@@ -28,6 +29,7 @@ class Group:
     last: float = -math.inf
     examples: list[str] = field(default_factory=list)
     timeline: list[tuple[str, str]] = field(default_factory=list)  # of the first that has one
+    excerpt: Excerpt | None = None  # around the first
 
 
 class Incidents:
@@ -59,13 +61,13 @@ class Incidents:
         if unread:
             tell(f"{source.path}: {unread:,} lines are no records of the agent; passed over")
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Record) -> Group | None:
         event, details, message = record["event"], record["anrad"], str(record["message"])[:1000]
         if event["kind"] != "alert":
             if record["log"]["level"] != "info":
                 self.warnings[str(event["action"])] += 1
                 self.latest_warnings[str(event["action"])] = message
-            return
+            return None
         time = datetime.fromisoformat(record["@timestamp"]).timestamp()
         count, severity = int(details["count"]), SEVERITIES.index(details["severity"])
         score, threshold = float(details["score"]), float(details["threshold"])
@@ -95,6 +97,7 @@ class Incidents:
             self.in_degrees = "latitude" in place
             east, north = ("longitude", "latitude") if self.in_degrees else ("x", "y")
             self.places.append((float(place[east]), float(place[north])))
+        return group
 
     def worst_first(self) -> list[tuple[str, Group]]:
         groups = sorted(

@@ -41,6 +41,8 @@ def page(findings: Findings) -> str:
 
 def _sections(findings: Findings) -> Iterator[str]:
     _, incidents, model, survey, evaluations, shows_alerts = findings
+    if shows_alerts:
+        yield _incidents(incidents)
     if survey:
         note = (
             f"{survey.frames:,} frames in input order. Evidence builds while scores stay high, "
@@ -52,8 +54,6 @@ def _sections(findings: Findings) -> Iterator[str]:
     if model and survey:
         note = f"How wrong each lexicon was, on the worst frames. {_some_of(model)}"
         yield _section("Lexicons", note, charts.heat_map(model, survey))
-    if shows_alerts:
-        yield _incidents(incidents)
     if incidents.warnings:
         latest = incidents.latest_warnings
         rows = [
@@ -87,6 +87,8 @@ def _incidents(incidents: Incidents) -> str:
     note = f"{incidents.alerts:,} alerts in {len(groups):,} groups, by source and first reason."
     if len(groups) > _MOST_GROUPS_SHOWN:
         note += f" These are the worst {_MOST_GROUPS_SHOWN}."
+    if any(group.excerpt for _, group in groups):
+        note += " A chart shows a column around the first alert, against its expected band."
     rows = (_row(*group) for group in groups[:_MOST_GROUPS_SHOWN])
     return _section("Incidents", note, _table(["Severity", "Alerts", "When", "What"], rows))
 
@@ -95,6 +97,8 @@ def _row(severity: str, group: Group) -> str:
     when = "<br>".join(dict.fromkeys(map(charts.moment, (group.first, group.last))))
     first, *rest = (f"<p>{text(example.partition(': ')[2])}</p>" for example in group.examples)
     more = f"<details><summary>more of them</summary>{''.join(rest)}</details>" if rest else ""
+    if group.excerpt:
+        more = charts.excerpt_chart(group.excerpt) + more
     if moments := "".join(f"<li>{text(time)} {text(words)}" for time, words in group.timeline):
         more = f"<ol class=timeline>{moments}</ol>{more}"
     return (

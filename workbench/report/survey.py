@@ -8,8 +8,6 @@ from anrad.model_format.frames import Batch
 from anrad.model_format.model import SCORE_ONE, VEHICLES, Model
 from anrad.runtime_c.detectors.confabulation.recall import Recall
 from anrad.runtime_c.detectors.confabulation.windows import Windower, Windows
-from anrad.runtime_c.encoder import Encoder
-from anrad.runtime_c.native import Frames
 from anrad.runtime_c.scorer import Scored
 
 _MOST_BINS = 1000
@@ -24,7 +22,7 @@ class Survey:
 
     def __init__(self, model: Model) -> None:
         self._model, general = model, networks_of(model)[0]
-        self._encoder, self._recall = Encoder(model.features), Recall(model, threads=1)
+        self._recall = Recall(model, threads=1)
         self._windower = Windower(model.features, model.window, [general.edges])
         fields = [(name, float) for name in ("frames", "sum", "peak", "fullness", "time", "alerts")]
         self.bins = np.zeros(0, [("at", int), *fields, ("lexicons", float, len(general.lexicons))])
@@ -34,16 +32,14 @@ class Survey:
 
     def add(self, batch: Batch, scored: Scored) -> None:
         size = len(batch.stream)
-        frames = Frames.of(
-            batch, np.zeros(size, np.int32), self._encoder.encode(batch.columns, size)
-        )
+        frames = scored.frames.in_one_context()
         while (self.frames + size) // self._width >= _MOST_BINS:
             self._width *= 2
         for start in range(0, size, _PIECE_FRAMES):
             piece = slice(start, start + _PIECE_FRAMES)
             windows = self._windower.lay(frames.part(piece))
             fresh = self._binned(
-                windows, scored.scores[piece], scored.fullness[piece], batch.time[piece]
+                windows, scored.scores[piece], frames.fullness[piece], batch.time[piece]
             )
             self.bins = _merged(np.append(self.bins, fresh), self._width)
             self.frames += len(windows.positions)

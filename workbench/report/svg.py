@@ -50,7 +50,11 @@ class Axes(NamedTuple):
         return np.asarray(self.top + self.height * (1 - share))
 
     def line(self, kind: str, x: Array | Sequence[float], y: Array | Sequence[float]) -> str:
-        return f'<path class="{kind}" d="M{"L".join(self._points(x, y))}"/>' if len(x) else ""
+        points = "L".join(self._points(x, y))
+        return f'<path class="{kind}" d="M{points}"/>' if points else ""
+
+    def area(self, kind: str, x: Array, low: Array, high: Array) -> str:
+        return self.line(kind, np.append(x, x[::-1]), np.append(low, high[::-1]))
 
     def dots(self, kind: str, x: Array | Sequence[float], y: Array | Sequence[float]) -> str:
         spots = "".join(f"M{point}h0" for point in dict.fromkeys(self._points(x, y)))

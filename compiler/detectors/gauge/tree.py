@@ -6,13 +6,12 @@ import numpy as np
 
 from anrad.compiler.store.frames import ContextFrames
 from anrad.compiler.store.numbers import extended, usable
-from anrad.model_format.arrays import F64, U16, Array
-from anrad.model_format.detectors.gauge import Gauges
+from anrad.model_format.arrays import F32, F64, U16, Array
+from anrad.model_format.detectors.gauge import UNLIMITED, Charts, Gauges, Jumps
 from anrad.model_format.model import Feature
 
 RIDGE = 0.003  # of a feature's variance: no link is trusted to be tighter
 CONSTANT = 1e300  # the factor that takes any move of a constant to its cap
-UNLIMITED = 1e6
 _WEAKEST_LINK = 0.1  # a correlation; and at least four times what chance gives
 
 
@@ -42,8 +41,19 @@ def learn_tree(stored: ContextFrames, features: Sequence[Feature]) -> tuple[Gaug
     names = 1 - len(numeric) / len(features)
     weights = (1.0, 3 + 30 * names) if is_ordered else (0.2, 30.0)
     links = numeric.astype(np.uint16), parents, centres, factors, slopes.astype(np.float32)
-    limits = UNLIMITED * ones, 0 * ones, ones, ones, UNLIMITED * ones, UNLIMITED
-    return Gauges._make([*links, *limits, is_ordered, *weights]), filled < stored.count
+    scales = UNLIMITED * ones, 0 * ones, ones, ones
+    watches = Charts.plain(UNLIMITED * ones, 1.0, ones), Jumps.none(len(numeric))
+    return Gauges._make([*links, *scales, is_ordered, *weights, *watches]), filled < stored.count
+
+
+def is_constant(gauges: Gauges) -> Array:
+    return gauges.factors > CONSTANT / 2
+
+
+def standardised(gauges: Gauges, values: F64) -> F32:
+    with np.errstate(over="ignore"):
+        standard = (usable(values[:, gauges.features]) - gauges.centres) * gauges.factors
+    return np.asarray(standard.clip(-1e9, 1e9), np.float32)
 
 
 def moments(stored: ContextFrames, numeric: Array) -> tuple[F64, F64, Array]:

@@ -103,7 +103,7 @@ int32_t anrad_reference(anrad_worker *worker, int32_t network, uint32_t lexicon_
 #define ANRAD_RECEIVING 3 /* these two are the signals of stretches after them */
 #define ANRAD_READING 4
 #define ANRAD_SINGLE_AFTER 2 /* further on are those of any single call in such a stretch */
-#define ANRAD_NEW_CALL 7
+#define ANRAD_NEW_CALL 7 /* in a table, the signal of a single row */
 
 typedef struct {
     int32_t typical;
@@ -113,6 +113,9 @@ typedef struct {
     const uint32_t *ranks; /* for each symbol of system calls that the model knows */
     uint32_t known;
     uint32_t usual_rank; /* above it, a call is rare */
+    /* For each feature of a table: the first symbol that is a number out of range, and left to
+     * another detector. NULL if there is none. */
+    const uint16_t *outside;
 } anrad_rule;
 
 /* A cause that has given evidence. Its frames fill no bucket until it has been away for a while. */

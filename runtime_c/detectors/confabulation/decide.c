@@ -74,6 +74,8 @@ static inline anrad_peak blame_column(const moment *now)
 {
     anrad_peak peak = {.rank = 0, .cause = 0};
     for (int32_t f = 0; f < (int32_t)now->decider->features; f++) {
+        if (now->rule->outside && now->row[f] >= now->rule->outside[f] && !peak.rank)
+            peak.cause = EXPLAINED;
         if (now->row[f] < now->decider->known[f])
             continue;
         peak = (anrad_peak){.rank = 1, .cause = f + 1};
@@ -242,6 +244,16 @@ static inline void weigh(const moment *now, int32_t score)
     }
 }
 
+/* In a table without order, each row is a case of its own. */
+static void judge_row(const moment *now, int32_t score)
+{
+    anrad_peak peak = blame_column(now);
+    peak.cause = peak.cause == EXPLAINED ? 0 : peak.cause;
+    const channel on = single_frame(now, peak, ANRAD_NEW_CALL, score);
+    if (overflows(&on))
+        give_evidence(&on, 0);
+}
+
 static inline void take_frame(const moment *now, uint16_t raw_score)
 {
     anrad_stream *stream = now->stream;
@@ -251,7 +263,9 @@ static inline void take_frame(const moment *now, uint16_t raw_score)
     stream->score_sum += raw_score;
     stream->typical_sum += rule->typical;
     const int32_t score = rule->gate < 0 ? raw_score : raw_score > rule->gate ? ANRAD_SCORE_ONE : 0;
-    if (score > rule->leaks[0] || stream->is_filling)
+    if (!roles && raw_score > now->thresholds[ANRAD_NEW_CALL] * ANRAD_SCORE_ONE)
+        judge_row(now, raw_score);
+    else if (score > rule->leaks[0] || stream->is_filling)
         weigh(now, score);
     const int32_t role = roles ? roles[*now->row] : ANRAD_PLAIN;
     const bool is_input = (role == ANRAD_RECEIVING) | (role == ANRAD_READING);

@@ -36,6 +36,12 @@ def _scale(leak: int) -> float:
     return float(np.nextafter(np.float32(1 / (SCORE_ONE - leak)), np.float32(0)))
 
 
+def _outside(model: Model, network: Network) -> Any:
+    pairs = zip(model.features, network.edges, strict=True)
+    firsts = [FIRST_VALUE + max(len(e) - 1, 0) if f.numeric else SCORE_ONE for f, e in pairs]
+    return pointer(np.array(firsts, np.uint16))
+
+
 class Decider:
     def __init__(
         self,
@@ -45,6 +51,7 @@ class Decider:
         thresholds: F64,
         gates: Sequence[int] = (),
         is_survey: bool = False,
+        leaves_ranges: bool = False,
     ) -> None:
         """`names` are the first feature's, and may grow. With `gates`, the paper's rule holds."""
         # Scoring stops at each overflow, while the window of its worst frame is still there.
@@ -53,14 +60,14 @@ class Decider:
         )
         self.leaks = [[SCORE_ONE // 2 + 1] * 4 if gates else leaks_of(n.typical) for n in networks]
         self._ranker = Ranker(model, networks, names, is_plain=bool(gates))
-        rules = zip(
-            networks, gates or [-1] * len(networks), self.leaks, self._ranker.rules, strict=True
-        )
+        self._outside = [_outside(model, n) if leaves_ranges else ffi.NULL for n in networks]
+        figures = gates or [-1] * len(networks), self.leaks, self._ranker.rules, self._outside
+        rules = zip(networks, *figures, strict=True)
         self._rules = ffi.new(
             "anrad_rule[]",
             [
-                (network.typical, gate, leaks, list(map(_scale, leaks)), *ranks)
-                for network, gate, leaks, ranks in rules
+                (network.typical, gate, leaks, list(map(_scale, leaks)), *ranks, outside)
+                for network, gate, leaks, ranks, outside in rules
             ],
         )
         features, window = len(model.features), model.window

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from anrad.model_format.arrays import F64, U16, Array
 from anrad.model_format.detectors.confabulation import Cell, Lexicon, Network, radix, symbol_counts
 from anrad.model_format.model import ABSENT, EMPTY, FIRST_VALUE, SCORE_ONE, Feature
-from anrad.runtime_c.alerting.reasons import MOST_REASONS, Reason, span, with_unit
+from anrad.runtime_c.alerting.reasons import MOST_REASONS, Reason, amount, span, with_unit
 
 _OUTSTANDING = 0.8  # the paper's bar, taken here as a share of the frame's highest score
 _MOST_CONDITIONS = 3
@@ -31,9 +31,10 @@ class Wording:
         network: Network,
         window: U16,
         values: F64,
+        is_table: bool,
     ) -> None:
         self._features, self._names, self._network = features, names, network
-        self._window, self._values = window, values
+        self._window, self._values, self._is_table = window, values, is_table
         self._counts = symbol_counts(features, network.edges)
         self._is_sequence = len(features) == 1 and not features[0].numeric
 
@@ -59,6 +60,9 @@ class Wording:
         present = [cell for cell in lexicon.supports if self._symbol(cell) != ABSENT]
         if self._is_sequence:
             lead = self._lead_up(lexicon)
+        elif self._is_table:
+            text = self._sentence(lexicon, present, expected)
+            return Reason(name, score / SCORE_ONE, expected, observed, text)
         else:
             conditions = [
                 f"{cell_name(cell, self._features)} {self._observed(cell)}"
@@ -67,6 +71,25 @@ class Wording:
             lead = f"{name} (with {', '.join(conditions)})" if conditions else name
         text = f"{lead}: expected {expected}, saw {observed}"
         return Reason(name, score / SCORE_ONE, expected, observed, text)
+
+    def _sentence(self, lexicon: Lexicon, supports: Sequence[Cell], expected: str) -> str:
+        said = " and ".join(map(self._clause, lexicon.parts))
+        if len(lexicon.parts) > 1:
+            return f"{said}, which is rare"
+        (part,) = lexicon.parts
+        if self._symbol(part) >= self._counts[part.feature]:
+            is_name = not self._features[part.feature].numeric
+            return f"{said}, which is new" if is_name else f"{said}, beyond all of training"
+        return f"{said}, usually {expected}" + "".join(
+            f" when {self._clause(s)}" for s in supports[:1]
+        )
+
+    def _clause(self, cell: Cell) -> str:
+        name = self._features[cell.feature].name
+        if not cell.lag:
+            return f"{name} is {self._observed(cell)}"
+        when = "just before" if cell.lag == 1 else f"{cell.lag} rows before"
+        return f"{name} was {self._observed(cell)} {when}"
 
     def _lead_up(self, lexicon: Lexicon) -> str:
         oldest = max(part.lag for part in lexicon.parts)
@@ -81,8 +104,10 @@ class Wording:
         value = self._values[cell.feature]
         if self._features[cell.feature].numeric and cell.lag == 0 and not math.isnan(value):
             feature = self._features[cell.feature]
+            edges = self._network.edges[cell.feature]
+            width = float(edges[-1] / 2 - edges[0] / 2) if len(edges) else 0
             # A feature with a unit is derived, and its last digits are noise.
-            return with_unit(f"{value:.4g}" if feature.unit else f"{value:.10g}", feature)
+            return with_unit(f"{value:.4g}" if feature.unit else amount(value, width), feature)
         return self._words(cell._replace(coarseness=0), self._symbol(cell))
 
     def _expected(self, lexicon: Lexicon, reference: int) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from anrad.model_format.arrays import F64, U16, Array
 from anrad.model_format.detection import LOW, MEDIUM
-from anrad.model_format.detectors.confabulation import GATE, NAME, SIGNALS, networks_of
+from anrad.model_format.detectors.confabulation import GATE, NAME, ROW_SIGNALS, SIGNALS, networks_of
 from anrad.model_format.frames import Batch, is_calls
 from anrad.model_format.model import FIRST_VALUE, SCORE_ONE, TABLE
 from anrad.model_format.system_calls import severity_of
@@ -32,11 +32,21 @@ class Scorer(DetectorScorer):
         model, self._names, self._recall, *_ = setup
         self._model, self._networks = model, networks_of(model)
         self._windower = Windower(model.features, model.window, [n.edges for n in self._networks])
-        thresholds, gates = model.thresholds_of(NAME, SIGNALS), []
+        thresholds, gates = (
+            model.thresholds_of(NAME, SIGNALS if is_calls(model.features) else ROW_SIGNALS),
+            [],
+        )
         if model.sections[NAME].is_gated:
             levels = model.thresholds_of(NAME, [GATE]).ravel().clip(max=1)
             thresholds[:], gates = PAPER_CAPACITY, [round(SCORE_ONE * n) for n in levels.tolist()]
-        self._decider = Decider(model, self._networks, self._names[0], thresholds, gates)
+        self._decider = Decider(
+            model,
+            self._networks,
+            self._names[0],
+            thresholds,
+            gates,
+            leaves_ranges=setup.are_ranges_watched,
+        )
 
     def observe(self, batch: Batch, frames: Frames, scores: U16) -> Iterator[Evidence]:
         windows = self._windower.lay(frames)
@@ -75,7 +85,11 @@ class Scorer(DetectorScorer):
         return self._reasons(context, window, wording, scores, np.flatnonzero(scores >= 0).tolist())
 
     def _wording(self, context: int, window: U16, values: F64) -> Wording:
-        return Wording(self._model.features, self._names, self._networks[context], window, values)
+        features = self._model.features
+        if self._model.contexts[context].series.counters:
+            features = tuple(self._model.feature_in(context, n) for n in range(len(features)))
+        is_table = self._model.reading.subject == TABLE
+        return Wording(features, self._names, self._networks[context], window, values, is_table)
 
     def _reasons(
         self, context: int, window: U16, wording: Wording, scores: Array, lexicons: list[int]
@@ -99,11 +113,12 @@ class Scorer(DetectorScorer):
         if cause:
             # Other feeds' names are derived ones, such as a point of the compass.
             severity = MEDIUM if self._model.reading.subject == TABLE else LOW
-            return evidence_of(
-                overflow, NAME, self._model.features[cause - 1].name, severity, explain
-            )
-        named = () if overflow["state"] == LASTING else explain().causes
-        return evidence_of(overflow, NAME, next(iter(named), ""), LOW, explain)
+            name = self._model.features[cause - 1].name
+        else:
+            named = () if overflow["state"] == LASTING else explain().causes
+            name, severity = next(iter(named), ""), LOW
+        evidence = evidence_of(overflow, NAME, name, severity, explain)
+        return evidence._replace(stands_alone=overflow["signal"] == len(ROW_SIGNALS) - 1)
 
     def _explain(self, overflow: Any, row: int, window: U16, values: F64) -> Explanation:
         context, bucket, cause = (int(overflow[name]) for name in ("context", "bucket", "cause"))

@@ -1,4 +1,4 @@
-"""Holds a table's numbers against each other and against their known range."""
+"""Gives evidence where a table's numbers jump, or leave their control limits."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from anrad.model_format.arrays import F32, F64, U16, Array
+from anrad.model_format.arrays import F64, U16, Array
 from anrad.model_format.detection import LOW, SEVERITIES
 from anrad.model_format.detectors.gauge import NAME, SIGNALS, Gauges
 from anrad.model_format.frames import Batch
@@ -16,106 +16,104 @@ from anrad.runtime_c.alerting.buckets import LASTING, Buckets, evidence_of
 from anrad.runtime_c.alerting.pace import ROWS
 from anrad.runtime_c.alerting.reasons import MOST_REASONS, Reason
 from anrad.runtime_c.detectors import DetectorScorer, Setup, Step
-from anrad.runtime_c.detectors.gauge.reasons import gauge_reason
-from anrad.runtime_c.detectors.gauge.residuals import LEAK, Gauger
+from anrad.runtime_c.detectors.gauge.bands import Expectation
+from anrad.runtime_c.detectors.gauge.gauger import LEAK, Gauged, Gauger
+from anrad.runtime_c.detectors.gauge.reasons import Diagnosis
 from anrad.runtime_c.native import Frames
 
-_WORTH_TELLING = 0.5  # of the first reason's excess
-_GRAVE_EXCESSES = 2, 8  # times the limit: medium and high
-_NO_SCALE = 4.0  # the excess of an empty cell, or of a constant that has moved
+_GRAVE_SIZES = 2, 8  # medium and high
+_LOUD_JUMP = 1.5  # times what is seldom passed
 
 
 class Scorer(DetectorScorer):
     def __init__(self, setup: Setup) -> None:
-        self._features = setup.model.features
-        self._gauges: tuple[Gauges, ...] = setup.model.sections[NAME].gauges
-        self._names = [self._features[index].name for index in self._gauges[0].features]
-        self._buckets = Buckets(
-            setup.model.thresholds_of(NAME, SIGNALS), len(self._names) + 1, ROWS
-        )
-        self._gauger = Gauger(self._gauges, len(self._features), self._buckets)
-        self._excesses: dict[int, F64] = {}  # by frame
+        model = setup.model
+        self._gauges: tuple[Gauges, ...] = model.sections[NAME].gauges
+        self._features = [
+            [model.feature_in(context, index) for index in gauges.features.tolist()]
+            for context, gauges in enumerate(self._gauges)
+        ]
+        self._names = [feature.name for feature in self._features[0]]
+        self._buckets = Buckets(model.thresholds_of(NAME, SIGNALS), len(self._names) + 1, ROWS)
+        self._gauger = Gauger(self._gauges, len(model.features), self._buckets)
+        self._diagnoses: dict[int, Diagnosis] = {}  # by frame
 
     def observe(self, batch: Batch, frames: Frames, scores: U16) -> list[Evidence]:
         self._frames = frames
-        self._levels, _, overflows = self._gauger.follow(frames, scores)
+        self._gauged, overflows = self._gauger.follow(frames, scores)
         return self._evidence(overflows)
 
     def suspect(self, frame: int) -> str | None:
-        excess = self._excess(frame)
-        return self._names[excess.argmax()] if excess.max() > 1 else None
+        gauge = self._worst(frame)
+        return None if gauge is None else self._names[gauge]
 
     def amend(self, alert: Alert) -> Alert:
-        if alert.severity != LOW or not self.suspect(alert.frame):
+        if alert.severity != LOW or (gauge := self._worst(alert.frame)) is None:
             return alert
-        reasons = self._reasons(alert.frame, int(self._excess(alert.frame).argmax()))
-        return alert.led_by(reasons, _causes(reasons), _severity(self._excess(alert.frame).max()))
+        reasons = self._reasons(alert.frame, gauge)
+        return alert.led_by(reasons, _causes(reasons), self._severity(alert.frame, gauge))
 
     def close(self, streams: Sequence[int]) -> F64:
         return self._gauger.close(streams) + self._buckets.close(streams)
 
     def bind(self, frames: Frames, struct: Any, scores: U16) -> list[Step]:
-        self._bound = frames, np.zeros((1, len(self._names)), np.float32)
+        self._bound = frames, Gauged.room(1, len(self._names))
         return [partial(self._gauger.bound(struct, scores, self._bound[1]), 0)]
 
     def collect(self, batch: Batch) -> list[Evidence]:
-        self._frames, self._levels = self._bound
+        self._frames, self._gauged = self._bound
         return self._evidence(self._buckets.take())
 
     def _evidence(self, overflows: Array) -> list[Evidence]:
-        self._excesses.clear()
+        self._diagnoses.clear()
         found = []
-        for overflow, (frame, gauge, state) in zip(
-            overflows, overflows[["frame", "cause", "state"]].tolist(), strict=True
+        for overflow, (frame, gauge, signal, state) in zip(
+            overflows, overflows[["frame", "cause", "signal", "state"]].tolist(), strict=True
         ):
-            is_pooled = gauge == len(self._names)
             if state == LASTING:
-                name = "" if is_pooled else self._names[gauge]
-                found.append((frame, 0.0, evidence_of(overflow, NAME, name, LOW)))
+                found.append((frame, 0.0, evidence_of(overflow, NAME, self._names[gauge], LOW)))
                 continue
-            gauge = int(self._excess(frame).argmax()) if is_pooled else gauge
-            excess, explain = (
-                float(self._excess(frame)[gauge]),
-                partial(self._explain, overflow, gauge),
-            )
-            evidence = evidence_of(overflow, NAME, self._names[gauge], _severity(excess), explain)
-            found.append((frame, -excess, evidence))
+            severity, explain = self._severity(frame, gauge), partial(self._explain, overflow)
+            evidence = evidence_of(overflow, NAME, self._names[gauge], severity, explain)
+            if signal and self._gauges[overflow["context"]].jumps.stand_alone:
+                evidence = evidence._replace(stands_alone=True)
+            found.append((frame, -self._diagnosis(frame).sizes[gauge], evidence))
         return [evidence for *_, evidence in sorted(found, key=lambda entry: entry[:2])]
 
-    def _excess(self, frame: int) -> F64:
-        """Give how many times its limit each residual is, in this row or lately. It has no cap."""
-        if frame not in self._excesses:
-            gauges = self._gauges[self._frames.context[frame]]
-            with np.errstate(all="ignore"):
-                row = (
-                    self._frames.values[frame, gauges.features] - gauges.centres
-                ) * gauges.factors
-                now = np.abs(row - gauges.slopes * row[gauges.parents]) * gauges.level_factors
-                now = np.where(now < 1e100, now / gauges.limits, _NO_SCALE)
-            lately: F32 = np.abs(self._levels[frame]) / gauges.limits
-            # One wild cell says nothing, so the running level must be outside too.
-            self._excesses[frame] = np.where(lately > 1, np.maximum(now, lately), lately)
-        return self._excesses[frame]
+    def _diagnosis(self, frame: int) -> Diagnosis:
+        if frame not in self._diagnoses:
+            frames, (readings, places) = self._frames, self._gauged
+            context = frames.context[frame]
+            gauges = self._gauges[context]
+            values, time = frames.values[frame, gauges.features], frames.time[frame]
+            row = Expectation(gauges, values, time, readings[places[frame]])
+            self._diagnoses[frame] = Diagnosis(row, self._features[context])
+        return self._diagnoses[frame]
+
+    def _worst(self, frame: int) -> int | None:
+        """Find the column that is furthest past a control limit, if any is."""
+        if frame < 0 or self._gauged.places[frame] < 0:
+            return None
+        diagnosis = self._diagnosis(frame)
+        is_out = diagnosis.excesses > 1
+        return int((is_out * (1 + diagnosis.sizes)).argmax()) if is_out.any() else None
+
+    def _severity(self, frame: int, gauge: int) -> str:
+        return SEVERITIES[bisect_right(_GRAVE_SIZES, self._diagnosis(frame).sizes[gauge])]
 
     def _reasons(self, frame: int, first: int) -> list[Reason]:
-        excess, gauges = self._excess(frame), self._gauges[self._frames.context[frame]]
-        order = np.argsort(-excess, kind="stable")[:MOST_REASONS].tolist()
-        bar = min(_WORTH_TELLING * excess[first], 1)
-        loud = [gauge for gauge in order if gauge != first and excess[gauge] >= bar]
-        row, levels = self._frames.values[frame], self._levels[frame]
-        return [
-            gauge_reason(gauges, self._features, gauge, float(levels[gauge]), row)
-            for gauge in [first, *loud][:MOST_REASONS]
-        ]
+        """Columns that have just jumped come before those that have long been out."""
+        diagnosis = self._diagnosis(frame)
+        has_jumped, is_out = diagnosis.jumps > _LOUD_JUMP, diagnosis.excesses > 1
+        order = np.lexsort((-diagnosis.sizes, -diagnosis.jumps * has_jumped))
+        others = order[(has_jumped | is_out)[order] & (order != first)]
+        return list(map(diagnosis.reason, [first, *others[: MOST_REASONS - 1].tolist()]))
 
-    def _explain(self, overflow: Any, gauge: int) -> Explanation:
-        reasons = self._reasons(int(overflow["frame"]), gauge)
-        return Explanation(reasons, _causes(reasons), *self._buckets.means(overflow, LEAK))
+    def _explain(self, overflow: Any) -> Explanation:
+        reasons = self._reasons(int(overflow["frame"]), int(overflow["cause"]))
+        leak = 0 if overflow["signal"] else LEAK
+        return Explanation(reasons, _causes(reasons), *self._buckets.means(overflow, leak))
 
 
 def _causes(reasons: Sequence[Reason]) -> list[str]:
     return [reason.lexicon for reason in reasons]
-
-
-def _severity(excess: float) -> str:
-    return SEVERITIES[bisect_right(_GRAVE_EXCESSES, excess)]

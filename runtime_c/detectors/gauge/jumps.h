@@ -1,0 +1,113 @@
+/* How far a row is from its stream's recent rows, over all columns. */
+#pragma once
+#include "row.h"
+
+#define LARGEST_JUMP 1000.0f
+#define JUMP_UNIT (8 << 16) /* a doubling of a column's size against both means, in fixed point */
+#define JUMP_FRAMES 32      /* in which a jump that goes on is not told again */
+#define SAME_JUMP_FRAMES 64
+
+/* The bits of a float are a logarithm that is straight between powers of two. Integers add up the
+ * same in any order, and so on any instruction set. */
+INLINE int32_t fixed_log2(float value)
+{
+    int32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return (bits - (127 << 23)) >> 7;
+}
+
+/* What is usual at this hour alone, such as a nightly job, is no jump. */
+INLINE void find_allowances(const gauged_row *row, float *allowances)
+{
+    const float *is_reported = memory(row, ANRAD_IS_REPORTED);
+    EACH_GAUGE(j, row)
+        allowances[j] = is_reported[j] * FARTHEST * FARTHEST;
+    if (!row->lows)
+        return;
+    const float *lows = row->lows, *highs = lows + row->count;
+    const float *usual = row->gauges->charts.usual_widths;
+    EACH_GAUGE(j, row)
+        allowances[j] = higher(allowances[j], (highs[j] - lows[j]) / 2 - usual[j]);
+}
+
+/* Says whether enough cells are further from their means than noise takes them. */
+INLINE bool follow_means(const gauged_row *row, const float *allowances)
+{
+    const anrad_jumps *jumps = &row->gauges->jumps;
+    const float *standard = row->standard, share = 1 / (float)(row->stream->run + 1);
+    float *is_gated = reading(row, ANRAD_JUMP), *was_gated = memory(row, ANRAD_WAS_GATED);
+    memset(is_gated, 0, row->count * sizeof(float));
+    for (int m = 0; m < ANRAD_MEANS; m++) {
+        const float rate = jumps->rates[m] ? higher(jumps->rates[m], share) : 0;
+        /* A mean of few rows is noisy itself. */
+        const float doubt = sqrtf(1 + (jumps->rates[m] ? 2 * share : 0));
+        const float *gates = jumps->gates + (size_t)m * row->count;
+        float *means = memory(row, ANRAD_VALUE_MEANS + m), *out = reading(row, ANRAD_DEVIATIONS + m);
+        EACH_GAUGE(j, row) {
+            /* A mean of exactly 0 has had no value yet. */
+            const float value = standard[j], mean = means[j];
+            const bool is_first = (mean == 0) & (rate > 0), is_empty = value != value;
+            const float deviation = is_first | is_empty ? 0 : value - mean;
+            const float moved = mean + rate * clamped(deviation, LARGEST_JUMP * gates[j]);
+            means[j] = is_first & !is_empty ? value + 1e-30f : moved;
+            out[j] = deviation;
+            is_gated[j] = fabsf(deviation) > doubt * higher(gates[j], allowances[j]) ? 1 : is_gated[j];
+        }
+    }
+    int32_t cells = 0;
+    EACH_GAUGE(j, row) {
+        cells += (int32_t)(is_gated[j] * (1 + was_gated[j]));
+        was_gated[j] = is_gated[j];
+        is_gated[j] = 0;
+    }
+    return cells >= jumps->fewest_cells;
+}
+
+/* Adds up log(1 + z^4), so that many columns that move outweigh one that is spiky. */
+INLINE float measure_jump(const gauged_row *row, const float *allowances)
+{
+    const anrad_jumps *jumps = &row->gauges->jumps;
+    const float *deviations = reading(row, ANRAD_DEVIATIONS);
+    float *parts = reading(row, ANRAD_JUMP);
+    int64_t sum = 0;
+    EACH_GAUGE(j, row) {
+        float product = 1;
+        for (size_t m = 0, n = j; m < ANRAD_MEANS; m++, n += row->count) {
+            const float rise = jumps->rises[n], fall = jumps->falls[n];
+            const float scale = higher(deviations[n] > 0 ? rise : fall, allowances[j]);
+            const float size = lower(fabsf(deviations[n]) / scale, LARGEST_JUMP);
+            product *= 1 + size * size * (size * size);
+        }
+        const int32_t part = fixed_log2(product);
+        parts[j] = (float)part / JUMP_UNIT;
+        sum += part;
+    }
+    return (float)sum / JUMP_UNIT;
+}
+
+/* A jump does not add up over rows, so its bucket holds only the level that was last told. */
+static void tell_jump(const gauged_row *row, channel on, float level)
+{
+    const bool stands_alone = !row->gauges->jumps.rates[0];
+    anrad_gauged *stream = row->stream;
+    const float threshold = (float)threshold_of(&on), *parts = reading(row, ANRAD_JUMP);
+    if (on.frames->fullness)
+        on.frames->fullness[on.frame] = higher(on.frames->fullness[on.frame], level / threshold);
+    const int64_t since = stream->jumped_at ? stream->frames + 1 - stream->jumped_at : INT64_MAX;
+    const bool goes_on = since < JUMP_FRAMES && !stands_alone;
+    if (level <= threshold || (goes_on && level <= (on.set->is_survey ? 1 : 2) * on.bucket->level))
+        return;
+    size_t worst = 0;
+    for (size_t j = 0; j < row->count; j++)
+        worst = parts[j] > parts[worst] ? j : worst;
+    if (stands_alone || since > SAME_JUMP_FRAMES || parts[stream->jump_cause] < parts[worst] / 2)
+        stream->jump_cause = (int32_t)worst;
+    if (!goes_on || !on.set->is_survey) {
+        begin_stretch(&on);
+        stream->jumped_at = stream->frames + 1;
+    }
+    on.bucket->level = level;
+    on.bucket->weight = on.bucket->frames = 1;
+    on.cause = stream->jump_cause;
+    give_evidence(&on, 0);
+}

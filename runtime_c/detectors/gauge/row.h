@@ -1,0 +1,43 @@
+/* One frame, as each part of the gauges sees it. Their loops are written to be vectorised. */
+#pragma once
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "../../alerting/pour.h"
+#include "gauge.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define EACH_GAUGE(j, row) _Pragma("GCC ivdep") for (size_t j = 0; j < (row)->count; j++)
+#define FARTHEST 1e9f /* that a standard value can be */
+
+typedef struct {
+    size_t count;
+    const anrad_gauges *gauges;
+    anrad_gauged *stream;
+    const float *standard;  /* NaN for an empty cell */
+    const float *residuals; /* NaN if it or its parent is empty */
+    const float *lows;      /* the band for this hour, and then its highs; or NULL */
+    float *memories;
+    float *readings;
+} gauged_row;
+
+INLINE float *memory(const gauged_row *row, int which)
+{
+    return row->memories + (size_t)which * row->count;
+}
+
+INLINE float *reading(const gauged_row *row, int which)
+{
+    return row->readings + (size_t)which * row->count;
+}
+
+INLINE float lower(float first, float second)
+{
+    return first < second ? first : second;
+}
+
+INLINE float clamped(float value, float size)
+{
+    return higher(lower(value, size), -size);
+}
