@@ -10,6 +10,7 @@ import sys
 import tempfile
 import warnings
 from collections import defaultdict
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +20,13 @@ from labelled_sets import SETS
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from anrad.feeds.stored import StoredFeed
-from anrad.model_format.frames import Labels
+from anrad.model_format.detectors import envelope
+from anrad.model_format.frames import MAX_STREAMS, Labels
+from anrad.model_format.model import CAN
 from anrad.model_format.storage import load
 from anrad.workbench.evaluation.labels import by_row
 
 MEASURES = {"roc_auc": roc_auc_score, "average_precision": average_precision_score}
-MOST_NAMES = 16  # of a column, that get a dimension each
 
 
 def evaluated(case, model, preset):
@@ -36,42 +38,71 @@ def evaluated(case, model, preset):
     )
 
 
-def frames_of(path, model):
-    """Give anrad's own features as numbers, and each frame's stream and row."""
-    pieces = []
-    for batch in StoredFeed.for_model([str(path)], model, None, lambda _: None):
-        columns = []
-        for feature in model.features:
-            column = batch.columns[feature.name]
-            if isinstance(column, Labels):
-                names = np.array([*column.names, ""])[column.codes]
-                columns += [names == name for name in feature.vocabulary[:MOST_NAMES]]
-            else:
-                columns.append(np.nan_to_num(column))
-        pieces.append([np.column_stack(columns).astype(float), batch.stream, batch.row])
-    return map(np.concatenate, zip(*pieces, strict=True))
+def features_of(model):
+    """The network's, and the numbers whose ranges the envelopes hold."""
+    features, envelopes, _ = model.sections.get(envelope.NAME, ((), (), None))
+    targets = [features[e.rule.target] for e in envelopes if e.rule.kind == envelope.RANGE]
+    return {feature.name: feature for feature in [*targets, *model.features]}.values()
 
 
-def peer_scores(case, model):
-    if case.test.is_dir():
-        normal, attacks = (read_traces(case.test / kind) for kind in ("normal", "attack"))
-        labels = [0] * len(normal) + [1] * len(attacks)
-        return labels, peers.on_traces(read_traces(case.training), normal + attacks)
-    known, known_streams, _ = frames_of(case.training, model)
-    rows, streams, numbers = frames_of(case.test, model)
-    return by_row(str(case.test), case.label)[numbers], peers.on_rows(
-        known, rows, known_streams, streams
+def columns_of(paths, model):
+    """Give anrad's own features by name, and each frame's stream, row and place among the paths."""
+    pieces, features = [], features_of(model)
+    for place, path in enumerate(paths):
+        for batch in StoredFeed.for_model([str(path)], model, None, lambda _: None):
+            columns = [
+                np.array([*c.names, ""])[c.codes] if isinstance(c, Labels) else c
+                for c in (batch.columns[feature.name] for feature in features)
+            ]
+            streams = batch.stream + place * MAX_STREAMS
+            pieces.append([*columns, streams, batch.row, np.full(len(streams), place)])
+    *columns, streams, rows, places = map(np.concatenate, zip(*pieces, strict=True))
+    return dict(zip((f.name for f in features), columns, strict=True)), streams, rows, places
+
+
+def as_numbers(columns, model):
+    """Each name of a column gets a dimension."""
+    parts = (
+        np.nan_to_num(columns[f.name]) if f.numeric else columns[f.name][:, None] == f.vocabulary
+        for f in features_of(model)
     )
+    return np.column_stack(list(parts)).astype(float)
+
+
+def frames_of(path, model):
+    columns, streams, rows, _ = columns_of([path], model)
+    return as_numbers(columns, model), streams, rows
+
+
+def peer_figures(cases, model, measure):
+    """Yield each peer's figures, cases by variants. The cases share their training."""
+    training, test, *_ = cases[0]
+    if test.is_dir():
+        normal, attacks = (read_traces(test / kind) for kind in ("normal", "attack"))
+        labels = [[0] * len(normal) + [1] * len(attacks)]
+        places = np.zeros(len(labels[0]))
+        scores = peers.on_traces(read_traces(training), normal + attacks)
+    else:
+        known, known_streams, *_ = columns_of([training], model)
+        later, streams, rows, places = columns_of([case.test for case in cases], model)
+        labels = [by_row(str(c.test), c.label)[rows[places == n]] for n, c in enumerate(cases)]
+        vectors = as_numbers(known, model), as_numbers(later, model)
+        scores = peers.on_rows(*vectors, known_streams, streams)
+        if model.reading.subject == CAN:
+            scores = chain([("ranges of each id", peers.by_id(known, later, streams))], scores)
+    for peer, variants in scores:
+        for place, truth in enumerate(labels):
+            yield peer, [measure(truth, np.asarray(each)[places == place]) for each in variants]
 
 
 def compare(name, cases, measure, model):
     figures = defaultdict(list)
-    for case in cases:
-        figures["anrad, --preset paper"].append([evaluated(case, model, "paper")[measure]])
-        figures["anrad"].append([evaluated(case, model, "default")[measure]])
-        labels, scores = peer_scores(case, load(model).model)
-        for peer, variants in scores:
-            figures[peer].append([MEASURES[measure](labels, variant) for variant in variants])
+    for _, group in groupby(cases, key=lambda case: case.training):
+        for case in (alike := list(group)):
+            figures["anrad, --preset paper"].append([evaluated(case, model, "paper")[measure]])
+            figures["anrad"].append([evaluated(case, model, "default")[measure]])
+        for peer, values in peer_figures(alike, load(model).model, MEASURES[measure]):
+            figures[peer].append(values)
     print(f"{name}: {measure}, the mean of {len(cases)}")
     for peer, values in figures.items():
         means = np.mean(values, axis=0)

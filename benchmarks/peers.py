@@ -10,8 +10,6 @@ from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 from sklearn.tree import DecisionTreeClassifier
 
-MOST_ROWS = 30_000  # that a peer learns from
-
 
 def isolation_forest(known, rows):
     return -IsolationForest(random_state=0).fit(known).score_samples(rows)
@@ -35,8 +33,7 @@ def half_space_trees(known, rows):
     from river.anomaly import HalfSpaceTrees  # which the tests do not install
 
     low, width = known.min(axis=0), np.ptp(known, axis=0) + 1e-9
-    known = known[:: len(known) // 2000 + 1]  # it keeps only its last window
-    trees = HalfSpaceTrees(window_size=len(known) - 1, seed=0)
+    trees = HalfSpaceTrees(window_size=len(known) - 1, seed=0)  # it keeps only its last window
     for row in ((known - low) / width).tolist():
         trees.learn_one(dict(enumerate(row)))
     return np.array(
@@ -46,14 +43,15 @@ def half_space_trees(known, rows):
 
 def cross_feature_trees(known, rows, are_codes=False):
     """Predict each feature from the others, and average the chance that was left for error."""
-    errors = np.zeros(len(rows))
+    errors, least = np.zeros(len(rows)), min(9.5 / len(known), 0.5)  # ten rows a leaf
+    known, repeats = np.unique(known, axis=0, return_counts=True)
     for column in range(known.shape[1]):
         target, theirs = known[:, column], rows[:, column]
         if not are_codes:
             edges = np.linspace(target.min(), np.nextafter(target.max(), np.inf), 11)
             target, theirs = np.digitize(target, edges), np.digitize(theirs, edges)
-        tree = DecisionTreeClassifier(min_samples_leaf=10, random_state=0)
-        tree.fit(np.delete(known, column, axis=1), target)
+        tree = DecisionTreeClassifier(min_weight_fraction_leaf=least, random_state=0)
+        tree.fit(np.delete(known, column, axis=1), target, repeats)
         place = tree.classes_.searchsorted(theirs).clip(max=len(tree.classes_) - 1)
         leaves = tree.apply(np.delete(rows, column, axis=1))
         errors += 1 - tree.tree_.value[leaves, 0, place] * (tree.classes_[place] == theirs)
@@ -81,19 +79,42 @@ def running_mean(values, frames, streams):
     return means
 
 
+def smoothed(scores, streams):
+    return running_mean(scores, 2, streams) + running_mean(scores, 30, streams)
+
+
 def on_rows(known, rows, known_streams, streams):
     """Yield each peer's scores as they are, and with anrad's smoothing of scores and of input."""
     centre, spread = known.mean(axis=0), known.std(axis=0)
     known, rows = ((part - centre) / np.where(spread > 1e-12, spread, 1) for part in (known, rows))
     calm = running_mean(known, 5, known_streams), running_mean(rows, 5, streams)
-    thinned = slice(None, None, len(known) // MOST_ROWS + 1)
     for name, peer in ON_VECTORS.items():
-        plain, of_calm = peer(known[thinned], rows), peer(calm[0][thinned], calm[1])
-        smoothed = (
-            running_mean(scores, 2, streams) + running_mean(scores, 30, streams)
-            for scores in (plain, of_calm)
-        )
-        yield name, [plain, *smoothed]
+        plain = peer(known, rows)
+        yield name, [plain, smoothed(plain, streams), smoothed(peer(*calm), streams)]
+
+
+def by_id(known, rows, streams):
+    """Hold each CAN frame against its own id's interval, length, bytes and changed bits.
+
+    `known` and `rows` are columns by name. Give the variants: how far a frame lies outside the id's
+    ranges; how early it is, or how many more bits it changes; and its largest z-score.
+    """
+    names = [name for name, column in known.items() if column.dtype.kind == "f"]
+    usual, later = (np.column_stack([part[name] for name in names]) for part in (known, rows))
+    interval, changed = names.index("interval"), names.index("changed bits")
+    variants = np.full((3, len(later)), 1e6)  # for an unknown id
+    for name in np.unique(known["id"]):
+        own, is_its = usual[known["id"] == name], rows["id"] == name
+        low, high, values = np.nanmin(own, axis=0), np.nanmax(own, axis=0), later[is_its]
+        outside = np.maximum(low - values, values - high) / (high - low + 1)
+        early = 1 - values[:, interval] / np.nanmedian(own[:, interval])
+        z = np.abs(values - np.nanmean(own, axis=0)) / (np.nanstd(own, axis=0) + 0.1)
+        variants[:, is_its] = [
+            np.nansum(outside.clip(0), axis=1),
+            np.nansum([early.clip(0), outside[:, changed].clip(0)], axis=0),
+            np.fmax.reduce(z, axis=1, initial=0),
+        ]
+    return [*variants, *(smoothed(scores, streams) for scores in variants)]
 
 
 def grams(trace, length=WINDOW):
@@ -170,6 +191,6 @@ def on_traces(known, traces):
         yield name, [peer(*pair) for pair in views]
     windows = [[grams([-1] * (WINDOW - 1) + trace) for trace in group] for group in coded]
     flat = [np.array([gram for trace in window for gram in trace]) for window in windows]
-    errors = cross_feature_trees(flat[0][:: len(flat[0]) // 300_000 + 1], flat[1], are_codes=True)
+    errors = cross_feature_trees(*flat, are_codes=True)
     cuts = np.cumsum(list(map(len, traces)))[:-1]
     yield "cross-feature trees", [list(map(np.mean, np.split(errors, cuts)))]

@@ -5,12 +5,15 @@ from functools import partial
 import buses
 import labelled_sets
 import numpy as np
+import peers
 from common import pid_traces, read_traces, replayed, scored_streams
-from counting import Figures, compiled
+from counting import Figures, best_on_traces, compiled
+from detection import columns_of
 from labelled_sets import Case
 from side_by_side import on_rows, on_traces, vouched_for
 from traffic import ngsim_tracks, with_anomalies, write
 
+from anrad.model_format.storage import load
 from anrad.workbench.evaluation.labels import by_row
 
 MIDNIGHT = 1_800_057_600
@@ -83,13 +86,20 @@ def can(data, scratch):
     """Each attack is an incident. An alert is false unless it names an attacked id."""
     model = scratch / "model"
     budget = compiled(data / "can/train.log", model)
-    total = Figures()
+    total, innocent, attacked = Figures(), [], []
+    known, *_ = columns_of([data / "can/train.log"], learned := load(model).model)
     for log in sorted(data.glob("can/test/*.log")):
         lines, labels = log.read_text().splitlines(), by_row(str(log), None)
         ids = {"0x" + lines[row - 1].split()[2][:3] for row in np.flatnonzero(labels)}
         named = [any(name in alert["message"] for name in ids) for alert in replayed(model, log)[0]]
         total += Figures(any(named), bool(ids), named.count(False), vouched_for(budget, model, log))
-    return total, {}
+        later, streams, *_ = columns_of([log], learned)
+        scores = np.array(peers.by_id(known, later, streams))
+        highest = {n: scores[:, later["id"] == n].max(axis=1) for n in np.unique(later["id"])}
+        innocent += [highest[name] for name in highest.keys() - ids]
+        attacked += [np.max([highest[name] for name in ids], axis=0)] if ids else []
+    variants = zip(np.transpose(innocent), np.transpose(attacked), strict=True)
+    return total, {"ranges of each id": max(best_on_traces(*v, total.false) for v in variants)}
 
 
 def alerting_vehicles(model, path):
