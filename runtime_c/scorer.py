@@ -181,7 +181,7 @@ class Scorer:
     ) -> Hashable:
         """A program's streams are all one thing. Any other stream is a thing of its own."""
         if not self._pace.is_calls:
-            return batch.streams[evidence.slot].name
+            return evidence.scope or batch.streams[evidence.slot].name
         return (context, process.unit, process.container, process.user) if process else context
 
     def _alert(

@@ -61,6 +61,7 @@ class Evidence(NamedTuple):
     position: int = 0  # of its last frame: from `frame` or, once placed, from the stream's start
     words: Callable[[], str] = str  # what was done, if that says more than the cause
     process: Process | None = None  # if it is not the one that made the frame
+    scope: str = ""  # within which its cause is the same, if that is wider than its stream
 
     @classmethod
     def at(cls, batch: Batch, frame: int, detector: str, cause: str, severity: str) -> "Evidence":
