@@ -4,10 +4,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-import dpkt
 import numpy as np
 from common import replayed, run
-from labelled_sets import darpa_kinds
+from labelled_sets import darpa_halves
 
 
 def can(folder, model):
@@ -27,25 +26,17 @@ def can(folder, model):
             print(f"  after {before} of {len(forged)} forged frames: {true[0]['message']}")
 
 
-def darpa(folder, model, scratch):
-    """Train on the capture less its attacks, up to the scan. Then score all of it."""
-    capture = folder / "sample_data01.tcpdump"
-    packets = list(darpa_kinds(folder))
-    kinds = [kind for _, _, kind in packets]
-    before = packets[: kinds.index("port-scan")]
-    with open(scratch / "normal.pcap", "wb") as file:
-        dpkt.pcap.Writer(file).writepkts([(time, data) for time, data, kind in before if not kind])
-    run("anrad-compile", scratch / "normal.pcap", "-o", model)
-    alerts, _ = replayed(model, capture)
-    print(f"darpa-1998: {len(alerts)} alerts")
-    for alert in alerts:
-        frames = alert["anrad"]["frames"]
-        during = set(kinds[frames["first"] - 1 : frames["last"]]) - {None}
-        print(f"  during {', '.join(during) or 'normal traffic'}: {alert['message']}")
+def darpa(data, model, scratch):
+    for case, kinds in darpa_halves(data, scratch):
+        run("anrad-compile", case.training, "-o", model)
+        print(f"darpa-1998, the half with {', '.join(sorted(set(kinds) - {''}))}")
+        for alert in replayed(model, case.test)[0]:
+            during = kinds[alert["anrad"]["frames"]["last"]] or "normal traffic"
+            print(f"  during {during}: {alert['message']}")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         data, scratch = Path(sys.argv[1]), Path(temporary)
         can(data / "can", scratch / "model")
-        darpa(data / "darpa-1998", scratch / "model", scratch)
+        darpa(data, scratch / "model", scratch)

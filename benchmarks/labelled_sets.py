@@ -1,10 +1,14 @@
 """The labelled sets, each as cases of files that the commands can take."""
 
+import math
 import socket
+from collections import defaultdict
 from pathlib import Path
+from statistics import mode
 from typing import NamedTuple
 
 import dpkt
+import numpy as np
 from common import pid_traces
 
 
@@ -84,15 +88,31 @@ def darpa_kinds(folder):
             yield time, data, kind
 
 
-def darpa(data, scratch):
-    """The first half trains, less its attacks, and the second is tested."""
+def kinds_of_frames(packets):
+    """Give each packet the attack that has most packets in its frame, if any has."""
+    frames = [(math.floor(time / 0.3), *sorted([d[26:30], d[30:34]])) for time, d, _ in packets]
+    kinds = defaultdict(list)
+    for frame, (_, _, kind) in zip(frames, packets, strict=True):
+        kinds[frame] += [kind] * bool(kind)
+    return [mode(kinds[frame] or [""]) for frame in frames]
+
+
+def darpa_halves(data, scratch):
+    """Each half of the capture trains, less its attacks, for the other. Yield each case, with the
+    attack of each tested row."""
     packets = list(darpa_kinds(data / "darpa-1998"))
-    first, second = packets[: len(packets) // 2], packets[len(packets) // 2 :]
-    for name, half in ("train.pcap", [p for p in first if not p[2]]), ("test.pcap", second):
-        with open(scratch / name, "wb") as file:
-            dpkt.pcap.Writer(file).writepkts([(time, data) for time, data, _ in half])
-    (scratch / "test.labels").write_text("".join(f"{int(bool(packet[2]))}\n" for packet in second))
-    return [Case(scratch / "train.pcap", scratch / "test.pcap")]
+    halves = packets[: len(packets) // 2], packets[len(packets) // 2 :]
+    for number, (training, test) in enumerate([halves, halves[::-1]]):
+        case = Case(scratch / f"train-{number}.pcap", scratch / f"test-{number}.pcap")
+        for path, half in (case.training, [p for p in training if not p[2]]), (case.test, test):
+            with open(path, "wb") as file:
+                dpkt.pcap.Writer(file).writepkts([(time, data) for time, data, _ in half])
+        case.test.with_suffix(".labels").write_text("".join(f"{bool(p[2]):d}\n" for p in test))
+        yield case, np.array(["", *kinds_of_frames(test)])
+
+
+def darpa(half):
+    return lambda data, scratch: [list(darpa_halves(data, scratch))[half][0]]
 
 
 SETS = {
@@ -103,5 +123,6 @@ SETS = {
     "skab": (skab, "roc_auc"),
     "nsl-kdd": (nsl_kdd, "average_precision"),
     "can": (can, "average_precision"),
-    "darpa-1998": (darpa, "roc_auc"),
+    "darpa-1998": (darpa(0), "roc_auc"),
+    "darpa-1998-reversed": (darpa(1), "roc_auc"),
 }

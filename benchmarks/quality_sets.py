@@ -1,14 +1,16 @@
 """Each public set's alerts at default settings, beside a peer that may raise as many false ones."""
 
+from collections import defaultdict
 from functools import partial
+from itertools import islice
 
 import buses
 import labelled_sets
 import numpy as np
 import peers
 from common import pid_traces, read_traces, replayed, scored_streams
-from counting import Figures, best_on_traces, compiled
-from detection import columns_of
+from counting import Figures, alerting_rows, best_on_traces, compiled
+from detection import columns_of, frames_of
 from labelled_sets import Case
 from side_by_side import on_rows, on_traces, vouched_for
 from traffic import ngsim_tracks, with_anomalies, write
@@ -82,6 +84,42 @@ def rows_of_set(prepare, data, scratch):
     return on_rows(prepare(data, scratch), scratch / "model")
 
 
+def darpa(data, scratch):
+    """Each attack that the list names in a half is an incident. An alert counts for the attack in
+    the frame that raised it, and is false if there is none."""
+    total, model, variants = Figures(), scratch / "model", defaultdict(list)
+    for case, kinds in labelled_sets.darpa_halves(data, scratch):
+        budget = compiled(case.training, model)
+        total += by_kinds(kinds, alerting_rows(model, case.test))
+        total += Figures(vouched=vouched_for(budget, model, case.test))
+        (known, known_streams, _), (later, streams, rows) = (
+            frames_of(path, load(model).model) for path in case[:2]
+        )
+        # Those after the first four need River, or are slow.
+        for name, scored in islice(peers.on_rows(known, later, known_streams, streams), 4):
+            for variant, scores in enumerate(scored):
+                variants[name, variant].append((kinds, rows, scores))
+    best = defaultdict(int)
+    for (name, _), scored in variants.items():
+        best[name] = max(best[name], most_kinds(scored, total.false))
+    return total, best
+
+
+def by_kinds(kinds, rows):
+    return Figures(
+        len(set(kinds[rows]) - {""}), len(set(kinds) - {""}), int(sum(kinds[rows] == ""))
+    )
+
+
+def most_kinds(cases, most_false):
+    """Give what a peer catches with its best threshold for each half. It need not re-arm."""
+    caught = 0
+    for kinds, rows, scores in cases:
+        threshold = np.sort(scores[kinds[rows] == ""])[-1 - most_false]
+        caught += by_kinds(kinds, rows[scores > threshold]).caught
+    return caught
+
+
 def can(data, scratch):
     """Each attack is an incident. An alert is false unless it names an attacked id."""
     model = scratch / "model"
@@ -147,10 +185,8 @@ SETS = {
     "lpr-elsewhere": lpr_elsewhere,
     "smd": smd,
     "nab": nab,
-    **{
-        name: partial(rows_of_set, labelled_sets.SETS[name][0])
-        for name in ("skab", "nsl-kdd", "darpa-1998")
-    },
+    **{name: partial(rows_of_set, labelled_sets.SETS[name][0]) for name in ("skab", "nsl-kdd")},
+    "darpa-1998": darpa,
     "can": can,
     "capmetro": capmetro,
     "ngsim": ngsim,

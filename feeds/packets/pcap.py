@@ -9,7 +9,7 @@ from typing import Any
 import dpkt
 
 from anrad.feeds.job import Job
-from anrad.feeds.packets.framer import SCHEMA
+from anrad.feeds.packets.headers import SCHEMA
 from anrad.feeds.row_group import RowGroup, row_groups_of_records
 from anrad.feeds.source import Source
 from anrad.model_format.errors import InputError

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from anrad.feeds.can import framer as can
-from anrad.feeds.packets import framer as packets
+from anrad.feeds.packets import headers as packets
 from anrad.feeds.recordings.format import RecordedRows
 from anrad.feeds.row_group import RowGroup, plain_columns
 from anrad.feeds.vehicles.columns import schema

@@ -11,7 +11,7 @@ from anrad.model_format.model import MAX_FEATURES, MAX_VALUES, Feature, Model
 
 NAME = "envelope"
 
-MAX_ENVELOPES = 16
+MAX_ENVELOPES = 32
 MAX_AXES = 5
 MAX_ZOOM = 16
 SECTORS = 24  # of the compass
@@ -21,6 +21,7 @@ _SMALLEST, _LARGEST = 1e-9, 1e12
 PRESENCE = 0  # training was here
 RANGE = 1  # the target lies between a low and a high
 COMPASS = 2  # the target, in degrees, is a direction taken here
+NOVELTY = 3  # the last axis is a known member of the group that the others make
 
 
 class Axis(NamedTuple):
@@ -42,13 +43,21 @@ class Rule(NamedTuple):
     has_low: bool = True
     has_high: bool = True
     trim: float = 0.0  # the share of samples at each end that a range leaves out
-    slack: float = 1.0  # scoring starts one slack outside, and reaches 1 at two
+    # Scoring starts one slack outside, and reaches 1 at two. A novelty scores 1 in a group that
+    # had so many samples for each member.
+    slack: float = 1.0
     relative_slack: float = 0.0
     fewest_samples: int = 1
     sample_seconds: float = 0.0  # a stream's frames in one cell and one such span are one sample
     leak: float = 1 / 3  # the least
     fewest_frames: float = 3.0  # that score 1, and do not yet alert
     severity: str = MEDIUM
+    is_alone: bool = False  # frames do not add up; instead, a score may pass 1
+    trigger: int | None = None  # a feature; where it is 0, a frame is scored but is no evidence
+    # In these, $name stands for the frame's value in a column of names.
+    words: str = ""  # start a reason, and may have $observed
+    cause: str = ""  # if it is not the target
+    scope: str = ""  # within which a cause is the same, if that is not the stream
 
 
 class Cells(NamedTuple):
@@ -97,16 +106,17 @@ def validate(section: Section, _model: Model) -> None:
 
 
 def _validate_rule(rule: Rule, features: int) -> None:
-    within("an envelope's kind", rule.kind, 0, COMPASS)
+    within("an envelope's kind", rule.kind, 0, NOVELTY)
     within("the number of axes", len(rule.axes), 1, MAX_AXES)
     within("an envelope's target", rule.target, 0, features - 1)
+    within("an envelope's trigger", rule.trigger or 0, 0, features - 1)
     within("fewest_samples", rule.fewest_samples, 1, 2**31)
     require(rule.severity in SEVERITIES, "a severity is not known")
     for axis in rule.axes:
         within("an axis's feature", axis.feature, 0, features - 1)
         require(not axis.step or _SMALLEST <= axis.step <= _LARGEST, "a step is out of range")
     is_sane = _SMALLEST <= rule.slack <= _LARGEST and 0 <= rule.relative_slack <= _LARGEST
-    require(is_sane, "a slack is out of range")
+    require(is_sane and (rule.kind != NOVELTY or rule.slack > 1), "a slack is out of range")
 
 
 def _validate_tables(envelope: Envelope) -> None:

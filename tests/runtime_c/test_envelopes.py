@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 from anrad.compiler.detectors.envelope.cells import count_cells, merge_cells
-from anrad.model_format.detectors.envelope import COMPASS, PRESENCE, RANGE, Axis, Envelope, Rule
+from anrad.model_format.detectors.envelope import (
+    COMPASS,
+    PRESENCE,
+    RANGE,
+    Axis,
+    Envelope,
+    Rule,
+    Section,
+)
 from anrad.runtime_c.alerting.buckets import Buckets
 from anrad.runtime_c.alerting.pace import ROWS
 from anrad.runtime_c.detectors.envelope.lookup import Lookup, fill
@@ -66,13 +74,15 @@ def test_a_trimmed_range_leaves_out_its_extremes_and_samples_count_visits():
     assert (cells.lows[0], cells.highs[0], cells.counts[0]) == (10, 989, 20)
 
 
-def overflows(scores, weight=1.0, gaps=()):
+def overflows(scores, weight=1.0, gaps=(), **details):
     count, buckets = len(scores), Buckets(np.array([[2.5]]), 1, ROWS)
     frames = Frames.bare(
         np.zeros(count), np.isin(np.arange(count), gaps).astype(np.uint8), np.zeros(0)
     )
-    arrays = np.array(scores, np.float32), np.array([0.5]), np.full(count, weight, np.float32)
-    return [r["frame"] for found in fill(buckets, frames, *arrays) for r in found if not r["state"]]
+    section = Section((), (Envelope(Rule("", RANGE, AXES, **details), leak=0.5),), weight=0)
+    values = np.column_stack([np.full(count, weight), np.arange(count) % 2])
+    found = fill(buckets, frames, section, values, np.array([scores], np.float32))
+    return [record["frame"] for records in found for record in records if not record["state"]]
 
 
 def test_a_bucket_holds_through_unknown_frames_and_weighs_the_rest():

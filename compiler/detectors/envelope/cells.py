@@ -10,6 +10,7 @@ from anrad.model_format.arrays import F32, Array, firsts
 from anrad.model_format.detectors.envelope import (
     COMPASS,
     NO_CELLS,
+    NOVELTY,
     PRESENCE,
     RANGE,
     SECTORS,
@@ -27,7 +28,7 @@ def count_cells(envelope: Envelope, records: Array) -> Cells:
     """`records` have a `stream`, a `time` and `values`."""
     values = np.ascontiguousarray(records["values"])
     rule, keys = envelope.rule, Lookup(envelope).keys(values)
-    targets = np.zeros(len(keys)) if rule.kind == PRESENCE else values[:, rule.target]
+    targets = values[:, rule.target] if rule.kind in (RANGE, COMPASS) else np.zeros(len(keys))
     is_known = (keys > 0) & (np.abs(targets) < _LARGEST)
     keys, targets, records = keys[is_known], targets[is_known], records[is_known]
     samples = _samples(rule, keys, records)
@@ -51,8 +52,10 @@ def _samples(rule: Rule, keys: Array, records: Array) -> Array:
     """Ten reports a second from one vehicle show no more of what is usual than one does."""
     if rule.sample_seconds:
         spans = records["time"] // rule.sample_seconds
-        order = np.lexsort((spans, records["stream"], keys))
-        keys, streams, spans = keys[order], records["stream"][order], spans[order]
+        # A group's samples say for how long it was watched, in however many streams.
+        streams = records["stream"] * (rule.kind != NOVELTY)
+        order = np.lexsort((spans, streams, keys))
+        keys, streams, spans = keys[order], streams[order], spans[order]
         keys = keys[firsts(keys) | firsts(streams) | firsts(spans)]
     return np.unique(keys, return_counts=True)[1]
 

@@ -21,10 +21,12 @@ def describe(model: Model) -> Description:
         facts.append(
             {"name": name, "by": axes, "leak": envelope.leak, "capacity": capacity} | sizes
         )
-        lines.append(
-            f"envelope  {name}, by {', '.join(axes)}: {cells:,} cells; "
-            f"alerts after more than {capacity:.1f} frames well outside"
+        limit = (
+            f"on a frame that scores over {capacity:.1f}"
+            if envelope.rule.is_alone
+            else f"after more than {capacity:.1f} frames well outside"
         )
+        lines.append(f"envelope  {name}, by {', '.join(axes)}: {cells:,} cells; alerts {limit}")
     unjudged = [
         name for name, size in _cell_sizes(section, section.envelopes[0]).items() if not size
     ]

@@ -9,7 +9,6 @@ import numpy as np
 from anrad.compiler.calibration.held_out import Signal
 from anrad.compiler.detectors import DetectorLearner, Task
 from anrad.compiler.detectors.envelope.cells import count_cells, merge_cells, remember_cells
-from anrad.compiler.episode import Episode
 from anrad.compiler.store.array_file import ArrayFile
 from anrad.compiler.store.folds import BLOCKS
 from anrad.compiler.store.frames import check_vocabularies, learned_features
@@ -18,6 +17,7 @@ from anrad.model_format.arrays import F32, I16, I64, Array
 from anrad.model_format.detectors.envelope import (
     NAME,
     NO_CELLS,
+    NOVELTY,
     PRESENCE,
     Cells,
     Envelope,
@@ -28,7 +28,7 @@ from anrad.model_format.frames import Batch
 from anrad.model_format.model import FIRST_VALUE
 from anrad.runtime_c.alerting.buckets import Buckets
 from anrad.runtime_c.alerting.pace import ROWS
-from anrad.runtime_c.detectors.envelope.lookup import Lookup, fill, weights_of
+from anrad.runtime_c.detectors.envelope.lookup import Lookup, fill
 from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.native import Frames
 
@@ -73,7 +73,7 @@ class Learner(DetectorLearner):
     def learn(self, task: Task) -> tuple[Section, State]:
         task.progress("learning envelopes")
         self._write()
-        self._folds, episode = task.plans[0].frames.folds, task.plans[0].episode
+        self._folds = task.plans[0].frames.folds
         ages = task.earlier.training.states[NAME].cell_ages if task.earlier else ()
         sample, results, zooms = self._sample(), [], np.zeros(0, np.int16)
         for envelope, age in zip_longest(self.section.envelopes, ages):
@@ -81,7 +81,7 @@ class Learner(DetectorLearner):
             if is_zoomed and envelope.rule.kind == PRESENCE:  # those after it share its zooms
                 zooms = self._zooms(envelope, sample)
             zoomed = envelope._replace(zooms=zooms) if is_zoomed else envelope
-            results.append(self._learn(zoomed, age, episode))
+            results.append(self._learn(zoomed, age, task))
         envelopes, ages, folds = zip(*results, strict=True)
         features = learned_features(self.section.features, self._encoder)
         return self.section._replace(
@@ -126,13 +126,16 @@ class Learner(DetectorLearner):
         return chosen
 
     def _learn(
-        self, envelope: Envelope, age: F32 | None, episode: Episode
+        self, envelope: Envelope, age: F32 | None, task: Task
     ) -> tuple[Envelope, F32, list[Lookup]]:
         """Give the envelope, its cells' ages, and for each block a look-up that has not seen it."""
         rule, tallies, before = envelope.rule, [NO_CELLS] * BLOCKS, Lookup(envelope)
+        episode, most = task.plans[0].episode, 0.0
+        if task.earlier and rule.kind == NOVELTY:  # or an open group would come to look closed
+            most = float(task.earlier.model.thresholds_of(NAME, [rule.name])[0, 0])
         for records in self._file.arrays():
             if episode.is_unattended:  # a glitch too short to alert would widen a range for good
-                records = records[~(before.scores(np.ascontiguousarray(records["values"])) > 0)]
+                records = records[~(before.scores(np.ascontiguousarray(records["values"])) > most)]
             counted = [count_cells(envelope, block) for _, block in self._blocks(records)]
             tallies = [merge_cells(rule, pair) for pair in zip(tallies, counted, strict=True)]
         cells, ages = remember_cells(envelope, age, merge_cells(rule, tallies), episode)
@@ -161,7 +164,11 @@ class Learner(DetectorLearner):
             leaks = np.clip(
                 _LEAK_OVER_TYPICAL * typical, [rule.leak for rule in rules], _HIGHEST_LEAK
             )
-            leaks = np.array([envelope.leak for envelope in envelopes]) if task.earlier else leaks
+            leaky = tuple(
+                e if task.earlier or e.rule.is_alone else e._replace(leak=leak)
+                for e, leak in zip(envelopes, leaks.tolist(), strict=True)
+            )
+            section = self.section._replace(envelopes=leaky)
             for records, scores in zip(self._file.arrays(), file.arrays(), strict=True):
                 stream, flags, row, time = (
                     records[name].copy() for name in ("stream", "flags", "row", "time")
@@ -169,13 +176,9 @@ class Learner(DetectorLearner):
                 frames = Frames(
                     stream, self._folds.blocks(time, row), flags, np.zeros(0), row, time
                 )
-                for peaks in fill(
-                    buckets, frames, scores, leaks, weights_of(self.section, records["values"])
-                ):
+                for peaks in fill(buckets, frames, section, records["values"], scores):
                     survey.add(peaks)
-        return tuple(
-            e._replace(leak=leak) for e, leak in zip(envelopes, leaks.tolist(), strict=True)
-        )
+        return leaky
 
 
 def _held_out(envelope: Envelope, tallies: list[Cells]) -> list[Lookup]:

@@ -7,6 +7,8 @@
 #define ANRAD_PRESENCE 0
 #define ANRAD_RANGE 1
 #define ANRAD_COMPASS 2
+#define ANRAD_NOVELTY 3
+#define ANRAD_MEMBER_BITS 24
 
 typedef struct {
     uint32_t feature;
@@ -22,6 +24,7 @@ typedef struct {
     double slack;
     double relative_slack;
     uint32_t fewest_samples;
+    int32_t is_alone;
     size_t zoom_count; /* 0 if no axis zooms */
     const int16_t *zooms;
     size_t cell_count;
@@ -43,11 +46,12 @@ typedef struct {
 /* Each frame is a row of `features` values. A frame that has no cell gets key 0. */
 void anrad_cell_keys(const anrad_envelope *envelope, const double *values, size_t features,
                      size_t count, uint64_t *keys);
-/* From 0 to 1; NaN where the envelope cannot tell. */
+/* From 0 to 1, or higher for a frame that stands alone; NaN where the envelope cannot tell. */
 void anrad_envelope_scores(const anrad_envelope *envelope, const double *values, size_t features,
                            size_t count, float *scores);
 anrad_usual anrad_usual_at(const anrad_envelope *envelope, const double *row);
 
 /* `scores` is envelopes x frames. */
 size_t anrad_fill_envelopes(anrad_buckets *buckets, const anrad_frames *frames, const float *scores,
-                            const double *leaks, const float *weights, size_t start);
+                            const double *leaks, const uint8_t *are_alone, const float *weights,
+                            size_t start);

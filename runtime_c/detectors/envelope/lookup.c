@@ -6,6 +6,7 @@
 #include "envelope.h"
 
 #define FARTHEST_CELL 1e15
+#define HIGHEST_SCORE 1e6
 #define SECTOR_DEGREES (360.0 / ANRAD_SECTORS)
 
 static bool find_cell(const anrad_envelope *envelope, const double *row, int64_t *cell)
@@ -32,13 +33,16 @@ static bool find_cell(const anrad_envelope *envelope, const double *row, int64_t
 /* The finaliser of SplitMix64, over each coordinate in turn. It is part of the model format. */
 static uint64_t key_of(const anrad_envelope *envelope, const int64_t *cell)
 {
-    uint64_t key = 0;
+    uint64_t key = 0, group = 0;
     for (uint32_t a = 0; a < envelope->axis_count; a++) {
+        group = key;
         key += 0x9e3779b97f4a7c15 + (uint64_t)cell[a];
         key = (key ^ key >> 30) * 0xbf58476d1ce4e5b9;
         key = (key ^ key >> 27) * 0x94d049bb133111eb;
         key ^= key >> 31;
     }
+    if (envelope->kind == ANRAD_NOVELTY) /* so that a group's cells lie together */
+        key = group << ANRAD_MEMBER_BITS | key >> (64 - ANRAD_MEMBER_BITS);
     return key | 1;
 }
 
@@ -96,7 +100,8 @@ static float score_against(const anrad_envelope *envelope, anrad_usual usual, do
         const double edge = value < usual.low ? usual.low : value > usual.high ? usual.high : value;
         slacks = fabs(value - edge) / (envelope->slack + envelope->relative_slack * fabs(edge));
     }
-    return slacks > 2 ? 1 : slacks > 1 ? (float)(slacks - 1) : 0;
+    const double highest = envelope->is_alone ? HIGHEST_SCORE : 1;
+    return (float)(slacks - 1 > highest ? highest : slacks > 1 ? slacks - 1 : 0);
 }
 
 static const anrad_usual nothing = {0, INFINITY, -INFINITY, 0};
@@ -144,7 +149,8 @@ anrad_usual anrad_usual_at(const anrad_envelope *envelope, const double *row)
 }
 
 size_t anrad_fill_envelopes(anrad_buckets *buckets, const anrad_frames *frames, const float *scores,
-                            const double *leaks, const float *weights, size_t i)
+                            const double *leaks, const uint8_t *are_alone, const float *weights,
+                            size_t i)
 {
     for (; i < frames->count && !buckets->has_enough; i++) {
         anrad_bucket *bucket = buckets->buckets + (size_t)frames->stream[i] * buckets->width;
@@ -152,7 +158,7 @@ size_t anrad_fill_envelopes(anrad_buckets *buckets, const anrad_frames *frames, 
             const double score = scores[(size_t)e * frames->count + i];
             const double amount = (score - leaks[e]) / (1 - leaks[e]);
             const float weight = isnan(score) ? 0 : weights[i];
-            bucket->level = frames->flags[i] ? 0 : bucket->level;
+            bucket->level = frames->flags[i] || are_alone[e] ? 0 : bucket->level;
             const channel on = {buckets, frames, i, bucket, e, e, e};
             pour(&on, weight ? weight * (float)amount : 0, weight, (float[2]){0});
         }

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from anrad.model_format.arrays import F32, F64, U64, Array
-from anrad.model_format.detectors.envelope import Envelope, Section
+from anrad.model_format.detectors.envelope import NOVELTY, Envelope, Section
 from anrad.runtime_c._native import ffi, lib
 from anrad.runtime_c.alerting.buckets import Buckets
+from anrad.runtime_c.detectors.envelope.novelty import Groups
 from anrad.runtime_c.native import Frames, pointer, pointers
 
 
@@ -18,12 +19,13 @@ class Lookup:
         rule, tables = envelope.rule, {"zooms": envelope.zooms, **envelope.cells._asdict()}
         self._borrowed = {name: pointer(array) for name, array in tables.items()}
         shared = "kind", "axes", "target", "slack", "relative_slack", "fewest_samples"
-        fields = {name: getattr(rule, name) for name in shared} | {
+        fields = {name: getattr(rule, name) for name in (*shared, "is_alone")} | {
             "axis_count": len(rule.axes),
             "zoom_count": len(envelope.zooms),
             "cell_count": len(envelope.cells.keys),
         }
         self._envelope = ffi.new("anrad_envelope *", fields | self._borrowed)
+        self.groups = Groups(envelope) if rule.kind == NOVELTY else None
 
     def keys(self, values: F64) -> U64:
         keys = np.empty(len(values), np.uint64)
@@ -31,6 +33,8 @@ class Lookup:
         return keys
 
     def scores(self, values: F64) -> F32:
+        if self.groups:
+            return self.groups.scores(self.keys(values))
         scores = np.empty(len(values), np.float32)
         arguments = self._envelope, pointer(values), *values.shape[::-1]
         lib.anrad_envelope_scores(*arguments, pointer(scores))
@@ -40,17 +44,21 @@ class Lookup:
         return lib.anrad_usual_at(self._envelope, pointer(row))
 
 
-def weights_of(section: Section, values: F64) -> F32:
-    """Say how much evidence each frame is."""
-    weights = np.ones(len(values)) if section.weight is None else values[:, section.weight]
-    return np.asarray(np.nan_to_num(weights).clip(0, 1), np.float32)
-
-
 def fill(
-    buckets: Buckets, frames: Frames, scores: F32, leaks: F64, weights: F32
+    buckets: Buckets, frames: Frames, section: Section, values: F64, scores: F32
 ) -> Iterator[Array]:
     """`scores` are envelopes by frames."""
     buckets.reserve(int(frames.stream.max(initial=0)) + 1)
-    arrays = pointers([scores, leaks, weights])
-    advance = partial(lib.anrad_fill_envelopes, buckets.struct, frames.as_struct(), *arrays)
-    return buckets.fill(advance, len(weights))
+    rules, scores = [envelope.rule for envelope in section.envelopes], scores.copy()
+    for rule, row in zip(rules, scores, strict=True):
+        if rule.trigger is not None:
+            row[values[:, rule.trigger] == 0] = np.nan
+    weights = np.ones(len(values)) if section.weight is None else values[:, section.weight]
+    arrays = [
+        scores,
+        np.array([envelope.leak for envelope in section.envelopes], float),
+        np.array([rule.is_alone for rule in rules], np.uint8),
+        np.asarray(np.nan_to_num(weights).clip(0, 1), np.float32),
+    ]
+    advance = partial(lib.anrad_fill_envelopes, buckets.struct, frames.as_struct())
+    return buckets.fill(partial(advance, *pointers(arrays)), len(values))

@@ -1,7 +1,8 @@
 """How a frame lies outside an envelope, in words and real units."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from string import Template
 
 from anrad.model_format.arrays import F64
 from anrad.model_format.detectors.envelope import COMPASS, PRESENCE, SECTORS, Envelope
@@ -17,8 +18,15 @@ def envelope_reason(
     features: Sequence[Feature],
     names: Sequence[Sequence[str]],
     row: F64,
+    labels: Mapping[str, str],
 ) -> Reason:
+    """`labels` are the frame's values in its columns of names."""
     rule = envelope.rule
+    if lookup.groups:
+        members, samples = lookup.groups.known(lookup.keys(row[None]))
+        expected = f"{members:,} in {_duration(samples * rule.sample_seconds)} of use"
+        text = f"{filled(rule.words, labels)} in training"
+        return Reason(rule.name, score, expected, filled(rule.cause, labels), text)
     if rule.kind == PRESENCE:
         group = rule.axes[0].feature
         index = int(row[group]) - FIRST_VALUE
@@ -38,8 +46,17 @@ def envelope_reason(
     else:
         expected = " to ".join(dict.fromkeys(map(_short, (usual.low, usual.high))))
     observed = with_unit(_short(row[rule.target]), target)
-    text = f"{target.name} {observed}, expected {expected} {rule.where}".rstrip()
+    start = filled(rule.words, {**labels, "observed": observed}) or f"{target.name} {observed}"
+    text = f"{start}, expected {expected} {rule.where}".rstrip()
     return Reason(rule.name, score, expected, observed, text)
+
+
+def filled(words: str, labels: Mapping[str, str]) -> str:
+    return Template(words).safe_substitute(labels)
+
+
+def _duration(seconds: float) -> str:
+    return f"{_short(seconds / 60)} min" if seconds < 7200 else f"{_short(seconds / 3600)} h"
 
 
 def _short(number: float) -> str:

@@ -9,15 +9,15 @@ import numpy as np
 from anrad.model_format.arrays import F32, U16
 from anrad.model_format.detection import SEVERITIES
 from anrad.model_format.detectors.envelope import NAME, PRESENCE, Section
-from anrad.model_format.frames import Batch
+from anrad.model_format.frames import Batch, Labels
 from anrad.model_format.model import SCORE_ONE
 from anrad.runtime_c.alerting.alert import Alert, Evidence, Explanation
 from anrad.runtime_c.alerting.buckets import Buckets, evidence_of
 from anrad.runtime_c.alerting.pace import ROWS
 from anrad.runtime_c.alerting.reasons import MOST_REASONS, Reason
 from anrad.runtime_c.detectors import DetectorScorer, Setup
-from anrad.runtime_c.detectors.envelope.lookup import Lookup, fill, weights_of
-from anrad.runtime_c.detectors.envelope.reasons import envelope_reason
+from anrad.runtime_c.detectors.envelope.lookup import Lookup, fill
+from anrad.runtime_c.detectors.envelope.reasons import envelope_reason, filled
 from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.native import Frames
 
@@ -28,25 +28,33 @@ class Scorer(DetectorScorer):
         features, envelopes, _ = self._section
         self._encoder, self._lookups = Encoder(features), list(map(Lookup, envelopes))
         self._rules = rules = [envelope.rule for envelope in envelopes]
-        self._causes = [r.name if r.kind == PRESENCE else features[r.target].name for r in rules]
-        self._leaks = np.array([envelope.leak for envelope in envelopes], float)
+        self._causes = [
+            r.cause or (r.name if r.kind == PRESENCE else features[r.target].name) for r in rules
+        ]
         thresholds = setup.model.thresholds_of(NAME, [rule.name for rule in rules])
         self._buckets = Buckets(thresholds, len(rules), ROWS)
 
     def observe(self, batch: Batch, frames: Frames, scores: U16) -> Iterator[Evidence]:
+        self._columns = batch.columns
         self._values = self._encoder.encode(batch.columns, len(scores))
         self._scores = np.stack([lookup.scores(self._values) for lookup in self._lookups])
-        highest = (np.fmax.reduce(self._scores, initial=0) * SCORE_ONE).astype(np.uint16)
-        scores[:] = scores // 2 + highest // 2
-        weights = weights_of(self._section, self._values)
-        for overflows in fill(self._buckets, frames, self._scores, self._leaks, weights):
+        highest = np.fmax.reduce(self._scores, initial=0).clip(max=1) * SCORE_ONE
+        scores[:] = scores // 2 + highest.astype(np.uint16) // 2
+        told = set()  # a cause that is told in one scope needs no other
+        for overflows in fill(self._buckets, frames, self._section, self._values, self._scores):
             for overflow in overflows:
                 index, explain = overflow["signal"], partial(self._explain, overflow)
-                severity = self._rules[index].severity
-                yield evidence_of(overflow, NAME, self._causes[index], severity, explain)
+                rule, labels = self._rules[index], self._labels(int(overflow["frame"]))
+                cause = filled(self._causes[index], labels)
+                if rule.scope and (overflow["frame"], cause) in told:
+                    continue
+                told.add((overflow["frame"], cause))
+                evidence = evidence_of(overflow, NAME, cause, rule.severity, explain)
+                yield evidence._replace(scope=filled(rule.scope, labels))
 
     def suspect(self, frame: int) -> str | None:
-        return next((self._causes[index] for index in self._outside(frame)), None)
+        causes = (filled(self._causes[n], self._labels(frame)) for n in self._outside(frame))
+        return next(causes, None)
 
     def amend(self, alert: Alert) -> Alert:
         if not (outside := self._outside(alert.frame)):
@@ -60,12 +68,20 @@ class Scorer(DetectorScorer):
     def _outside(self, frame: int) -> list[int]:
         return [*np.flatnonzero(self._scores[:, frame] >= 1).tolist()]
 
+    def _labels(self, frame: int) -> dict[str, str]:
+        return {
+            name: column.names[column.codes[frame]]
+            for name, column in self._columns.items()
+            if isinstance(column, Labels) and column.codes[frame] >= 0
+        }
+
     def _reasons(self, frame: int, envelopes: Sequence[int]) -> tuple[list[Reason], list[str]]:
         """Tell of each cause once."""
         chosen: dict[str, int] = {}
+        labels = self._labels(frame)
         for index in envelopes:
-            chosen.setdefault(self._causes[index], index)
-        words = self._section.features, self._encoder.names, self._values[frame]
+            chosen.setdefault(filled(self._causes[index], labels), index)
+        words = self._section.features, self._encoder.names, self._values[frame], labels
         reasons = [
             envelope_reason(
                 self._section.envelopes[n], self._lookups[n], float(self._scores[n, frame]), *words
@@ -77,4 +93,5 @@ class Scorer(DetectorScorer):
     def _explain(self, overflow: Any) -> Explanation:
         frame, index = int(overflow["frame"]), int(overflow["signal"])
         reasons, causes = self._reasons(frame, [index, *self._outside(frame)])
-        return Explanation(reasons, causes, *self._buckets.means(overflow, self._leaks[index]))
+        leak = self._section.envelopes[index].leak
+        return Explanation(reasons, causes, *self._buckets.means(overflow, leak))
