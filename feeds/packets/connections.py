@@ -39,7 +39,8 @@ class Flows(NamedTuple):
     tries: Bool  # it asks for a service that has not answered yet
     answers: Bool  # it is the server's first consent
     is_answered: Bool
-    served: F64  # bytes of data from the server, where a whole connection ends; elsewhere NaN
+    ends: Bool  # it closes a connection that was seen from its start
+    served: I64  # bytes of data from the server
 
 
 class Connections:
@@ -68,7 +69,6 @@ class Connections:
         totals = self._progress.add(keys, *amounts, restarts=opens)
         opened, asked, consented, closed, served = totals
         is_answered = (asked > 0) & (consented > 0)
-        has_ended = closes & (closed == 1) & (opened > 0) & is_answered
         client, server = np.where(asks, [source, destination], [destination, source])
         return Flows(
             client,
@@ -80,7 +80,8 @@ class Connections:
             tries=asks & ~is_answered & (headers.knocks | ~is_tcp),
             answers=is_answered & consents & (consented == 1) & (accepts | ~is_tcp),
             is_answered=is_answered,
-            served=np.where(has_ended, served, np.nan),
+            ends=closes & (closed == 1) & (opened > 0) & is_answered,
+            served=served,
         )
 
 

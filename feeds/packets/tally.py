@@ -4,7 +4,7 @@ import numpy as np
 
 from anrad.model_format.arrays import I64, U64, Array, Bool, firsts
 
-_SLOTS = 1 << 18
+_SLOTS = 1 << 17
 
 
 def key_of(*parts: Array) -> U64:

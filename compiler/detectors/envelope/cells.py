@@ -18,7 +18,7 @@ from anrad.model_format.detectors.envelope import (
     Envelope,
     Rule,
 )
-from anrad.runtime_c.detectors.envelope.lookup import Lookup
+from anrad.runtime_c.detectors.envelope.lookup import Lookup, triggers
 
 _LARGEST = 1e30  # so that single precision holds it
 _ROOM = 1 << 16  # cells; or four times those of the largest episode
@@ -30,6 +30,8 @@ def count_cells(envelope: Envelope, records: Array) -> Cells:
     rule, keys = envelope.rule, Lookup(envelope).keys(values)
     targets = values[:, rule.target] if rule.kind in (RANGE, COMPASS) else np.zeros(len(keys))
     is_known = (keys > 0) & (np.abs(targets) < _LARGEST)
+    if not rule.is_alone:  # its other frames only repeat the value
+        is_known &= triggers(rule, values)
     keys, targets, records = keys[is_known], targets[is_known], records[is_known]
     samples = _samples(rule, keys, records)
     order = np.lexsort([targets, keys]) if rule.kind == RANGE else keys.argsort()

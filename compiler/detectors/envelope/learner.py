@@ -28,7 +28,7 @@ from anrad.model_format.frames import Batch
 from anrad.model_format.model import FIRST_VALUE
 from anrad.runtime_c.alerting.buckets import Buckets
 from anrad.runtime_c.alerting.pace import ROWS
-from anrad.runtime_c.detectors.envelope.lookup import Lookup, fill
+from anrad.runtime_c.detectors.envelope.lookup import Lookup, evidence_in, fill
 from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.native import Frames
 
@@ -158,7 +158,8 @@ class Learner(DetectorLearner):
         with closing(ArrayFile()) as file:
             for records in self._file.arrays():
                 blocks = self._blocks(records)
-                file.append(scores := np.stack([_scores(lookups, blocks) for lookups in folds]))
+                scores = np.stack([_scores(lookups, blocks) for lookups in folds])
+                file.append(scores := evidence_in(rules, records["values"], scores))
                 sums += [np.nansum(scores, axis=1, dtype=float), (scores >= 0).sum(axis=1)]
             typical = sums[0] / np.maximum(sums[1], 1)
             leaks = np.clip(

@@ -1,13 +1,13 @@
 """Envelopes in C: the look-up of what is usual in a frame's cell."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from anrad.model_format.arrays import F32, F64, U64, Array
-from anrad.model_format.detectors.envelope import NOVELTY, Envelope, Section
+from anrad.model_format.arrays import F32, F64, U64, Array, Bool
+from anrad.model_format.detectors.envelope import NOVELTY, Envelope, Rule, Section
 from anrad.runtime_c._native import ffi, lib
 from anrad.runtime_c.alerting.buckets import Buckets
 from anrad.runtime_c.detectors.envelope.novelty import Groups
@@ -44,18 +44,24 @@ class Lookup:
         return lib.anrad_usual_at(self._envelope, pointer(row))
 
 
+def triggers(rule: Rule, values: F64) -> Bool:
+    return np.ones(len(values), bool) if rule.trigger is None else values[:, rule.trigger] != 0
+
+
+def evidence_in(rules: Sequence[Rule], values: F64, scores: F32) -> F32:
+    """Leave out the scores of frames that are no evidence."""
+    return np.where([triggers(rule, values) for rule in rules], scores, np.float32(np.nan))
+
+
 def fill(
     buckets: Buckets, frames: Frames, section: Section, values: F64, scores: F32
 ) -> Iterator[Array]:
     """`scores` are envelopes by frames."""
     buckets.reserve(int(frames.stream.max(initial=0)) + 1)
-    rules, scores = [envelope.rule for envelope in section.envelopes], scores.copy()
-    for rule, row in zip(rules, scores, strict=True):
-        if rule.trigger is not None:
-            row[values[:, rule.trigger] == 0] = np.nan
+    rules = [envelope.rule for envelope in section.envelopes]
     weights = np.ones(len(values)) if section.weight is None else values[:, section.weight]
     arrays = [
-        scores,
+        evidence_in(rules, values, scores),
         np.array([envelope.leak for envelope in section.envelopes], float),
         np.array([rule.is_alone for rule in rules], np.uint8),
         np.asarray(np.nan_to_num(weights).clip(0, 1), np.float32),

@@ -24,8 +24,9 @@ def envelope_reason(
     rule = envelope.rule
     if lookup.groups:
         members, samples = lookup.groups.known(lookup.keys(row[None]))
-        expected = f"{members:,} in {_duration(samples * rule.sample_seconds)} of use"
-        text = f"{filled(rule.words, labels)} in training"
+        watched = _duration(samples * rule.sample_seconds)
+        text = f"{filled(rule.words, labels)} in {watched} of training traffic"
+        expected = f"one of {members:,} known"
         return Reason(rule.name, score, expected, filled(rule.cause, labels), text)
     if rule.kind == PRESENCE:
         group = rule.axes[0].feature
