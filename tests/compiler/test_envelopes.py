@@ -98,6 +98,8 @@ FORGERIES = {
         "rule": envelope.rule._replace(axes=(envelope.rule.axes[0]._replace(feature=-1),))
     },
     "slack": lambda envelope: {"rule": envelope.rule._replace(slack=0.0)},
+    "slack is out": lambda envelope: {"rule": envelope.rule._replace(kind=3, slack=1.0)},
+    "trigger": lambda envelope: {"rule": envelope.rule._replace(trigger=99)},
     "cells must rise": lambda envelope: {
         "cells": envelope.cells._replace(keys=envelope.cells.keys[::-1])
     },

@@ -1,11 +1,14 @@
 """Captures to traffic statistics, and a scan to an alert."""
 
 import dpkt
+import numpy as np
 import pytest
 
+from anrad.feeds.packets.tally import Tally
 from anrad.model_format.errors import InputError
 from support.commands import refusal, replay, run
 from support.data import read_frames
+from support.office import ADMIN, FILES, WEB, connection, working_hours
 from support.wires import browsing, scan, tcp, write_capture
 
 IPV6 = {"client": "2001:db8::2", "server": "2001:db8::1"}
@@ -83,3 +86,45 @@ def test_a_model_refuses_another_subject(can_model, tmp_path):
 def test_a_capture_of_one_packet_compiles(tmp_path):
     path = write_capture(tmp_path / "one.pcap", browsing(1)[:1])
     assert "learned from 1 frame" in run("anrad-compile", path, "-o", tmp_path / "m").stderr
+
+
+@pytest.mark.parametrize("shares_slots", [False, True])
+def test_a_tally_matches_a_plain_table_however_it_is_cut(shares_slots):
+    random = np.random.default_rng(0)
+    keys = (random.integers(3, size=500) << 40 | random.integers(9, size=500)).astype(np.uint64)
+    tags = np.arange(500, dtype=np.uint64) // 100 if shares_slots else keys
+    amounts, restarts = random.integers(-2, 9, size=500), random.random(500) < 0.1
+    table, expected, tally = {}, [], Tally(1)
+    for key, tag, amount, restart in zip(keys.tolist(), tags, amounts, restarts, strict=True):
+        last_tag, total = table.get(key & 15, (None, 0))
+        expected.append(amount + total * (tag == last_tag and not restart))
+        table[key & 15] = tag, expected[-1]
+    found = [
+        tally.add(keys[piece], amounts[piece], tags=tags[piece], restarts=restarts[piece])[0]
+        for piece in np.split(np.arange(500), [1, 1, 8, 300])
+    ]
+    assert np.concatenate(found).tolist() == expected
+
+
+def test_the_keys_that_models_hold_stay_the_same(tmp_path):
+    path = write_capture(tmp_path / "a", connection(1000, ADMIN, WEB, 22))
+    (frame, *_) = read_frames(path)
+    assert (frame["client id"], frame["login id"]) == (21449819728536, 53355837723741)
+
+
+def test_what_adds_up_over_minutes_is_the_same_in_any_row_groups(tmp_path, monkeypatch):
+    failed = [packet for n in range(3) for packet in connection(1150 + 30 * n, ADMIN, WEB, 22)]
+    path = write_capture(tmp_path / "a", working_hours(1140, 120, 0) + failed + scan(1199.5))
+    whole = read_frames(path)
+    monkeypatch.setattr("anrad.feeds.row_group._ROWS", 7)
+    assert read_frames(path) == whole
+    assert max(frame["unanswered ports"] or 0 for frame in whole) == 50
+
+
+def test_a_connection_keeps_its_server_whichever_port_is_lower(tmp_path):
+    steps = [(ADMIN, FILES, (800, 2049), 2), (FILES, ADMIN, (2049, 800), 18)]
+    steps += [(ADMIN, FILES, (800, 2049), 24), (FILES, ADMIN, (2049, 800), 24)]
+    frames = read_frames(write_capture(tmp_path / "a", [(n, tcp(*s)) for n, s in enumerate(steps)]))
+    assert {(f["client"], f["server"], f["port"]) for f in frames} == {(ADMIN, FILES, "tcp 2049")}
+    assert [frame["unanswered ports"] for frame in frames] == [1, 0, None, None]
+    assert [frame["first use"] for frame in frames] == [0, 1, 0, 0]

@@ -6,6 +6,7 @@ import pytest
 from anrad.compiler.detectors.envelope.cells import count_cells, merge_cells
 from anrad.model_format.detectors.envelope import (
     COMPASS,
+    NOVELTY,
     PRESENCE,
     RANGE,
     Axis,
@@ -94,3 +95,21 @@ def test_a_bucket_holds_through_unknown_frames_and_weighs_the_rest():
 
 def test_a_bucket_overflows_again_only_once_it_has_drained():
     assert overflows([1] * 50 + [0] * 2 + [1] * 50 + [0] * 3 + [1] * 50) == [2, 107]
+
+
+def test_frames_that_stand_alone_do_not_add_up_and_only_triggers_are_evidence():
+    assert overflows([1.5, 1.5, 1.5, 4, 0, 4], is_alone=True) == [3, 5]
+    assert overflows([4, 4, 4, 4], is_alone=True, trigger=1) == [1, 3]
+
+
+def test_a_new_member_scores_by_how_few_its_group_needed():
+    records = np.zeros(400, rows(0, 0).dtype)
+    records["time"], records["stream"] = np.arange(400) // 4, np.arange(400) % 4
+    # For 100 seconds, group 0 has one member in two streams, and group 1 ten in turn.
+    records["values"][:, 0] = is_open = np.arange(400) % 2
+    records["values"][:, 1] = is_open * (records["time"] % 10)
+    rule = Rule("", NOVELTY, (Axis(0), Axis(1)), slack=10, sample_seconds=1, is_alone=True)
+    cells = merge_cells(rule, [count_cells(Envelope(rule), half) for half in np.split(records, 2)])
+    later = np.array([[0, 0], [0, 5], [1, 5], [1, 50], [2, 0], [0, np.nan]])
+    scores = Lookup(Envelope(rule, cells)).scores(later)
+    np.testing.assert_allclose(scores, [0, 2, 0, 0, np.nan, np.nan], atol=1e-6)

@@ -1,4 +1,4 @@
-"""A generated office network: browsing, DNS, file and web servers, NAT, an admin, visitors."""
+"""A generated office network: desks, servers, NAT, an admin and visitors from outside."""
 
 import socket
 
@@ -15,6 +15,11 @@ def udp(source, destination, ports, size=40):
     ends = map(socket.inet_aton, (source, destination))
     datagram = dpkt.udp.UDP(sport=ports[0], dport=ports[1], data=bytes(size))
     return dpkt.ip.IP(src=next(ends), dst=next(ends), p=17, data=datagram)
+
+
+def ping(source, destination):
+    ends = map(socket.inet_aton, (source, destination))
+    return dpkt.ip.IP(src=next(ends), dst=next(ends), p=1, data=dpkt.icmp.ICMP(type=8))
 
 
 def connection(time, client, server, port, sent=300, served=3000, seconds=0.1):
@@ -71,4 +76,10 @@ def working_hours(start, seconds, seed):
     for time in moments(240):
         server = [FILES, WEB, DATABASE][random.integers(3)]
         packets += connection(time, ADMIN, server, 22, size(4000), 20_000 + size(30_000), 30)
+    for time in moments(200):  # passive FTP
+        packets += connection(time, DESKS[-2], FILES, 21, 100, 400, 3)
+        packets += connection(time + 1, DESKS[-2], FILES, int(random.integers(49152, 65536)))
+    for time in moments(15):  # a peer-to-peer client; half of its peers are gone
+        peer = outside(int(random.integers(1 << 20))), int(random.integers(1024, 65536))
+        packets += connection(time, DESKS[-1], *peer)[: random.choice([1, 99])]
     return packets
