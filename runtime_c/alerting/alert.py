@@ -63,6 +63,7 @@ class Evidence(NamedTuple):
     process: Process | None = None  # if it is not the one that made the frame
     stands_alone: bool = False  # its row is a case of its own, whatever the rows around it are
     interval: float = 0.0  # seconds between its stream's rows, where the model knows that
+    scope: str = ""  # within which its cause is the same, if that is wider than its stream
 
     @classmethod
     def at(cls, batch: Batch, frame: int, detector: str, cause: str, severity: str) -> "Evidence":

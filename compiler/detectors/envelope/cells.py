@@ -10,6 +10,7 @@ from anrad.model_format.arrays import F32, Array, firsts
 from anrad.model_format.detectors.envelope import (
     COMPASS,
     NO_CELLS,
+    NOVELTY,
     PRESENCE,
     RANGE,
     SECTORS,
@@ -17,7 +18,7 @@ from anrad.model_format.detectors.envelope import (
     Envelope,
     Rule,
 )
-from anrad.runtime_c.detectors.envelope.lookup import Lookup
+from anrad.runtime_c.detectors.envelope.lookup import Lookup, triggers
 
 _LARGEST = 1e30  # so that single precision holds it
 _ROOM = 1 << 16  # cells; or four times those of the largest episode
@@ -27,8 +28,10 @@ def count_cells(envelope: Envelope, records: Array) -> Cells:
     """`records` have a `stream`, a `time` and `values`."""
     values = np.ascontiguousarray(records["values"])
     rule, keys = envelope.rule, Lookup(envelope).keys(values)
-    targets = np.zeros(len(keys)) if rule.kind == PRESENCE else values[:, rule.target]
+    targets = values[:, rule.target] if rule.kind in (RANGE, COMPASS) else np.zeros(len(keys))
     is_known = (keys > 0) & (np.abs(targets) < _LARGEST)
+    if not rule.is_alone:  # its other frames only repeat the value
+        is_known &= triggers(rule, values)
     keys, targets, records = keys[is_known], targets[is_known], records[is_known]
     samples = _samples(rule, keys, records)
     order = np.lexsort([targets, keys]) if rule.kind == RANGE else keys.argsort()
@@ -51,8 +54,10 @@ def _samples(rule: Rule, keys: Array, records: Array) -> Array:
     """Ten reports a second from one vehicle show no more of what is usual than one does."""
     if rule.sample_seconds:
         spans = records["time"] // rule.sample_seconds
-        order = np.lexsort((spans, records["stream"], keys))
-        keys, streams, spans = keys[order], records["stream"][order], spans[order]
+        # A group's samples say for how long it was watched, in however many streams.
+        streams = records["stream"] * (rule.kind != NOVELTY)
+        order = np.lexsort((spans, streams, keys))
+        keys, streams, spans = keys[order], streams[order], spans[order]
         keys = keys[firsts(keys) | firsts(streams) | firsts(spans)]
     return np.unique(keys, return_counts=True)[1]
 
