@@ -33,7 +33,7 @@ class StoredFeed:
             raise InputError(f"unknown format {reading.format!r}; give one of {', '.join(READERS)}")
         self._paths = paths
         self.job = Job(expand(paths), reading, features, hints, warn)
-        self.report: Callable[[Trouble], None] = lambda trouble: warn(trouble.message)
+        self.report: Callable[[Trouble], object] = lambda trouble: warn(trouble.message)
 
     @classmethod
     def for_model(

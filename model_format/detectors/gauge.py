@@ -24,6 +24,7 @@ class Charts(NamedTuple):
     limits: F32  # a row for each chart
     shift_rate: float  # of the running mean of the residuals
     drift_rate: float  # of the baseline that follows it
+    reaches: F32  # how far that may go
     spreads: F32  # of one row's residual
     extremes: F32  # the lowest and the highest value in training
     usual_steps: F32  # the mean difference between neighbouring rows that differ
@@ -37,9 +38,9 @@ class Charts(NamedTuple):
         """Watch only for a shift."""
         none, count = np.full_like(limits, UNLIMITED), len(limits)
         every = np.concatenate([limits, *[none] * (len(CHARTS) - 1)])
-        steps, extremes = np.ones_like(limits), np.concatenate([-none, none])
+        extremes = np.concatenate([-none, none])
         season = np.zeros(count, np.uint8), np.zeros(0, np.float32), none
-        return cls(every, shift_rate, 0.0, spreads, extremes, steps, none, *season)
+        return cls(every, shift_rate, 0.0, 0 * limits, spreads, extremes, none, none, *season)
 
 
 class Jumps(NamedTuple):
@@ -134,7 +135,14 @@ def _validate_figures(gauges: Gauges) -> None:
         *(gauges.network_weight, charts.limits, charts.shift_rate, charts.spreads),
         *(charts.usual_steps, charts.step_caps, jumps.rises, jumps.falls, jumps.gates),
     )
-    signed = gauges.slopes, gauges.empties, charts.extremes, charts.bands, charts.usual_widths
+    signed = (
+        charts.reaches,
+        gauges.slopes,
+        gauges.empties,
+        charts.extremes,
+        charts.bands,
+        charts.usual_widths,
+    )
     rates = np.array([charts.shift_rate, charts.drift_rate, *jumps.rates])
     is_sane = all(np.all((figure > 1e-9) & (figure < most)) for figure in map(np.asarray, positive))
     is_sane &= all(np.all(np.abs(figure) < most) for figure in signed)

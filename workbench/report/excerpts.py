@@ -90,7 +90,7 @@ class Excerpts:
         self._batches = self._batches if not streams else []
 
     def around(self, alert: Alert) -> Excerpt | None:
-        """Start an excerpt for an alert of the last batch, if it names numbers and there is room."""
+        """Start one for an alert of the last batch, if it names numbers and there is room."""
         frames = self._batches[-1][0]
         context = int(frames.context[alert.frame])
         features = self._gauges[context].features.tolist()

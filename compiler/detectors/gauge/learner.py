@@ -17,7 +17,7 @@ from anrad.runtime_c.alerting.pace import ROWS
 from anrad.runtime_c.detectors.gauge.gauger import Gauger
 
 _LONE_ROWS_FLOOR, _RUNNING_FLOOR = 5.5, 2.5  # three rows far outside, or one such running mean
-_JUMP_FLOOR = 0.3
+_JUMP_FLOOR = 0.15
 
 
 class Learner(DetectorLearner):

@@ -21,9 +21,9 @@ from anrad.model_format.detectors.gauge import (
 )
 from anrad.runtime_c.detectors.gauge.gauger import DEVIATIONS, LEVEL
 
-_USUAL, _TAIL = 0.95, 1.5  # a limit passes the peak by so many times its lead on this quantile
+_USUAL = 0.95  # a limit passes the peak by the peak's lead on this quantile
 _RESTS = 5  # times the longest in training
-_LEAST_SPREADS = 8  # of a shift
+_LEAST_SPREADS = 6  # of a shift
 _LEAST = {NOISY: 2, QUIET: 4, STUCK: 15}
 _LONGEST_REST = 0.1  # of training. What stood still for longer is a setting, and may again.
 _LEAST_LEVEL, _CAP = 5.0, 4  # so that one wild cell cannot lift a frame's score for long
@@ -55,7 +55,7 @@ def with_limits(
         highest = peaks[(np.arange(BLOCKS) != without) | episode.is_accepted].max(axis=0)
         charted = highest[: len(CHARTS)]
         # The further a peak lies from what is usual, the further the next one will.
-        limits = charted + _TAIL * np.maximum(charted - usual, 0)
+        limits = charted + np.maximum(charted - usual, 0)
         limits[NOISY], limits[QUIET] = charted[NOISY] ** 2, charted[QUIET] ** 3
         limits[STUCK] = _RESTS * charted[STUCK]
         limits[STUCK, charted[STUCK] > max(_LONGEST_REST * frames, _LEAST[STUCK])] = UNLIMITED

@@ -14,10 +14,11 @@ from anrad.model_format.detectors.gauge import MEANS, UNLIMITED, Charts, Gauges,
 from anrad.model_format.model import Model
 from anrad.runtime_c.detectors.gauge.gauger import CHANGE, DEVIATIONS, LEVEL
 
-_SHIFT_RATE, _DRIFT_RATE, _MEAN_RATES = 1 / 20, 1 / 50, (1 / 30, 1 / 500)
+_SHIFT_RATE, _DRIFT_RATE, _MEAN_RATES = 1 / 20, 1 / 200, (1 / 30, 1 / 500)
 # The extra weight of differences between blocks of time: what has drifted will drift further.
 _DRIFT_IN_SCORES, _DRIFT_IN_JUMPS = 3, 10
-_SELDOM = 0.99
+_REACH = 2  # spreads of the level, to which drift is followed
+_SELDOM = 0.995
 _LEAST_MOVE = 0.01  # of a column's range
 _NOISE_QUANTILE, _NOISE_SPREADS = 0.8, 1.28  # of a deviation's size, where it is normal noise
 _NOISE_SHARE = 0.1  # of the budget, that normal noise may spend
@@ -44,9 +45,9 @@ def with_scales(stored: ContextFrames, gauges: Gauges, model: Model) -> list[Gau
         steps[
             (steps == 0) | (frames.stream[sampled] != frames.stream[before[sampled]])[:, None]
         ] = np.nan
-        picked = frames.context, frames.time, standard, readings[:, DEVIATIONS]
+        picked = frames.context, standard, readings[:, DEVIATIONS]
         pieces.append([*(array[sampled] for array in picked), steps])
-    blocks, time, standard, deviations, steps = map(np.concatenate, zip(*pieces, strict=True))
+    blocks, standard, deviations, steps = map(np.concatenate, zip(*pieces, strict=True))
 
     variances = squares / stored.count + RIDGE
     variances[0] += _DRIFT_IN_SCORES * ((sums * BLOCKS / stored.count) ** 2).mean(axis=0)
@@ -55,7 +56,9 @@ def with_scales(stored: ContextFrames, gauges: Gauges, model: Model) -> list[Gau
     least = _LEAST_MOVE * np.maximum(np.where(high > low, high - low, highest - lowest), 1e-3)
     charts = _charts(gauges, standard, steps, least)._replace(extremes=np.append(lowest, highest))
     if is_series:
-        charts = charts._replace(shift_rate=_SHIFT_RATE, drift_rate=_DRIFT_RATE)
+        charts = charts._replace(
+            shift_rate=_SHIFT_RATE, drift_rate=_DRIFT_RATE, reaches=_REACH / level_factors
+        )
     least = np.where(is_constant(gauges), UNLIMITED, least)
     jumps = _jumps(deviations, blocks, least, _noise_spreads(stored, model, count))
     is_slow = stored.series.interval >= _SLOW_SECONDS
@@ -63,7 +66,7 @@ def with_scales(stored: ContextFrames, gauges: Gauges, model: Model) -> list[Gau
     gauges = gauges._replace(
         level_factors=level_factors, change_factors=change_factors, jumps=jumps
     )
-    seasons = learn_seasons(hours, blocks, time, standard, charts)
+    seasons = learn_seasons(hours, charts)
     return [gauges._replace(charts=season) for season in seasons]
 
 

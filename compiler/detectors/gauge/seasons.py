@@ -3,8 +3,8 @@
 import numpy as np
 
 from anrad.compiler.detectors.gauge.readings import quantiles
-from anrad.compiler.store.folds import BLOCKS, members
-from anrad.model_format.arrays import F32, F64, I32, U8, Array, firsts
+from anrad.compiler.store.folds import BLOCKS
+from anrad.model_format.arrays import F32, U8, Array, firsts
 from anrad.model_format.detectors.gauge import (
     DAILY,
     HOURS_A_WEEK,
@@ -19,8 +19,9 @@ _WEEKS = 4  # that are told apart; later ones fall on these again
 _HOURS = _WEEKS * HOURS_A_WEEK
 _FEWEST_CYCLES = 1.9
 _ODD_DAYS = 0.25  # on either side, that a band leaves out
-_MISS_WEIGHT = 4  # of a value's distance from the band, beside the band's width
-_BETTER = 0.9  # times the loss of a shorter period, that a longer one must reach
+_SIGNS = np.array([[1], [-1]], np.float32)
+_MISS_WEIGHT = 6  # of a value's distance from the band, beside the band's width
+_BETTER = 0.8  # times the loss of a shorter period, that a longer one must reach
 
 
 class Hours:
@@ -28,11 +29,14 @@ class Hours:
 
     def __init__(self, count: int) -> None:
         self.lows = np.full((BLOCKS, 0, 2 * count), np.nan, np.float32)
+        self.first, self.last = np.inf, -np.inf
 
     def add(self, frames: Frames, standard: F32) -> None:
         known = np.flatnonzero((frames.time >= 0) & (frames.time < 1e15))
         if not len(known):
             return
+        self.first = min(self.first, frames.time[known].min())
+        self.last = max(self.last, frames.time[known].max())
         if not self.lows.size:
             self.lows = np.full((BLOCKS, _HOURS, self.lows.shape[2]), np.nan, np.float32)
         keys = frames.context[known] * _HOURS + (frames.time[known] // 3600 % _HOURS).astype(int)
@@ -54,35 +58,31 @@ class Hours:
         days = np.sort(days, axis=0)
         odd = (_ODD_DAYS * (np.count_nonzero(days == days, axis=0) - 1)).astype(int)
         usual = np.take_along_axis(days, odd[None], 0).reshape(period or 1, 2, -1)
-        signs = np.array([[1], [-1]], np.float32)
-        return np.tile(usual * signs, (HOURS_A_WEEK // (period or 1), 1, 1))
+        return np.tile(usual * _SIGNS, (HOURS_A_WEEK // (period or 1), 1, 1))
 
 
-def learn_seasons(
-    hours: Hours, blocks: I32, time: F64, sample: F32, charts: Charts
-) -> list[Charts]:
+def learn_seasons(hours: Hours, charts: Charts) -> list[Charts]:
     """Give the charts that have not seen each block, and then those that have seen all.
 
-    Each column gets the period whose bands fit held-out blocks best (Winkler's interval score).
+    Each column gets the period whose bands fit held-out hours best (Winkler's interval score).
+    An hour misses by its extremes, so a short job counts as much as a long one.
     """
-    known = np.flatnonzero((time >= 0) & (time < 1e15))
     # Rows may be hours apart, so it is the span that counts.
-    span = np.ptp(time[known]) / 3600 if len(known) else 0
+    span = (hours.last - hours.first) / 3600
     periods = [period for period in (DAILY, WEEKLY) if span >= _FEWEST_CYCLES * period]
     if not periods:
         return [charts] * (BLOCKS + 1)
-    hour, sample = (time[known] // 3600 % HOURS_A_WEEK).astype(int), sample[known]
-    chosen, least = np.zeros(sample.shape[1], np.uint8), np.full(sample.shape[1], np.inf)
-    best = np.zeros((BLOCKS + 1, HOURS_A_WEEK, 2, sample.shape[1]), np.float32)
     unseen = charts.extremes.reshape(2, -1)
+    count = unseen.shape[1]
+    held_out = hours.lows.reshape(BLOCKS, _WEEKS, HOURS_A_WEEK, 2, count)
+    chosen, least = np.zeros(count, np.uint8), np.full(count, np.inf)
+    best = np.zeros((BLOCKS + 1, HOURS_A_WEEK, 2, count), np.float32)
     for period in NO_SEASON, *periods:
         folds = np.array([hours.bands(period, block) for block in [*range(BLOCKS), -1]])
         folds = np.where(folds == folds, folds, unseen)
-        loss = np.zeros(len(least))
-        for block, among in members(blocks[known]):
-            (low, high), rows = folds[block][hour[among]].swapaxes(0, 1), sample[among]
-            misses = np.maximum(np.maximum(low - rows, rows - high), 0)
-            loss += np.nansum(high - low + _MISS_WEIGHT * misses, axis=0, dtype=float)
+        lows = folds[:BLOCKS, None] * _SIGNS
+        losses = _MISS_WEIGHT * np.maximum(lows - held_out, 0) - lows
+        loss = np.nansum(losses, axis=(0, 1, 2, 3), dtype=float)
         is_better = loss < _BETTER * least
         chosen[is_better], least[is_better] = period, loss[is_better]
         best[..., is_better] = folds[..., is_better]

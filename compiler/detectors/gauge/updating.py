@@ -42,7 +42,9 @@ def updated(stored: ContextFrames, old: Gauges, episode: Episode) -> tuple[Gauge
     )
     if not episode.is_unattended:  # what was normal stays within the limits
         limits = old.charts.limits.copy()
-        limits[: len(ones)] += np.abs(standard - old.slopes * standard[old.parents])
+        shifts = np.abs(standard - old.slopes * standard[old.parents])
+        limits[: len(ones)] += shifts * (not charts.drift_rate)
+        charts = charts._replace(reaches=charts.reaches + shifts * bool(charts.drift_rate))
         old = old._replace(charts=old.charts._replace(limits=limits))
     has_empties = (old.empties == 0) | (filled < stored.count) & (not episode.is_unattended)
     return gauges._replace(charts=charts), old, has_empties

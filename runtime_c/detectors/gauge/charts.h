@@ -4,11 +4,12 @@
 
 #define HOUR_RATE 0.2f
 #define STEP_RATE 0.02f
-#define STEP_DRIFT 0.05f /* of the rate at which a level may drift */
+#define STEP_DRIFT 0.2f /* of the rate at which a level may drift */
 #define LEAST_STEP 0.01f /* of the usual one */
 #define LEAK (1 / 3.0f)
 #define USUAL_SPREADS 2.0f /* from its centre, within which a value says nothing by itself */
-#define REPORTED_REACH 4   /* limits, that a baseline may follow a shift once it has been told */
+#define REPORTED_REACH 4   /* times as far, that a baseline follows once a shift has been told */
+#define HYSTERESIS 1.5f    /* so that a column at its limit is one incident */
 
 /* One wild cell cannot lift a running mean past half its limit. */
 INLINE float cap_in_limits(float rate)
@@ -20,18 +21,22 @@ INLINE float cap_in_limits(float rate)
  * that trails it. So slow drift is followed, and a return to the trained level is no news. */
 INLINE void follow_drift(const gauged_row *row, int chart, float rate, const float *values)
 {
-    const float *limits = row->gauges->charts.limits + (size_t)chart * row->count;
-    const float *reaches = memory(row, ANRAD_REACH);
-    const float drift_rate = row->gauges->charts.drift_rate, cap = cap_in_limits(rate);
+    const anrad_charts *charts = &row->gauges->charts;
+    const float *limits = charts->limits + (size_t)chart * row->count;
+    const float *reaches = chart == ANRAD_SHIFT ? charts->reaches : limits;
+    const float *was_reported = memory(row, ANRAD_WAS_REPORTED);
+    const float drift_rate = charts->drift_rate, caps = cap_in_limits(rate);
     float *means = memory(row, ANRAD_SHIFT_MEAN + chart), *out = reading(row, chart);
     float *baselines = memory(row, ANRAD_SHIFT_BASELINE + chart);
     EACH_GAUGE(j, row) {
-        const float mean = means[j] + rate * (clamped(values[j], cap * limits[j]) - means[j]);
-        const float baseline = baselines[j];
-        out[j] = mean - higher(lower(mean, higher(baseline, 0)), lower(baseline, 0));
+        const float reach = reaches[j] * (1 + (REPORTED_REACH - 1) * was_reported[j]);
+        const float baseline = baselines[j], noise = noise_factor(row, j);
+        const float value = baseline + clamped(values[j] - baseline, caps * noise * limits[j]);
+        const float mean = means[j] + rate * (value - means[j]);
+        const float beyond = mean - higher(lower(mean, higher(baseline, 0)), lower(baseline, 0));
+        out[j] = beyond / noise;
         means[j] = mean;
-        baselines[j] =
-            clamped(baseline + drift_rate * (mean - baseline), (1 + reaches[j]) * limits[j]);
+        baselines[j] = clamped(baseline + drift_rate * (mean - baseline), reach);
     }
 }
 
@@ -98,10 +103,11 @@ static inline float excess_of(const gauged_row *row, size_t j)
     const float *is_reported = memory(row, ANRAD_IS_REPORTED);
     /* A parent's fault breaks its children's relations too, and is no news of them. */
     const bool is_dragged = is_reported[row->gauges->parents[j]] && !is_reported[j];
+    const float gain = is_reported[j] ? HYSTERESIS : 1, *limits = row->gauges->charts.limits;
     float excess = 0;
     for (size_t n = is_dragged ? j + row->count : j; n < ANRAD_CHARTS * row->count; n += row->count)
-        if (fabsf(row->readings[n]) > row->gauges->charts.limits[n])
-            excess = higher(excess, fabsf(row->readings[n]) / row->gauges->charts.limits[n]);
+        if (gain * fabsf(row->readings[n]) > limits[n])
+            excess = higher(excess, gain * fabsf(row->readings[n]) / limits[n]);
     return excess;
 }
 
@@ -124,7 +130,7 @@ static bool fill_buckets(const gauged_row *row, channel on)
         if (on.bucket->level >= full) {
             on.bucket->level = full; /* in a survey too */
             is_reported[j] = 1;
-            memory(row, ANRAD_REACH)[j] = REPORTED_REACH - 1;
+            memory(row, ANRAD_WAS_REPORTED)[j] = 1;
         }
         is_reported[j] *= on.bucket->level > 0;
         is_filling |= on.bucket->level > 0;

@@ -35,7 +35,7 @@ enum {
     ANRAD_SHIFT_BASELINE = 10, /* these outlast a gap */
     ANRAD_HOUR_BASELINE,
     ANRAD_STEP_BASELINE,
-    ANRAD_REACH,
+    ANRAD_WAS_REPORTED,
     ANRAD_IS_REPORTED,
     ANRAD_MEMORIES
 };
@@ -44,6 +44,7 @@ typedef struct {
     const float *limits;
     float shift_rate;
     float drift_rate;
+    const float *reaches;
     const float *usual_steps;
     const float *step_caps;
     const float *bands; /* NULL with no season */

@@ -3,6 +3,9 @@
 #include "row.h"
 
 #define LARGEST_JUMP 1000.0f
+#define WILD_GATES 10   /* beyond which a cell drags its means no further */
+#define WILD_SPREADS 30 /* the same for a first value */
+#define TOLD_RATE 0.5f  /* of the means, so that the end of a fault is no jump */
 #define JUMP_UNIT (8 << 16) /* a doubling of a column's size against both means, in fixed point */
 #define JUMP_FRAMES 32      /* in which a jump that goes on is not told again */
 #define SAME_JUMP_FRAMES 64
@@ -16,42 +19,54 @@ INLINE int32_t fixed_log2(float value)
     return (bits - (127 << 23)) >> 7;
 }
 
-/* What is usual at this hour alone, such as a nightly job, is no jump. */
-INLINE void find_allowances(const gauged_row *row, float *allowances)
+/* What is usual at this hour, such as a nightly job or the return from one, is no jump. Nor is a
+ * fault that has been told. An allowance is the least scale of a column's jump; an excused
+ * column cannot start one. */
+INLINE void find_allowances(const gauged_row *row, float *allowances, float *is_excused)
 {
     const float *is_reported = memory(row, ANRAD_IS_REPORTED);
-    EACH_GAUGE(j, row)
+    EACH_GAUGE(j, row) {
         allowances[j] = is_reported[j] * FARTHEST * FARTHEST;
+        is_excused[j] = is_reported[j];
+    }
     if (!row->lows)
         return;
-    const float *lows = row->lows, *highs = lows + row->count;
-    const float *usual = row->gauges->charts.usual_widths;
-    EACH_GAUGE(j, row)
-        allowances[j] = higher(allowances[j], (highs[j] - lows[j]) / 2 - usual[j]);
+    const float *lows = row->lows, *highs = lows + row->count, *standard = row->standard;
+    const float *usual = row->gauges->charts.usual_widths, *means = memory(row, ANRAD_VALUE_MEANS);
+    EACH_GAUGE(j, row) {
+        const float width = highs[j] - lows[j], centre = lows[j] + width / 2;
+        allowances[j] = higher(allowances[j], width / 2 - usual[j]);
+        const bool is_timely = fabsf(standard[j] - centre) < width;
+        const bool is_return = fabsf(means[j] - centre) > width;
+        is_excused[j] = is_timely & (is_return | (width > 2 * usual[j])) ? 1 : is_excused[j];
+    }
 }
 
 /* Says whether enough cells are further from their means than noise takes them. */
-INLINE bool follow_means(const gauged_row *row, const float *allowances)
+INLINE bool follow_means(const gauged_row *row, const float *is_excused)
 {
     const anrad_jumps *jumps = &row->gauges->jumps;
     const float *standard = row->standard, share = 1 / (float)(row->stream->run + 1);
+    const float *is_reported = memory(row, ANRAD_IS_REPORTED);
     float *is_gated = reading(row, ANRAD_JUMP), *was_gated = memory(row, ANRAD_WAS_GATED);
     memset(is_gated, 0, row->count * sizeof(float));
     for (int m = 0; m < ANRAD_MEANS; m++) {
-        const float rate = jumps->rates[m] ? higher(jumps->rates[m], share) : 0;
-        /* A mean of few rows is noisy itself. */
-        const float doubt = sqrtf(1 + (jumps->rates[m] ? 2 * share : 0));
+        const bool moves = jumps->rates[m] > 0;
+        const float rate = moves * higher(jumps->rates[m], share), told_rate = moves * TOLD_RATE;
+        const float doubt = sqrtf(1 + moves * 2 * share); /* a mean of few rows is noisy itself */
         const float *gates = jumps->gates + (size_t)m * row->count;
         float *means = memory(row, ANRAD_VALUE_MEANS + m), *out = reading(row, ANRAD_DEVIATIONS + m);
         EACH_GAUGE(j, row) {
             /* A mean of exactly 0 has had no value yet. */
             const float value = standard[j], mean = means[j];
-            const bool is_first = (mean == 0) & (rate > 0), is_empty = value != value;
+            const bool is_first = (mean == 0) & moves, is_empty = value != value;
             const float deviation = is_first | is_empty ? 0 : value - mean;
-            const float moved = mean + rate * clamped(deviation, LARGEST_JUMP * gates[j]);
-            means[j] = is_first & !is_empty ? value + 1e-30f : moved;
+            const float usual_move = rate * clamped(deviation, WILD_GATES * gates[j]);
+            const float moved = mean + (is_reported[j] ? told_rate * deviation : usual_move);
+            const float gate = doubt * gates[j] * noise_factor(row, j);
+            means[j] = is_first & !is_empty ? clamped(value, WILD_SPREADS) + 1e-30f : moved;
             out[j] = deviation;
-            is_gated[j] = fabsf(deviation) > doubt * higher(gates[j], allowances[j]) ? 1 : is_gated[j];
+            is_gated[j] = fabsf(deviation) > gate ? 1 - is_excused[j] : is_gated[j];
         }
     }
     int32_t cells = 0;
@@ -97,9 +112,10 @@ static void tell_jump(const gauged_row *row, channel on, float level)
     const bool goes_on = since < JUMP_FRAMES && !stands_alone;
     if (level <= threshold || (goes_on && level <= (on.set->is_survey ? 1 : 2) * on.bucket->level))
         return;
+    const float *is_gated = memory(row, ANRAD_WAS_GATED);
     size_t worst = 0;
     for (size_t j = 0; j < row->count; j++)
-        worst = parts[j] > parts[worst] ? j : worst;
+        worst = is_gated[j] * parts[j] > is_gated[worst] * parts[worst] ? j : worst;
     if (stands_alone || since > SAME_JUMP_FRAMES || parts[stream->jump_cause] < parts[worst] / 2)
         stream->jump_cause = (int32_t)worst;
     if (!goes_on || !on.set->is_survey) {

@@ -41,3 +41,9 @@ INLINE float clamped(float value, float size)
 {
     return higher(lower(value, size), -size);
 }
+
+/* A column that has grown noisy is told once, and then held to wider limits. */
+INLINE float noise_factor(const gauged_row *row, size_t j)
+{
+    return 1 + memory(row, ANRAD_WAS_REPORTED)[j] * higher(memory(row, ANRAD_STEP_MEAN)[j], 0);
+}
