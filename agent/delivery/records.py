@@ -69,6 +69,8 @@ def listed(alert: Alert, joined: Collection[Joined]) -> list[str]:
 def alert_record(alert: Alert, model_digest: str, joined: Collection[Joined] = ()) -> Record:
     reason = reason_of(alert)
     span = f"rows {alert.first_row} to {alert.last_row}"
+    if alert.first_row == alert.last_row:
+        span = f"row {alert.last_row}"
     if alert.detector == Detection.RSRNG:
         span = f"the process's {alert.frames} calls up to row {alert.last_row}"
     measure = f"{span}, score {alert.score:.3f} over threshold {alert.threshold:.3f}"

@@ -26,7 +26,7 @@ from support.live import (
 from support.wires import browsing, can_frames, candump_text, scan, write_capture
 
 HEADER = "gear,speed,heat,noise\n"
-NORMAL, FAULT = "low,5,12,0.5\nmid,25,52,0.5\n" * 50, "low,500,900,7\n" * 20
+NORMAL, FAULT = "low,5,12,0.3\nmid,25,52,0.7\n" * 50, "low,500,900,7\n" * 20
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ def test_a_growing_file_is_followed_from_its_end_and_through_rotation(watching, 
         path.rename(tmp_path / "rows.1")
         path.touch()
         old.write("12,0.5\n")
-        path.write_text("noise,heat,speed,gear\n" + "0.5,12,5,low\n" * 300)
+        path.write_text("noise,heat,speed,gear\n" + "0.3,12,5,low\n0.7,52,25,mid\n" * 150)
         wait_for_frames(log, 401)
         assert not alerts_in(log)
         path.write_text("7,900,500,low\n" * 20)  # copied and truncated, with no new header

@@ -54,7 +54,7 @@ def test_a_constant_that_moves_is_news():
     rows = {**machine_rows(3000), "flat": np.zeros(3000)}
     detector = Detector(compile_arrays(rows))
     (alert,) = detector.score({**rows, "flat": np.arange(3000) // 2000}).alerts
-    assert [reason.text for reason in alert.reasons] == ["flat: expected 0, saw 1"]
+    assert [reason.text for reason in alert.reasons] == ["flat is 1, usually 0"]
 
 
 def test_bad_input_leaves_the_old_model(service_file, tmp_path):

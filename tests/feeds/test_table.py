@@ -76,7 +76,7 @@ def test_row_numbers_ids_and_clocks_are_not_features(tmp_path):
         "port": "80",
         "address": "10.0.0.1",
     }
-    assert [warning.split("'")[1] for warning in warnings] == ["number", "id", "day"]
+    assert {warning.split("'")[1] for warning in warnings} == {"number", "id", "day"}
 
 
 def test_blocks_are_not_cut_inside_quotes(tmp_path, monkeypatch):

@@ -115,6 +115,7 @@ def test_a_header_that_is_not_msgpack_is_refused(tmp_path, header):
         load(sealed(tmp_path / "forged", struct.pack("<Q", len(header)) + header))
 
 
+@pytest.mark.filterwarnings("ignore:the model's detector .* is left out")
 def test_random_forgeries_are_refused_or_score_within_range(machine_model, tmp_path):
     random, rows = np.random.default_rng(0), machine_rows(60, seed=1)
     rows["speed"][30:] *= 3

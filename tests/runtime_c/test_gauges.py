@@ -6,7 +6,7 @@ import pytest
 from anrad.compiler.api import compile_arrays
 from anrad.model_format.errors import MalformedError
 from anrad.runtime_c.api import Detector
-from anrad.runtime_c.detectors.gauge.residuals import Gauger
+from anrad.runtime_c.detectors.gauge.gauger import Gauger
 from anrad.runtime_c.native import INSTRUCTION_SETS, Frames
 from support.models import first, with_first
 
@@ -62,7 +62,7 @@ def test_interleaved_streams_match_numpy_on_every_instruction_set(model):
     gauges = first(model.model, "gauge")
     scores = [network.copy() for _ in INSTRUCTION_SETS]
     for instructions, combined in zip(INSTRUCTION_SETS, scores, strict=True):
-        Gauger([gauges], 33, None, instructions).follow(frames, combined)
+        Gauger([gauges], 33, instructions=instructions).follow(frames, combined)
     assert all(np.array_equal(score, scores[0]) for score in scores)
     for n in range(3):
         expected = plain_scores(gauges, values[streams == n], network[streams == n])
@@ -70,10 +70,10 @@ def test_interleaved_streams_match_numpy_on_every_instruction_set(model):
 
 
 FAULTS = {
-    "a broken link within the known range": ("heat", lambda values: values + 25, "heat (with load"),
-    "one loud metric among many": ("m7", lambda values: values + 12, "m7: expected -"),
-    "a constant that moves": ("fans", lambda values: values - 1, "fans: expected 4, saw 3"),
-    "a sensor that stops": ("m9", lambda values: values * np.nan, "saw nothing"),
+    "a broken link within the known range": ("heat", lambda values: values + 25, " when load is "),
+    "one loud metric among many": ("m7", lambda values: values + 12, ", usually -"),
+    "a constant that moves": ("fans", lambda values: values - 1, " 3, usually 4"),
+    "a sensor that stops": ("m9", lambda values: values * np.nan, " has been empty for "),
 }
 
 
@@ -85,7 +85,7 @@ def test_a_fault_alerts_once_and_is_named_first(model, fault):
     (alert,) = scores.alerts
     assert 1000 < alert.last_row < 1020
     text = alert.reasons[0].text
-    assert words in text or (name == "heat" and "load (with heat" in text)
+    assert (text.startswith(name) and words in text) or (name == "heat" and " when heat " in text)
     assert scores.frames[1010:1060].min() > scores.frames[50:1000].max()
 
 
@@ -112,7 +112,7 @@ FORGERIES = {
     "features must rise": lambda gauges: {"features": gauges.features[::-1]},
     "gauge's feature": lambda gauges: {"features": gauges.features + 1},
     "gauge's parent": lambda gauges: {"parents": gauges.parents + 33},
-    "out of range": lambda gauges: {"limits": gauges.limits * np.nan},
+    "out of range": lambda gauges: {"caps": gauges.caps * np.nan},
 }
 
 

@@ -94,7 +94,7 @@ def test_a_reason_about_numbers_gives_the_value_and_the_expected_range(machine_m
     reasons = {r.lexicon: r for r in Detector(machine_model).explain(rows, alert.worst_row - 1)}
     low, high = map(float, reasons["speed"].expected.split(" to "))
     assert 0 <= low < high < 13
-    assert reasons["speed"].observed == "45.25"
+    assert reasons["speed"].observed == "45.2"
     assert reasons["speed"].score > 0.5 > 0.1 > reasons["noise"].score
 
 

@@ -87,7 +87,8 @@ def test_a_fault_that_grows_much_worse_alerts_again():
     rows = pump_rows(3000, 1)
     rows["heat"][500:] += 15
     rows["heat"][2000:] += 300
-    alerts = Detector(compile_arrays(pump_rows(3000, 0))).score(rows).alerts
+    time = NOON + 10.0 * np.arange(3000)
+    alerts = Detector(compile_arrays(pump_rows(3000, 0), time=time)).score(rows, time=time).alerts
     assert [("heat" in a.reasons[0].text, a.is_repeat) for a in alerts] == [(True, False)] * 2
     assert alerts[0].severity != alerts[1].severity == "high"
 

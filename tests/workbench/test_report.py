@@ -58,7 +58,7 @@ def test_a_scored_table_shows_its_incident_where_it_was_and_names_stay_text(show
     evaluation = run("anrad", "evaluate", model, test, "--label", "label", "--json").stdout
     (tmp_path / "today.json").write_text(evaluation)
     page = show(model, test, tmp_path / "today.json")
-    titles = ["Scores", "Lexicons", "Incidents", "Evaluation", "The learned network"]
+    titles = ["Incidents", "Scores", "Lexicons", "Evaluation", "The learned network"]
     assert page.locator("h2").all_inner_texts() == titles
     line, dot = (box(page, "Scores over time", selector) for selector in (".threshold", ".alert"))
     assert (dot["x"] + dot["width"] / 2 - line["x"]) / line["width"] == pytest.approx(

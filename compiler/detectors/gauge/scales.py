@@ -12,7 +12,7 @@ from anrad.compiler.store.frames import ContextFrames
 from anrad.model_format.arrays import F32, I32, Array
 from anrad.model_format.detectors.gauge import MEANS, UNLIMITED, Charts, Gauges, Jumps
 from anrad.model_format.model import Model
-from anrad.runtime_c.detectors.gauge.gauger import CHANGE, DEVIATIONS, LEVEL
+from anrad.runtime_c.detectors.gauge.gauger import CHANGE, DEVIATIONS, LEVEL, STEP
 
 _SHIFT_RATE, _DRIFT_RATE, _MEAN_RATES = 1 / 20, 1 / 200, (1 / 30, 1 / 500)
 # The extra weight of differences between blocks of time: what has drifted will drift further.
@@ -22,6 +22,7 @@ _SELDOM = 0.995
 _LEAST_MOVE = 0.01  # of a column's range
 _NOISE_QUANTILE, _NOISE_SPREADS = 0.8, 1.28  # of a deviation's size, where it is normal noise
 _NOISE_SHARE = 0.1  # of the budget, that normal noise may spend
+_BOUNDED = 2  # times its peak, that noise with no tail does not reach
 _STEP_CAP = 3  # times the step that is seldom passed
 _SLOW_SECONDS = 120.0  # between rows. One such row is a mean already, and no wild cell.
 
@@ -38,13 +39,8 @@ def with_scales(stored: ContextFrames, gauges: Gauges, model: Model) -> list[Gau
         for block, among in members(frames.context):
             sums[block] += readings[among, LEVEL].sum(axis=0, dtype=float)
         hours.add(frames, standard)
-        order = frames.stream.argsort(kind="stable")
-        before = np.empty_like(order)
-        before[order] = np.roll(order, 1)
-        steps = np.abs(standard[sampled] - standard[before[sampled]])
-        steps[
-            (steps == 0) | (frames.stream[sampled] != frames.stream[before[sampled]])[:, None]
-        ] = np.nan
+        steps = readings[sampled, STEP]
+        steps[steps == 0] = np.nan
         picked = frames.context, standard, readings[:, DEVIATIONS]
         pieces.append([*(array[sampled] for array in picked), steps])
     blocks, standard, deviations, steps = map(np.concatenate, zip(*pieces, strict=True))
@@ -86,8 +82,9 @@ def _jumps(deviations: F32, blocks: I32, least: Array, noise_spreads: float) -> 
     means = [sample[among].mean(axis=0, dtype=float) for _, among in members(blocks)]
     drift = np.var(means, axis=0) / (sample.var(axis=0, dtype=float) + 1e-9)
     falls, rises = quantiles(sample, [1 - _SELDOM, _SELDOM])
-    noise = quantiles(np.abs(sample), [_NOISE_QUANTILE])[0] / _NOISE_SPREADS
-    scales = np.maximum([rises, -falls, noise_spreads * noise], 0) + least
+    usual, peak = quantiles(np.abs(sample), [_NOISE_QUANTILE, 1])
+    noise = np.minimum(noise_spreads * usual / _NOISE_SPREADS, _BOUNDED * peak)
+    scales = np.maximum([rises, -falls, noise], 0) + least
     widened = np.minimum(scales * np.sqrt(1 + _DRIFT_IN_JUMPS * drift), UNLIMITED)
     rises, falls, gates = widened.astype(np.float32)
     return Jumps(np.zeros(MEANS, np.float32), rises, falls, gates, 1)

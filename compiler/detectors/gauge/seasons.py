@@ -20,7 +20,7 @@ _HOURS = _WEEKS * HOURS_A_WEEK
 _FEWEST_CYCLES = 1.9
 _ODD_DAYS = 0.25  # on either side, that a band leaves out
 _SIGNS = np.array([[1], [-1]], np.float32)
-_MISS_WEIGHT = 6  # of a value's distance from the band, beside the band's width
+_MISS_WEIGHT = 8  # of a value's distance from the band, beside the band's width
 _BETTER = 0.8  # times the loss of a shorter period, that a longer one must reach
 
 

@@ -67,7 +67,7 @@ INLINE void chart_steps(const gauged_row *row)
     float *last = memory(row, ANRAD_LAST), *runs = memory(row, ANRAD_RUN);
     float *means = memory(row, ANRAD_STEP_MEAN); /* less 1, so that they start as usual */
     float *noisy = reading(row, ANRAD_NOISY), *quiet = reading(row, ANRAD_QUIET);
-    float *stuck = reading(row, ANRAD_STUCK);
+    float *stuck = reading(row, ANRAD_STUCK), *steps = reading(row, ANRAD_STEP);
     float *baselines = memory(row, ANRAD_STEP_BASELINE);
     const float rate = row->stream->run ? STEP_RATE : 0;
     const float drift_rate = STEP_DRIFT * row->gauges->charts.drift_rate;
@@ -84,6 +84,7 @@ INLINE void chart_steps(const gauged_row *row)
         quiet[j] = (1 + lower(baseline, 0)) / higher(1 + mean, LEAST_STEP);
         baselines[j] = baseline;
         means[j] = mean;
+        steps[j] = rate ? step : 0;
         last[j] = now;
     }
 }
@@ -102,7 +103,7 @@ static inline float excess_of(const gauged_row *row, size_t j)
 {
     const float *is_reported = memory(row, ANRAD_IS_REPORTED);
     /* A parent's fault breaks its children's relations too, and is no news of them. */
-    const bool is_dragged = is_reported[row->gauges->parents[j]] && !is_reported[j];
+    const bool is_dragged = is_reported[row->gauges->parents[j]] && row->gauges->slopes[j];
     const float gain = is_reported[j] ? HYSTERESIS : 1, *limits = row->gauges->charts.limits;
     float excess = 0;
     for (size_t n = is_dragged ? j + row->count : j; n < ANRAD_CHARTS * row->count; n += row->count)

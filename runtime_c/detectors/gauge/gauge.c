@@ -48,7 +48,7 @@ static void forget(const anrad_gauger *gauger, const gauged_row *row, int32_t sl
 INLINE size_t gauge(anrad_gauger *gauger, const anrad_frames *frames, uint16_t *scores,
                     float *readings, int32_t *places, size_t i)
 {
-    float standard[ROOM], residuals[ROOM], scratch[ROOM], is_excused[ROOM];
+    float standard[ROOM], residuals[ROOM], scratch[ROOM];
     anrad_buckets *set = gauger->buckets;
     const size_t count = gauger->count;
     gauger->kept = i ? gauger->kept : 0;
@@ -73,8 +73,8 @@ INLINE size_t gauge(anrad_gauger *gauger, const anrad_frames *frames, uint16_t *
         standardise(gauger, gauges, frames->values + i * gauger->features, standard, residuals);
         scores[i] = score_row(&row, scores[i]);
         chart_levels(&row, scratch);
-        find_allowances(&row, scratch, is_excused);
-        const float jump = follow_means(&row, is_excused) ? measure_jump(&row, scratch) : 0;
+        find_excused(&row, scratch);
+        const float jump = follow_means(&row, scratch) ? measure_jump(&row) : 0;
         chart_steps(&row);
         bool is_kept = !set;
         if (set) {

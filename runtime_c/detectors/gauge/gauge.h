@@ -16,6 +16,7 @@ enum {
     ANRAD_STUCK, /* rows since the value last changed */
     ANRAD_DEVIATIONS, /* from each running mean */
     ANRAD_JUMP = 7,   /* the column's part of the row's jump; 0 if there is none */
+    ANRAD_STEP,       /* the distance from the value before */
     ANRAD_LEVEL,      /* these two make the frame's score */
     ANRAD_CHANGE,
     ANRAD_READINGS

@@ -16,6 +16,7 @@ LEAK = 1 / 3  # as in charts.h
 # The readings that follow those of the charts.
 DEVIATIONS = slice(lib.ANRAD_DEVIATIONS, lib.ANRAD_DEVIATIONS + MEANS)
 JUMP: int = lib.ANRAD_JUMP
+STEP: int = lib.ANRAD_STEP
 LEVEL: int = lib.ANRAD_LEVEL
 CHANGE: int = lib.ANRAD_CHANGE
 

@@ -19,23 +19,17 @@ INLINE int32_t fixed_log2(float value)
     return (bits - (127 << 23)) >> 7;
 }
 
-/* What is usual at this hour, such as a nightly job or the return from one, is no jump. Nor is a
- * fault that has been told. An allowance is the least scale of a column's jump; an excused
- * column cannot start one. */
-INLINE void find_allowances(const gauged_row *row, float *allowances, float *is_excused)
+/* What is usual at this hour, such as a nightly job or the return from one, cannot start a jump.
+ * Nor can a fault that has been told. */
+INLINE void find_excused(const gauged_row *row, float *is_excused)
 {
-    const float *is_reported = memory(row, ANRAD_IS_REPORTED);
-    EACH_GAUGE(j, row) {
-        allowances[j] = is_reported[j] * FARTHEST * FARTHEST;
-        is_excused[j] = is_reported[j];
-    }
+    memcpy(is_excused, memory(row, ANRAD_IS_REPORTED), row->count * sizeof(float));
     if (!row->lows)
         return;
     const float *lows = row->lows, *highs = lows + row->count, *standard = row->standard;
     const float *usual = row->gauges->charts.usual_widths, *means = memory(row, ANRAD_VALUE_MEANS);
     EACH_GAUGE(j, row) {
         const float width = highs[j] - lows[j], centre = lows[j] + width / 2;
-        allowances[j] = higher(allowances[j], width / 2 - usual[j]);
         const bool is_timely = fabsf(standard[j] - centre) < width;
         const bool is_return = fabsf(means[j] - centre) > width;
         is_excused[j] = is_timely & (is_return | (width > 2 * usual[j])) ? 1 : is_excused[j];
@@ -79,21 +73,22 @@ INLINE bool follow_means(const gauged_row *row, const float *is_excused)
 }
 
 /* Adds up log(1 + z^4), so that many columns that move outweigh one that is spiky. */
-INLINE float measure_jump(const gauged_row *row, const float *allowances)
+INLINE float measure_jump(const gauged_row *row)
 {
     const anrad_jumps *jumps = &row->gauges->jumps;
     const float *deviations = reading(row, ANRAD_DEVIATIONS);
+    const float *is_reported = memory(row, ANRAD_IS_REPORTED);
     float *parts = reading(row, ANRAD_JUMP);
     int64_t sum = 0;
     EACH_GAUGE(j, row) {
         float product = 1;
         for (size_t m = 0, n = j; m < ANRAD_MEANS; m++, n += row->count) {
             const float rise = jumps->rises[n], fall = jumps->falls[n];
-            const float scale = higher(deviations[n] > 0 ? rise : fall, allowances[j]);
+            const float scale = deviations[n] > 0 ? rise : fall;
             const float size = lower(fabsf(deviations[n]) / scale, LARGEST_JUMP);
             product *= 1 + size * size * (size * size);
         }
-        const int32_t part = fixed_log2(product);
+        const int32_t part = is_reported[j] ? 0 : fixed_log2(product);
         parts[j] = (float)part / JUMP_UNIT;
         sum += part;
     }
@@ -123,7 +118,8 @@ static void tell_jump(const gauged_row *row, channel on, float level)
         stream->jumped_at = stream->frames + 1;
     }
     on.bucket->level = level;
-    on.bucket->weight = on.bucket->frames = 1;
+    on.bucket->weight = 1;
+    on.bucket->frames = 1;
     on.cause = stream->jump_cause;
     give_evidence(&on, 0);
 }

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from anrad.model_format.arrays import F64
+from anrad.model_format.arrays import F64, Array
 from anrad.model_format.detectors.gauge import (
     CHARTS,
     HOUR,
@@ -33,8 +33,24 @@ class Diagnosis:
         self._row, self._features, self._gauges = row, features, row.gauges
         limits = row.gauges.charts.limits.reshape(len(CHARTS), -1)
         self._ratios = np.abs(row.readings[: len(CHARTS)]) / limits
+        lowest, highest = row.gauges.charts.extremes.reshape(2, -1)
+        self._is_far = (row.standard < lowest - 1) | (row.standard > highest + 1)
+        # A relation that breaks is the parent's fault, if only the parent has left its range.
+        parents, has_shifted = row.gauges.parents, self._ratios[SHIFT] > 1
+        self._is_dragged = self._is_far[parents] & ~self._is_far & (row.gauges.slopes != 0)
+        self._culprits = np.where(self._is_dragged & has_shifted, parents, np.arange(len(parents)))
+        self._ratios[SHIFT] = self._handed_to_parents(self._ratios[SHIFT])
         self.excesses: F64 = self._ratios.max(axis=0)  # times a control limit
         self.jumps: F64 = 2.0 ** row.readings[JUMP] - 1  # times what is seldom passed
+
+    def culprit(self, gauge: int) -> int:
+        """Find whose fault it is that a column is past a control limit."""
+        return gauge if self.excesses[gauge] > 1 else int(self._culprits[gauge])
+
+    def _handed_to_parents(self, sizes: Array) -> Array:
+        own = np.where(self._is_dragged, 0, sizes)
+        np.fmax.at(own, self._gauges.parents[self._is_dragged], sizes[self._is_dragged])
+        return own
 
     @cached_property
     def sizes(self) -> F64:
@@ -45,7 +61,7 @@ class Diagnosis:
             off_hour = np.maximum(band.low - row.values, row.values - band.high) * gauges.factors
             gates = gauges.jumps.gates.reshape(MEANS, -1)
             views = (
-                np.abs(row.standard - row.centre) * _CAP / gauges.caps,
+                self._handed_to_parents(np.abs(row.standard - row.centre) * _CAP / gauges.caps),
                 off_hour / limits[HOUR],
                 (np.abs(row.readings[DEVIATIONS]) / gates).min(axis=0),
                 _NO_SCALE * (self._ratios[NOISY:].max(axis=0) > 1),
@@ -64,7 +80,8 @@ class Diagnosis:
         rows = f"{row.readings[STUCK, gauge]:,.0f} rows"
         if math.isnan(value):
             return "a number", "nothing", f"has been empty for {rows}".replace("1 rows", "1 row")
-        if ratios[STUCK] > 1 and not self._is_far(gauge):
+        # A sensor that reads 0 for good is better told by its value.
+        if ratios[STUCK] > 1 and not self._is_far[gauge]:
             seen = self._amount(gauge, value, self._step(gauge))
             return "a change", seen, f"has been stuck at {seen} for {rows}"
         if ratios[HOUR] > 1 or _is_outside(value, row.by_hour, gauge, margin=0.5):
@@ -119,11 +136,6 @@ class Diagnosis:
             return ""
         seen = self._amount(parent, value, 1 / float(self._gauges.factors[parent]))
         return f" when {self._features[parent].name} is {seen}"
-
-    def _is_far(self, gauge: int) -> bool:
-        """A sensor that reads 0 for good is better told by its value."""
-        lowest, highest = self._gauges.charts.extremes.reshape(2, -1)[:, gauge]
-        return not lowest - 1 <= self._row.standard[gauge] <= highest + 1
 
     def _step(self, gauge: int) -> float:
         return float(self._gauges.charts.usual_steps[gauge] / self._gauges.factors[gauge])

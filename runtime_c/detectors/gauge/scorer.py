@@ -73,7 +73,11 @@ class Scorer(DetectorScorer):
             if state == LASTING:
                 found.append((frame, 0.0, evidence_of(overflow, NAME, self._names[gauge], LOW)))
                 continue
-            severity, explain = self._severity(frame, gauge), partial(self._explain, overflow)
+            gauge = gauge if signal else self._diagnosis(frame).culprit(gauge)
+            severity, explain = (
+                self._severity(frame, gauge),
+                partial(self._explain, overflow, gauge),
+            )
             evidence = evidence_of(overflow, NAME, self._names[gauge], severity, explain)
             if signal and self._gauges[overflow["context"]].jumps.stand_alone:
                 evidence = evidence._replace(stands_alone=True)
@@ -109,8 +113,8 @@ class Scorer(DetectorScorer):
         others = order[(has_jumped | is_out)[order] & (order != first)]
         return list(map(diagnosis.reason, [first, *others[: MOST_REASONS - 1].tolist()]))
 
-    def _explain(self, overflow: Any) -> Explanation:
-        reasons = self._reasons(int(overflow["frame"]), int(overflow["cause"]))
+    def _explain(self, overflow: Any, gauge: int) -> Explanation:
+        reasons = self._reasons(int(overflow["frame"]), gauge)
         leak = 0 if overflow["signal"] else LEAK
         return Explanation(reasons, _causes(reasons), *self._buckets.means(overflow, leak))
 
