@@ -16,7 +16,8 @@ from pathlib import Path
 import numpy as np
 import peers
 from common import read_traces, replayed, run
-from labelled_sets import SETS
+from counting import GRACE_ROWS
+from labelled_sets import SETS, with_clocks
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from anrad.feeds.stored import StoredFeed
@@ -110,19 +111,22 @@ def compare(name, cases, measure, model):
         print(f"  {peer:24}{means.max():.3f}{variants}")
 
 
-def first_reasons(cases, model):
-    caught = right = 0
-    for case in cases:
-        run("anrad-compile", case.training, "-o", model)
-        alerts = [alert["anrad"] for alert in replayed(model, case.test)[0]]
+def first_reasons(cases, model, scratch):
+    caught = first_right = right = 0
+    for case, timed in zip(cases, with_clocks(cases, scratch), strict=True):
+        run("anrad-compile", timed.training, "-o", model)
+        alerts = [alert["anrad"] for alert in replayed(model, timed.test)[0]]
         for line in case.test.with_name("metrics-at-fault.txt").read_text().split():
             first, last, *faulty = map(int, re.findall(r"\d+", line))
             for alert in alerts:
-                if alert["frames"]["first"] <= last + 1 and first < alert["frames"]["last"]:
-                    named = re.search(r"\d+", alert["reasons"][0]["lexicon"])[0]
-                    caught, right = caught + 1, right + (int(named) in faulty)
+                if first < alert["frames"]["last"] <= last + GRACE_ROWS:
+                    named = (re.search(r"\d+", reason["lexicon"])[0] for reason in alert["reasons"])
+                    hits = [int(metric) in faulty for metric in named]
+                    caught, first_right = caught + 1, first_right + hits[0]
+                    right += any(hits[:3])
                     break
-    print(f"  the first reason names a metric at fault in {right} of {caught} incidents caught")
+    print(f"  of {caught} incidents caught, a metric at fault is the first reason in {first_right}")
+    print(f"  and among the first three in {right}")
 
 
 def main(data, names):
@@ -133,7 +137,7 @@ def main(data, names):
             cases = prepare(data, Path(temporary))
             compare(name, cases, measure, model)
             if name == "smd":
-                first_reasons(cases, model)
+                first_reasons(cases, model, Path(temporary))
 
 
 if __name__ == "__main__":

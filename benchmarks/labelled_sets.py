@@ -11,6 +11,8 @@ import dpkt
 import numpy as np
 from common import pid_traces
 
+MIDNIGHT = 1_800_057_600
+
 
 class Case(NamedTuple):
     training: Path
@@ -43,6 +45,23 @@ def smd(data, _scratch):
         Case(path / "train.csv", path / "test.csv", "label")
         for path in sorted((data / "smd").iterdir())
     ]
+
+
+def with_clock(path, copy, start):
+    header, *rows = path.read_text().splitlines()
+    timed = (f"{start + 60 * minute},{row}" for minute, row in enumerate(rows))
+    copy.write_text("\n".join([f"timestamp,{header}", *timed, ""]))
+    return copy, start + 60 * len(rows)
+
+
+def with_clocks(cases, scratch):
+    """Give each case a clock of one row a minute, which runs on from training into the test."""
+    timed = []
+    for number, case in enumerate(cases):
+        training, end = with_clock(case.training, scratch / f"{number}-train.csv", MIDNIGHT)
+        test, _ = with_clock(case.test, scratch / f"{number}.csv", end)
+        timed.append(case._replace(training=training, test=test))
+    return timed
 
 
 def skab(data, scratch):

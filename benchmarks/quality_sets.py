@@ -18,7 +18,7 @@ from traffic import ngsim_tracks, with_anomalies, write
 from anrad.model_format.storage import load
 from anrad.workbench.evaluation.labels import by_row
 
-MIDNIGHT = 1_800_057_600
+WHOLE, SECOND_HALF = slice(None), slice(1, None, 2)  # of the machines, series or experiments
 
 
 def trace_folders(prepare, data, scratch):
@@ -57,31 +57,18 @@ def hourly_median(case, _model):
     return [(np.arange(1, len(later) + 1), np.abs(later - usual[later_hours.astype(int)]) / tail)]
 
 
-def with_clock(path, copy, start):
-    header, *rows = path.read_text().splitlines()
-    timed = (f"{start + 60 * minute},{row}" for minute, row in enumerate(rows))
-    copy.write_text("\n".join([f"timestamp,{header}", *timed, ""]))
-    return copy, start + 60 * len(rows)
-
-
-def smd(data, scratch):
-    """With a clock of one row a minute."""
-    cases = []
-    for number, case in enumerate(labelled_sets.smd(data, scratch)):
-        training, end = with_clock(case.training, scratch / f"{number}-train.csv", MIDNIGHT)
-        cases.append(
-            Case(training, with_clock(case.test, scratch / f"{number}.csv", end)[0], "label")
-        )
+def smd(data, scratch, part=WHOLE):
+    cases = labelled_sets.with_clocks(labelled_sets.smd(data, scratch)[part], scratch)
     return on_rows(cases, scratch / "model")
 
 
-def nab(data, scratch):
+def nab(data, scratch, part=WHOLE):
     cases = [Case(s / "train.csv", s / "test.csv", "label") for s in sorted(data.glob("nab/*"))]
-    return on_rows(cases, scratch / "model", hourly_median, quiet_rows=12)
+    return on_rows(cases[part], scratch / "model", hourly_median, quiet_rows=12)
 
 
-def rows_of_set(prepare, data, scratch):
-    return on_rows(prepare(data, scratch), scratch / "model")
+def rows_of_set(prepare, data, scratch, part=WHOLE):
+    return on_rows(prepare(data, scratch)[part], scratch / "model")
 
 
 def darpa(data, scratch):
@@ -191,3 +178,4 @@ SETS = {
     "capmetro": capmetro,
     "ngsim": ngsim,
 }
+SETS |= {f"{name}-half": partial(SETS[name], part=SECOND_HALF) for name in ("smd", "nab", "skab")}

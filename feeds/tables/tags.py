@@ -14,7 +14,7 @@ _TAG = re.compile(
     r"|item|entity|counter)[\W_]?(name|id|key|path)?|name|key)_*"
 )
 _FEWEST_ROWS = 10  # of a series, on average
-_SHARED, _STRAY = 0.2, 0.1  # shares of the rows whose times come again: at first, and left over
+_SHARED, _STRAY = 0.05, 0.1  # shares of the rows whose times come again: at first, and left over
 
 
 def find_tags(page: Page, columns: Sequence[Feature], seconds: F64) -> list[str]:

@@ -69,9 +69,44 @@ def test_interleaved_streams_match_numpy_on_every_instruction_set(model):
         assert scores[0][streams == n] / 65535 == pytest.approx(expected, abs=1e-3)
 
 
+def plain_readings(gauges, values):
+    """Of one stream with no empty or wild cell, and no fault that has been told."""
+    charts, standard = gauges.charts, (values[:, gauges.features] - gauges.centres) * gauges.factors
+    residuals = standard - gauges.slopes * standard[:, gauges.parents]
+    mean = baseline = steps = step_baseline = run = np.zeros(len(gauges.features))
+    means, before = np.tile(standard[0], (2, 1)), standard[0]
+    for count, (row, residual) in enumerate(zip(standard, residuals, strict=True), 1):
+        mean = mean + charts.shift_rate * (residual - mean)
+        shift = mean - mean.clip(np.minimum(baseline, 0), np.maximum(baseline, 0))
+        baseline = (baseline + charts.drift_rate * (mean - baseline)).clip(
+            -charts.reaches, charts.reaches
+        )
+        step, before = np.abs(row - before), row
+        usual = np.minimum(step, charts.step_caps) / charts.usual_steps
+        steps = steps + 0.02 * (usual - 1 - steps) * (step > 0)
+        step_baseline = step_baseline + charts.drift_rate / 5 * (steps - step_baseline)
+        noisy = (1 + steps) / (1 + np.maximum(step_baseline, 0))
+        quiet = (1 + np.minimum(step_baseline, 0)) / (1 + steps)
+        run, deviations = np.where(step == 0, run + 1, 1), row - means
+        means = means + np.maximum(gauges.jumps.rates, 1 / count)[:, None] * deviations
+        yield shift, 0 * shift, noisy, quiet, run, *deviations
+
+
+@pytest.mark.parametrize("instructions", INSTRUCTION_SETS)
+def test_the_control_charts_match_numpy(model, instructions):
+    rows, gauges = server(700, 1), first(model.model, "gauge")
+    rows["m1"][200:] += 3
+    rows["m2"][300:400], rows["m3"][100:] = 0.5, 3 * rows["m3"][100:]
+    values = np.column_stack([rows[feature.name] for feature in model.model.features])
+    frames = Frames.bare(np.zeros(700, np.int32), np.zeros(700, np.uint8), values)
+    readings = Gauger([gauges], 33, instructions=instructions).follow(frames)[0].readings
+    expected = np.array([*plain_readings(gauges, values)])
+    assert np.allclose(readings[:, : expected.shape[1]], expected, atol=1e-3)
+
+
 FAULTS = {
     "a broken link within the known range": ("heat", lambda values: values + 25, " when load is "),
-    "one loud metric among many": ("m7", lambda values: values + 12, ", usually -"),
+    "one loud metric among many": ("m7", lambda values: values + 12, " rose to 1"),
     "a constant that moves": ("fans", lambda values: values - 1, " 3, usually 4"),
     "a sensor that stops": ("m9", lambda values: values * np.nan, " has been empty for "),
 }

@@ -3,6 +3,7 @@
 import json
 import stat
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -71,6 +72,23 @@ def test_a_scored_table_shows_its_incident_where_it_was_and_names_stay_text(show
     assert HOSTILE in page.locator("tbody").first.inner_text()
     assert page.locator("img, script").count() == 0
     assert stat.S_IMODE((tmp_path / "report.html").stat().st_mode) == 0o600
+
+
+def test_an_incident_is_charted_against_its_band(show, tmp_path):
+    def table(name, seed, fault=0):
+        flow = np.random.default_rng(seed).normal(50, 2, 3000)
+        flow[2000:2050] += fault
+        return write_csv(
+            tmp_path / name, {"time": 1_800_000_000 + 60 * np.arange(3000), "flow": flow}
+        )
+
+    run("anrad-compile", table("normal.csv", 0), "-o", tmp_path / "m")
+    page, chart = show(tmp_path / "m", table("test.csv", 1, 40)), "Measurements around the alert"
+    band, line, mark = (box(page, chart, part) for part in (".band", ".mean", ".threshold"))
+    assert "flow; shaded: usual" in page.get_by_role("img", name=chart).text_content()
+    assert band["height"] / line["height"] == pytest.approx(12 / 51, abs=0.04)
+    assert band["y"] + band["height"] == pytest.approx(line["y"] + line["height"], abs=6)
+    assert (mark["x"] - line["x"]) / line["width"] == pytest.approx(2 / 3, abs=0.02)
 
 
 def test_tracks_are_drawn_to_scale_with_the_alerting_one_apart(show, fleet_model, tmp_path):

@@ -23,7 +23,7 @@ from anrad.runtime_c.detectors.gauge.gauger import DEVIATIONS, LEVEL
 
 _USUAL = 0.95  # a limit passes the peak by the peak's lead on this quantile
 _RESTS = 5  # times the longest in training
-_LEAST_SPREADS = 6  # of a shift
+_LEAST_SPREADS = 8  # of a shift
 _LEAST = {NOISY: 2, QUIET: 4, STUCK: 15}
 _LONGEST_REST = 0.1  # of training. What stood still for longer is a setting, and may again.
 _LEAST_LEVEL, _CAP = 5.0, 4  # so that one wild cell cannot lift a frame's score for long
