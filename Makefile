@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 FOLDERS := model_format feeds runtime_c runtime_cuda compiler agent workbench systemd
@@ -28,7 +28,7 @@ lint: $(VENV)/installed-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# As root on Debian. KERNELS may name some of those in tests/kernels/run.py.
+# As root on Debian, with micromamba. KERNELS may name some of those in tests/kernels/run.py.
 kernels: packages $(VENV)/installed-test
 	@.ci/packages qemu-system-x86 qemu-system-arm cpio
 	$(BIN)/pip install --quiet ziglang
@@ -63,24 +63,27 @@ benchmark: $(VENV)/installed-benchmark
 
 # For a GPU host with no network: `make wheels` here with that host's version of Python, copy the
 # checkout there, and run `make gpu-check`. See docs/gpu.md.
-wheels: $(VENV)/installed-test
-	runtime_cuda/build_pycuda.sh $(BIN)/python wheels -O2
-	$(BIN)/pip wheel --quiet --find-links wheels --wheel-dir wheels '.[cuda]' hypothesis pytest
+wheels:
+	$(PYTHON) -m venv .venv-wheels
+	.venv-wheels/bin/pip install --quiet numpy setuptools 'cuda-toolkit[crt,cudart,nvcc,nvvm,profiler]==13.0.*'
+	runtime_cuda/build_pycuda.sh .venv-wheels/bin/python wheels -O2
+	.venv-wheels/bin/pip wheel --quiet --ignore-requires-python --find-links wheels --wheel-dir wheels '.[cuda]' hypothesis pytest
 
-# The host's own packages stay in view, for its CuPy.
+# The host's own Python serves, and its packages stay in view, for its CuPy.
+gpu-check: PYTHON = python3
 gpu-check:
 	$(PYTHON) -m venv .venv-gpu
 	$(PYTHON) -c 'import site; print(*site.getsitepackages(), sep="\n")' \
 		>"$$(echo .venv-gpu/lib/*/site-packages)/host.pth"
-	.venv-gpu/bin/pip install --quiet --no-index --no-deps --force-reinstall wheels/anrad-*.whl
-	.venv-gpu/bin/pip install --quiet --no-index --find-links wheels 'anrad[cuda]' hypothesis pytest
+	.venv-gpu/bin/pip install --quiet --no-index --ignore-requires-python --no-deps --force-reinstall wheels/anrad-*.whl
+	.venv-gpu/bin/pip install --quiet --no-index --ignore-requires-python --find-links wheels 'anrad[cuda]' hypothesis pytest
 	.venv-gpu/bin/python benchmarks/gpu.py $(DATA)
 
 clean:
-	rm -rf $(VENV) .venv-gpu wheels build *.egg-info */*.so
+	rm -rf $(VENV) .venv-gpu .venv-wheels wheels build *.egg-info */*.so
 
 $(BIN)/pip:
-	@.ci/packages build-essential python3-venv python3-dev libbpf1
+	@.ci/packages build-essential libbpf1
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/pycuda: runtime_cuda/build_pycuda.sh | $(VENV)/installed-test

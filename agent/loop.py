@@ -7,7 +7,7 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from anrad.agent.service.notify import Notifier
 from anrad.feeds.live.targets import LiveFeed
@@ -17,14 +17,10 @@ _TICKS_A_NOTICE = 8
 _STOPS = (signal.SIGTERM, signal.SIGINT)
 
 
-Piece_contra = TypeVar("Piece_contra", contravariant=True)
-Feed = TypeVar("Feed", bound=LiveFeed[Any])
-
-
-class Consumer(Protocol[Piece_contra]):
+class Consumer[Piece](Protocol):
     def start(self, feed: LiveFeed[Any], /) -> None: ...
 
-    def take(self, piece: Piece_contra, /) -> None: ...
+    def take(self, piece: Piece, /) -> None: ...
 
     def tick(self) -> bool:
         """Do what time asks for. Say whether to go on."""
@@ -51,7 +47,7 @@ class _Signals:
         return b""
 
 
-def drive(
+def drive[Feed: LiveFeed[Any]](
     open_feed: Callable[[], Feed],
     prepare: Callable[[Feed], Consumer[Any]],
     duration: float = math.inf,

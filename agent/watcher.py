@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from anrad.agent.alerting import Alerting
 from anrad.agent.config import Config
@@ -26,8 +26,6 @@ from anrad.runtime_c.scorer import Scorer
 _CHECK_SECONDS = 5.0
 _LONGEST_LOSS_SECONDS = 600.0
 
-Piece = TypeVar("Piece")
-
 
 def load_for(config: Config) -> ModelFile:
     path = config.model
@@ -43,7 +41,7 @@ def load_for(config: Config) -> ModelFile:
     return stored
 
 
-class Watcher(ABC, Generic[Piece]):
+class Watcher[Piece](ABC):
     frames_are: str
 
     def __init__(self, config: Config) -> None:

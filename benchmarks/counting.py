@@ -61,5 +61,5 @@ def best_on_rows(cases, most_false, quiet_rows):
 
 
 def best_on_traces(normal, attacks, most_false):
-    threshold = np.sort(np.append(normal, -np.inf))[max(len(normal) - most_false, 0)]
+    threshold = np.sort(np.append(normal, [-np.inf]))[max(len(normal) - most_false, 0)]
     return int((np.asarray(attacks) > threshold).sum())

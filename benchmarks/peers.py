@@ -162,7 +162,7 @@ def most_mismatches(seen, traces, size=20):
     """STIDE as it alerts: the most mismatches among the last twenty whole windows."""
     hashes = (gram_hashes(calls)[WINDOW - 1 :] for calls in traces)
     misses = (seen[seen.searchsorted(found) % len(seen)] != found for found in hashes)
-    return [np.convolve(np.append(missed, 0), np.ones(size)).max() for missed in misses]
+    return [np.convolve(np.append(missed, [0]), np.ones(size)).max() for missed in misses]
 
 
 def locality_frames(known, traces):

@@ -4,7 +4,7 @@ See docs/updating.md.
 """
 
 from enum import Enum, auto
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,6 @@ _THRESHOLD_LEFT = 0.95  # after a unit of age
 _SECONDS_A_UNIT = 30 * 86_400.0
 _FULL_SHARE = 0.1  # of the usual episode's frames
 _ACCEPTED_EPISODES = 4.0
-
-Level = TypeVar("Level", float, Array)
 
 
 class Trust(Enum):
@@ -60,7 +58,7 @@ class Episode(NamedTuple):
     def attested(self, episodes: F32, more: Array) -> F32:
         return np.asarray(np.minimum(episodes + self.weight * more, _MOST_EPISODES), np.float32)
 
-    def threshold(self, old: Level | None, new: Level) -> Level:
+    def threshold[Level: (float, Array)](self, old: Level | None, new: Level) -> Level:
         """An old threshold stood clear of things that this episode may lack, so it falls slowly."""
         if old is None:
             return new

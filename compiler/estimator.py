@@ -60,7 +60,7 @@ class AnradDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: Any) -> I64:
-        return np.where(self.decision_function(X) < 0, -1, 1)
+        return np.asarray(np.where(self.decision_function(X) < 0, -1, 1))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

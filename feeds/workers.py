@@ -5,11 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from typing import Any, TypeVar
-
-Label = TypeVar("Label")
-Result = TypeVar("Result")
-Block = TypeVar("Block")
+from typing import Any
 
 _MOST_PARSERS = 3  # more would only wait for the stages after them
 
@@ -24,7 +20,7 @@ class Workers:
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
 
-    def map(
+    def map[Label, Result](
         self, function: Callable[..., Result], tasks: Iterable[tuple[Label, tuple[Any, ...]]]
     ) -> Iterator[tuple[Label, Result]]:
         """Each task is a label and the arguments. Only a few are held at a time."""
@@ -43,7 +39,7 @@ class Workers:
         return future.result()
 
 
-def parsed_ahead(
+def parsed_ahead[Block, Result](
     parse: Callable[[Block], Result], blocks: Iterable[Block], is_live: bool
 ) -> Iterator[tuple[Block, Result]]:
     """Parse a file's next blocks while the last is in use. A live feed's may never come."""

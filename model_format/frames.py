@@ -142,7 +142,7 @@ def effects_at(effects: Sequence[Effect], frames: I64) -> list[Effect]:
     """Give the effects of some frames, which are in order, numbered as those are."""
     old = np.array([effect.frame for effect in effects], np.int64)
     new = frames.searchsorted(old)
-    kept = np.flatnonzero(np.append(frames, -1)[new] == old).tolist()
+    kept = np.flatnonzero(np.append(frames, [-1])[new] == old).tolist()
     return [effects[index]._replace(frame=int(new[index])) for index in kept]
 
 

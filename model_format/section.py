@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Mapping
 from functools import cache
 from types import UnionType
-from typing import Any, TypeVar, cast, get_args, get_origin
+from typing import Any, cast, get_args, get_origin
 
 import msgpack
 import numpy as np
@@ -21,8 +21,6 @@ from anrad.model_format.errors import MalformedError
 ALIGNMENT = 64
 MAX_HEADER_BYTES = 64 << 20
 _HEADER_SIZE = struct.Struct("<Q")
-
-Record = TypeVar("Record", bound=tuple[Any, ...])
 
 
 def pack(record: tuple[Any, ...]) -> bytes:
@@ -48,11 +46,11 @@ def _packed(inner: Any) -> Any:
     return inner if isinstance(inner, np.ndarray) else np.frombuffer(pack(inner), np.uint8)
 
 
-def unpack(
+def unpack[Record: tuple[Any, ...]](
     kind: type[Record], data: bytes | U8, migrate: Callable[[Any], Any] = lambda header: header
 ) -> Record:
     """Read a record whose arrays are read-only views of `data`."""
-    section = memoryview(data)  # type: ignore[arg-type]
+    section = memoryview(data)
     header_size = int.from_bytes(section[: _HEADER_SIZE.size], "little")
     header_end = _HEADER_SIZE.size + header_size
     if header_size > MAX_HEADER_BYTES or header_end > len(section):

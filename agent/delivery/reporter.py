@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from anrad.agent.delivery.records import Record, alert_record, also, listed
 from anrad.model_format.backoff import Backoff
@@ -12,8 +11,6 @@ from anrad.runtime_c.alerting.tracker import MOST_CAUSES, Incident
 _FIRST_SECONDS, _LONGEST_SECONDS = 60.0, 3600.0
 _FIRST_DEED_SECONDS = 0.25
 _MOST_EXAMPLES, _MOST_JOINED = 10, 1000
-
-Example = TypeVar("Example")
 
 
 @dataclass
@@ -124,6 +121,6 @@ class Reporter:
         return self._write(record)
 
 
-def _add_example(examples: dict[Example, None], example: Example) -> None:
+def _add_example[Example](examples: dict[Example, None], example: Example) -> None:
     if len(examples) < _MOST_EXAMPLES:
         examples[example] = None

@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from anrad.agent.config import Config
 from anrad.feeds.live.targets import LiveFeed
@@ -11,10 +11,8 @@ from anrad.model_format.errors import AnradError, tell
 
 _FLUSH_SECONDS = 2.0  # the most that a crash can lose
 
-Piece = TypeVar("Piece")
 
-
-class Recorder(ABC, Generic[Piece]):
+class Recorder[Piece](ABC):
     noun: str  # of one frame
 
     def __init__(self, config: Config) -> None:
@@ -36,7 +34,7 @@ class Recorder(ABC, Generic[Piece]):
             self._feed.matching()  # which also looks for cgroups again
         return not self._writer.is_full
 
-    def reload(self) -> None:
+    def reload(self) -> None:  # noqa: B027
         """A recorder has nothing to reload, and goes on when its terminal hangs up."""
 
     def stop(self) -> None:

@@ -66,8 +66,8 @@ def check_python_is_reachable() -> str:
     for path in sys.executable, os.path.realpath(sys.executable), os.path.realpath(__file__):
         if any(Path(path).is_relative_to(folder) for folder in _HIDDEN_FROM_UNITS):
             raise AnradError(
-                f"the units hide {path} from the agent; install anrad with "
-                "`/usr/bin/python3 -m venv /opt/anrad` and that environment's pip"
+                f"the units hide {path} from the agent; with a Python outside the home folders, "
+                "run `python3.15 -m venv /opt/anrad` and install anrad with that environment's pip"
             )
     return f"the units can reach {sys.executable}"
 

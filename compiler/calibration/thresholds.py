@@ -38,9 +38,9 @@ class _Peaks(NamedTuple):
         if is_switch:  # it stays on, and counts, unless it would never be quiet
             is_chronic = len(np.unique(records["context"])) >= BLOCKS - 1 and not is_firm
             return clearance * float(records["level"][0]) if is_chronic else floor
-        levels = np.append(records["level"][records["context"] != without], self.bar)
+        levels = np.append(records["level"][records["context"] != without], [self.bar])
         rank = slack * self.share * (1 - (without >= 0) / BLOCKS) * (not is_firm)
-        steps = np.append(max(clearance * levels[0], floor), levels)
+        steps = np.append([max(clearance * levels[0], floor)], levels)
         return float(np.interp(rank, np.arange(len(steps)), steps))
 
 

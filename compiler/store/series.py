@@ -25,7 +25,7 @@ def survey_series(chunks: Iterable[Frames], features: Sequence[Feature], has_clo
         for gauge in np.flatnonzero(falls == 0).tolist():
             values = frames.values[order, numeric[gauge]]
             is_filled = ~np.isnan(values)
-            same = np.diff(np.append(0, ~goes_on).cumsum()[is_filled]) == 0
+            same = np.diff(np.append(False, ~goes_on).cumsum()[is_filled]) == 0
             before, after = values[is_filled][:-1][same], values[is_filled][1:][same]
             is_restart = (after >= 0) & (after < before / 2)
             rises[gauge] += np.count_nonzero(after > before)

@@ -1,7 +1,7 @@
 """What a live feed is asked to watch, and what any live feed offers."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from anrad.model_format.errors import AnradError
 
@@ -74,10 +74,7 @@ class Losses(NamedTuple):
     effects: int = 0
 
 
-Piece_co = TypeVar("Piece_co", covariant=True)  # a batch of calls, or a row group
-
-
-class LiveFeed(Protocol[Piece_co]):
+class LiveFeed[Piece](Protocol):
     name: str
 
     @property
@@ -91,10 +88,10 @@ class LiveFeed(Protocol[Piece_co]):
     def fileno(self) -> int:
         """Give a descriptor that is readable when `read` should not wait for its turn."""
 
-    def read(self, *, sweep: bool) -> Iterator[Piece_co]:
+    def read(self, *, sweep: bool) -> Iterator[Piece]:
         """Yield a bounded amount of what is waiting; with `sweep`, the very latest calls too."""
 
-    def finish(self) -> Iterator[Piece_co]:
+    def finish(self) -> Iterator[Piece]:
         """Yield what is left, and end every stream."""
 
     def is_over(self) -> bool: ...

@@ -94,7 +94,7 @@ def _counts_seconds(cells: Cells) -> bool:
     if not _CLOCK.fullmatch(cells.column.strip()):
         return False
     values = _finite(cells)
-    return bool(len(values)) and values.min() > _SINCE_1970
+    return bool(len(values) and values.min() > _SINCE_1970)
 
 
 def _flaw(cells: Cells, numeric: bool, streams: I32, order: I64) -> str | None:

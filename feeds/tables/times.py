@@ -53,7 +53,7 @@ class Calendar:
         seconds = 86400 * self._days(cells, fields) + _time_of_day(fields)
         is_bad = np.isnan(seconds) & bools(cells.filled.is_valid(), False)
         cells.refuse(is_bad, "is not a time like 2027-01-31 23:59:00; mend it")
-        return seconds
+        return np.asarray(seconds)
 
     def _days(self, cells: Cells, fields: dict[str, Any]) -> F64:
         a, b, c = (_numbers(fields[name]) for name in "abc")
@@ -115,7 +115,7 @@ def _time_of_day(fields: dict[str, Any]) -> F64:
     )
     offset = np.where(matches(fields["sign"], "-"), -60, 60) * (60 * zone[0] + zone[1])
     exists = (hour <= 24) & (minute < 60) & (second < 61)
-    return np.where(exists, 3600 * hour + 60 * minute + second - offset, np.nan)
+    return np.asarray(np.where(exists, 3600 * hour + 60 * minute + second - offset, np.nan))
 
 
 def _numbers(text: Any) -> F64:

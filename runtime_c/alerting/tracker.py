@@ -7,7 +7,7 @@ import math
 from collections import OrderedDict, deque
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from anrad.model_format.detection import LOW, SEVERITIES
 from anrad.model_format.frames import Process
@@ -20,9 +20,6 @@ _STARTING_FRAMES = 256  # after a launch or an effect that has alerted, or of a 
 _TOGETHER_EFFECT_SECONDS = 0.5
 _WIDESPREAD_STREAMS = 50
 MOST_CAUSES, _MOST_INCIDENTS_A_STREAM = 4096, 64
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 
 @dataclass(eq=False, slots=True)
@@ -230,7 +227,7 @@ def _covers(incident: Incident, severity: str, evidence: Evidence) -> bool:
     return not is_graver and evidence.kind in (Kind.ANOMALY, *lesser, incident.kind)
 
 
-def _put(table: OrderedDict[Key, Value], key: Key, value: Value) -> None:
+def _put[Key, Value](table: OrderedDict[Key, Value], key: Key, value: Value) -> None:
     table[key] = value
     table.move_to_end(key)
     if len(table) > MOST_CAUSES:

@@ -1,4 +1,4 @@
-"""Builds an initramfs of Debian's Python and this checkout's anrad, for either architecture."""
+"""Builds an initramfs of conda-forge's Python and this checkout, for either architecture."""
 
 import os
 import runpy
@@ -10,15 +10,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+_PYTHON = "{}.{}".format(*sys.version_info)
 _PACKAGES = (
-    "python3",
-    "libpython3.11-dev",
     "libstdc++6",
     "libbpf1",
     "liburing-dev",
     "busybox-static",
 )
-_WHEELS = "numpy<2.3", "cffi", "msgpack", "psutil", "system-calls"
+_WHEELS = "numpy", "cffi", "msgpack", "psutil", "system-calls"
 _FOLDERS = "model_format", "feeds", "runtime_c", "runtime_cuda", "compiler", "agent"
 _BUILT = "__pycache__", "_native.abi3.so", "_probe.abi3.so"
 _INIT = """#!/bin/busybox sh
@@ -26,7 +25,7 @@ _INIT = """#!/bin/busybox sh
 export PATH=/bin:/usr/bin
 mount -t proc none /proc; mount -t sysfs none /sys; mount -t devtmpfs none /dev
 ip link set lo up
-cd /tmp; python3.11 -u /guest.py
+cd /tmp; /python/bin/python3 -u /guest.py
 poweroff -f
 """
 
@@ -89,12 +88,15 @@ class Archive:
 @cache
 def initramfs(cache_folder, architecture):
     root, machine = cache_folder / f"root-{architecture}", MACHINES[architecture]
-    site = root / "usr/lib/python3/dist-packages"
+    site = root / f"python/lib/python{_PYTHON}/site-packages"
     if not (site / "numpy").exists():
         Archive(cache_folder, "bookworm", architecture).unpack(_PACKAGES, root)
+        subdir = {"amd64": "linux-64", "arm64": "linux-aarch64"}[architecture]
+        conda = "micromamba", "create", "-qy", "--always-copy", "-c", "conda-forge"
+        run(*conda, "--platform", subdir, "-p", root / "python", f"python={_PYTHON}")
         platforms = [f"--platform=manylinux{tag}_{machine}" for tag in ("2014", "_2_28")]
-        pip = sys.executable, "-m", "pip", "-q", "install", "--python-version=3.11", *platforms
-        run(*pip, "--only-binary=:all:", "--target", site, *_WHEELS)
+        pip = sys.executable, "-m", "pip", "-q", "install", *platforms
+        run(*pip, "--only-binary=:all:", "--upgrade", "--target", site, *_WHEELS)
     shutil.rmtree(site / "anrad", ignore_errors=True)
     for folder in _FOLDERS:
         shutil.copytree(ROOT / folder, site / "anrad" / folder, ignore=lambda *_: _BUILT)
@@ -108,17 +110,7 @@ def initramfs(cache_folder, architecture):
     (root / "init").chmod(0o755)
     for folder in "proc", "sys", "dev", "tmp":
         (root / folder).mkdir(exist_ok=True)
-    if sys.version_info[:2] == (3, 11):  # it takes minutes under emulation
-        run(
-            sys.executable,
-            "-m",
-            "compileall",
-            "-qq",
-            "-x",
-            "/tests/",
-            site,
-            root / "usr/lib/python3.11",
-        )
+    run(sys.executable, "-m", "compileall", "-qq", "-x", "/tests/", site.parent)  # slow if emulated
     image = cache_folder / f"initramfs-{architecture}"
     skipped = "-path ./usr/share -prune -o -path ./usr/include -prune -o ! -name '*.a' -print"
     run("sh", "-c", f'find . {skipped} | cpio --quiet -o -H newc >"$0"', image, cwd=root)
@@ -131,7 +123,7 @@ def _build_extensions(gcc, root, site):
     for builder in native["runtime"], native["feeds"], runpy.run_path("probe_build.py")["probe"]():
         name, _, _, options = builder._assigned_source
         builder.emit_c_code(str(source := root.with_suffix(".c")))
-        folders = [*options["include_dirs"], root / "usr/include/python3.11"]
+        folders = [*options["include_dirs"], root / f"python/include/python{_PYTHON}"]
         flags = [*options["extra_compile_args"], *(f"-I{folder}" for folder in folders)]
         library = site / f"{name.replace('.', '/')}.so"
         run(*gcc, "-shared", "-fPIC", *flags, source, *options["sources"], "-lm", "-o", library)

@@ -34,6 +34,9 @@ def test_every_unit_is_valid_and_hardened(tmp_path, unit, backend):
     assert float(re.search(r"Overall exposure level.*: ([\d.]+)", report)[1]) <= 2.5
 
 
+PYTHON = Path(sys.executable).resolve()
+
+
 def test_install_never_overwrites_a_configuration(tmp_path):
     run("anrad-agent", "install", "web", "--cgroup", "/docker/*", "--root", tmp_path)
     config = tmp_path / "etc/anrad/web.toml"
@@ -45,7 +48,7 @@ def test_install_never_overwrites_a_configuration(tmp_path):
 
 
 def lay_out_machine(root, packages):
-    """The host's /usr, an empty /etc, and anrad from a wheel in the system's own Python."""
+    """The host's /usr, an empty /etc, and anrad from a wheel in this Python."""
     for folder in "usr/lib/systemd", "etc/systemd/system", "opt", "out":
         (root / folder).mkdir(parents=True)
     for folder in "bin", "sbin", "lib", "lib64":
@@ -58,10 +61,8 @@ def lay_out_machine(root, packages):
     (library,) = Path("/usr/lib").glob("**/systemd/libsystemd-shared-*.so")
     (root / "usr/lib/systemd" / library.name).touch()
 
-    subprocess.run(["/usr/bin/python3", "-m", "venv", root / "opt/anrad"], check=True)
-    is_this_python = (root / "opt/anrad/lib/python{}.{}".format(*sys.version_info)).exists()
-    package = packages.wheel if is_this_python else packages.sdist
-    subprocess.run([root / "opt/anrad/bin/pip", "--quiet", "install", package], check=True)
+    subprocess.run([PYTHON, "-m", "venv", root / "opt/anrad"], check=True)
+    subprocess.run([root / "opt/anrad/bin/pip", "--quiet", "install", packages.wheel], check=True)
 
 
 def boot(root):
@@ -72,7 +73,12 @@ def boot(root):
     nspawn = [
         program("systemd-nspawn"),
         *f"-q -D {root} --bind-ro=/usr --register=no --keep-unit --private-network".split(),
-        *["--link-journal=no", "--console=pipe", "--capability=CAP_BPF,CAP_PERFMON"],
+        *[
+            f"--bind-ro={PYTHON.parents[1]}",
+            "--link-journal=no",
+            "--console=pipe",
+            "--capability=CAP_BPF,CAP_PERFMON",
+        ],
         *["--system-call-filter=bpf", "--boot", "--"],
         *["systemd.unit=test.service", "systemd.firstboot=off"],
     ]

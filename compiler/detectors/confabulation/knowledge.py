@@ -30,7 +30,7 @@ def knowledge_of(tally: Tally, p0: float) -> Knowledge:
         return Facts._make(figure.astype(np.float32) for figure in (means, episodes, 0 * episodes))
 
     episodes = tally.episodes[tally.pairs % max(len(tally.keys), 1)]
-    priors = np.log(tally.counts / max(tally.counts.sum(), 1) / p0).clip(min=0)
+    priors = np.log(tally.counts / np.maximum(tally.counts.sum(), 1) / p0).clip(min=0)
     links = facts(tally.excitations / episodes, episodes)
     return Knowledge(tally.keys, facts(priors, tally.episodes), tally.pairs, links)
 

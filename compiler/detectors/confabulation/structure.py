@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from itertools import combinations, zip_longest
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,6 @@ from anrad.model_format.model import FIRST_VALUE
 
 _SYMBOL_BYTES = 10  # a key and a prior
 _LINK_BYTES = 4  # a target and a weight
-
-Item = TypeVar("Item")
 
 
 class Node(NamedTuple):
@@ -109,7 +107,7 @@ def _across_time(keys: list[Parts], sample: Sample, settings: Settings, most: in
     return _in_turn(map(patterns, steadiest))[:most]
 
 
-def _in_turn(groups: Iterable[list[Item]]) -> list[Item]:
+def _in_turn[Item](groups: Iterable[list[Item]]) -> list[Item]:
     """Take the first of each group, then the second of each, and so on."""
     return [item for rank in zip_longest(*groups) for item in rank if item is not None]
 

@@ -80,7 +80,7 @@ class Observations:
             np.bitwise_or.at(masks, records["index"], 1 << blocks)
             # A burst counts up, so only its last record is needed.
             paces = records["pace"]
-            fast.append(records[(paces > least_pace) & (np.append(paces[1:], 0) != paces + 1)])
+            fast.append(records[(paces > least_pace) & (np.append(paces[1:], [0]) != paces + 1)])
         for observation, mask in zip(self.all, masks.tolist(), strict=True):
             observation.blocks = mask
         peaks = np.concatenate(fast)

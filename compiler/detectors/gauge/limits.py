@@ -80,7 +80,7 @@ def with_limits(
 def _least_spread(gauges: Gauges) -> F32:
     """Give the spread that the running mean of unrelated residuals would have."""
     rate = gauges.charts.shift_rate
-    return gauges.charts.spreads * np.float32((rate / (2 - rate)) ** 0.5)
+    return np.asarray(gauges.charts.spreads * (rate / (2 - rate)) ** 0.5)
 
 
 def _peaks(stored: ContextFrames, folds: Sequence[Gauges], features: int) -> tuple[F32, F32]:

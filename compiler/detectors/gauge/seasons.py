@@ -58,7 +58,7 @@ class Hours:
         days = np.sort(days, axis=0)
         odd = (_ODD_DAYS * (np.count_nonzero(days == days, axis=0) - 1)).astype(int)
         usual = np.take_along_axis(days, odd[None], 0).reshape(period or 1, 2, -1)
-        return np.tile(usual * _SIGNS, (HOURS_A_WEEK // (period or 1), 1, 1))
+        return np.asarray(np.tile(usual * _SIGNS, (HOURS_A_WEEK // (period or 1), 1, 1)))
 
 
 def learn_seasons(hours: Hours, charts: Charts) -> list[Charts]:

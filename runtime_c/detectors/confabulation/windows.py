@@ -46,7 +46,7 @@ class Windows(NamedTuple):
         return keys
 
     def symbols(self, cell: Cell, counts: Sequence[int]) -> U16:
-        return self.tape[self.positions.astype(np.int64) + cell_offset(cell, counts)]
+        return np.asarray(self.tape[self.positions.astype(np.int64) + cell_offset(cell, counts)])
 
     def copied(self, features: int, window: int) -> U16:
         """Copy out each frame's window: frames by lags, oldest first, by features."""

@@ -21,12 +21,12 @@ class Groups:
         # The commonest member's, since those of several may be of the same time.
         self._samples = np.maximum.reduceat(envelope.cells.counts, starts)
         odds = np.maximum(self._samples / self._members, 1)
-        self._surprises = np.append(np.log(odds) / math.log(envelope.rule.slack), np.nan)
+        self._surprises = np.append(np.log(odds) / math.log(envelope.rule.slack), [np.nan])
 
     def scores(self, keys: U64) -> F32:
         places, has_group = _find(self._groups, keys >> _MEMBER_BITS)
         surprises = self._surprises[np.where(has_group & (keys > 0), places, -1)]
-        return np.where(_find(self._keys, keys)[1], 0, surprises).astype(np.float32)
+        return np.asarray(np.where(_find(self._keys, keys)[1], 0, surprises), np.float32)
 
     def known(self, key: U64) -> tuple[int, int]:
         """Give the members and the samples of a known group."""

@@ -40,8 +40,8 @@ class Diagnosis:
         self._is_dragged = self._is_far[parents] & ~self._is_far & (row.gauges.slopes != 0)
         self._culprits = np.where(self._is_dragged & has_shifted, parents, np.arange(len(parents)))
         self._ratios[SHIFT] = self._handed_to_parents(self._ratios[SHIFT])
-        self.excesses: F64 = self._ratios.max(axis=0)  # times a control limit
-        self.jumps: F64 = 2.0 ** row.readings[JUMP] - 1  # times what is seldom passed
+        self.excesses: Array = self._ratios.max(axis=0)  # times a control limit
+        self.jumps: Array = 2.0 ** row.readings[JUMP] - 1  # times what is seldom passed
 
     def culprit(self, gauge: int) -> int:
         """Find whose fault it is that a column is past a control limit."""
