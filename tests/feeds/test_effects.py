@@ -234,6 +234,7 @@ os.spawnl(os.P_WAIT, "/bin/true", "true")
             process.communicate(b"x")
     assert " lost" in recorder.said
     words = [effect.words() for effect in effects_in(tmp_path / "log")]
+    words = [said for said in words if "/proc/" not in said]  # Python counts its threads to fork
     assert words[:2] == [f"wrote {tmp_path}/dropped", "ran /bin/true"]
 
 

@@ -70,8 +70,9 @@ def _charts(gauges: Gauges, standard: F32, steps: F32, least: F32) -> Charts:
     residuals = np.nan_to_num(standard - gauges.slopes * standard[:, gauges.parents])
     spreads = np.sqrt(np.square(residuals).mean(axis=0, dtype=float) + RIDGE)
     caps = _STEP_CAP * quantiles(steps, [_SELDOM])[0] + least
-    filled = np.maximum(np.count_nonzero(steps == steps, axis=0), 1)
-    usual = np.nansum(np.minimum(steps, caps), axis=0, dtype=float) / filled + least / 10
+    # The cap counts as one step, so that a column that never moved is never noisy.
+    total = caps + np.nansum(np.minimum(steps, caps), axis=0, dtype=float)
+    usual = total / (1 + np.count_nonzero(steps == steps, axis=0)) + least / 10
     return gauges.charts._replace(
         spreads=spreads.astype(np.float32), usual_steps=usual.astype(np.float32), step_caps=caps
     )

@@ -64,7 +64,7 @@ class Diagnosis:
                 self._handed_to_parents(np.abs(row.standard - row.centre) * _CAP / gauges.caps),
                 off_hour / limits[HOUR],
                 (np.abs(row.readings[DEVIATIONS]) / gates).min(axis=0),
-                _NO_SCALE * (self._ratios[NOISY:].max(axis=0) > 1),
+                _NO_SCALE * ((self._ratios[NOISY:].max(axis=0) > 1) & ~self._is_far),
             )
         sizes = np.max(views, axis=0)
         return np.asarray(np.where(sizes < _LARGEST, sizes, _NO_SCALE))
