@@ -35,7 +35,7 @@ INLINE void follow_drift(const gauged_row *row, int chart, float rate, const flo
         const float mean = means[j] + rate * (value - means[j]);
         const float beyond = mean - higher(lower(mean, higher(baseline, 0)), lower(baseline, 0));
         out[j] = beyond / noise;
-        means[j] = mean;
+        means[j] = mean + TINY;
         baselines[j] = clamped(baseline + drift_rate * (mean - baseline), reach);
     }
 }
@@ -113,11 +113,20 @@ static inline float excess_of(const gauged_row *row, size_t j)
 }
 
 /* A row fills a column's bucket by the number of times that it doubles a limit. */
-static bool fill_buckets(const gauged_row *row, channel on)
+INLINE bool fill_buckets(const gauged_row *row, channel on, float *is_out)
 {
+    memset(is_out, 0, row->count * sizeof(float));
+    for (int chart = 0; chart < ANRAD_CHARTS; chart++) {
+        const float *limits = row->gauges->charts.limits + (size_t)chart * row->count;
+        const float *readings = reading(row, chart);
+        EACH_GAUGE(j, row)
+            is_out[j] = fabsf(readings[j]) > limits[j] ? 1 : is_out[j];
+    }
     float *is_reported = memory(row, ANRAD_IS_REPORTED);
     bool is_filling = false;
     for (size_t j = 0; j < row->count; j++, on.bucket++) {
+        if (!is_out[j] && !on.bucket->level)
+            continue;
         const float excess = excess_of(row, j), value = row->standard[j];
         if (!excess && !on.bucket->level)
             continue;

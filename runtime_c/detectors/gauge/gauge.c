@@ -80,7 +80,7 @@ INLINE size_t gauge(anrad_gauger *gauger, const anrad_frames *frames, uint16_t *
         if (set) {
             channel on = {set, frames, i, set->buckets + (size_t)slot * set->width, 0, 0, 0};
             if ((is_kept = stream->is_filling || is_any_out_of_control(&row)))
-                stream->is_filling = fill_buckets(&row, on);
+                stream->is_filling = fill_buckets(&row, on, scratch);
             on = (channel){set, frames, i, on.bucket + count, (int32_t)count, 1, 0};
             is_kept |= jump > threshold_of(&on);
             if (jump)

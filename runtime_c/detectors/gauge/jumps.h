@@ -58,7 +58,7 @@ INLINE bool follow_means(const gauged_row *row, const float *is_excused)
             const float usual_move = rate * clamped(deviation, WILD_GATES * gates[j]);
             const float moved = mean + (is_reported[j] ? told_rate * deviation : usual_move);
             const float gate = doubt * gates[j] * noise_factor(row, j);
-            means[j] = is_first & !is_empty ? clamped(value, WILD_SPREADS) + 1e-30f : moved;
+            means[j] = is_first & !is_empty ? clamped(value, WILD_SPREADS) + TINY : moved;
             out[j] = deviation;
             is_gated[j] = fabsf(deviation) > gate ? 1 - is_excused[j] : is_gated[j];
         }

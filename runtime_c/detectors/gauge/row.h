@@ -10,6 +10,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define EACH_GAUGE(j, row) _Pragma("GCC ivdep") for (size_t j = 0; j < (row)->count; j++)
 #define FARTHEST 1e9f /* that a standard value can be */
+#define TINY 1e-20f   /* keeps a mean that fades from subnormal numbers, which are slow */
 
 typedef struct {
     size_t count;
