@@ -39,9 +39,11 @@ opensearch: packages $(VENV)/installed-test
 	$(BIN)/pytest --basetemp build/logs tests/agent tests/workbench
 	$(BIN)/python tests/opensearch.py $(URL) build/logs
 
-fuzz: $(VENV)/installed-test
-	$(BIN)/pip install --quiet atheris
-	$(BIN)/python tests/fuzz/run.py 600
+# Atheris has no build for a later Python.
+fuzz:
+	python3.14 -m venv .venv-fuzz
+	.venv-fuzz/bin/pip install --quiet --ignore-requires-python atheris pytest setuptools ziglang .
+	.venv-fuzz/bin/python tests/fuzz/run.py $(or $(SECONDS),600) $(TARGETS)
 
 # As root.
 soak: $(VENV)/installed-test
@@ -80,7 +82,7 @@ gpu-check:
 	.venv-gpu/bin/python benchmarks/gpu.py $(DATA)
 
 clean:
-	rm -rf $(VENV) .venv-gpu .venv-wheels wheels build *.egg-info */*.so
+	rm -rf $(VENV) .venv-* wheels build *.egg-info */*.so
 
 $(BIN)/pip:
 	@.ci/packages build-essential libbpf1

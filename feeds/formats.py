@@ -12,7 +12,9 @@ READERS = {
     "strace": "calls.strace",
     "csv": "tables.csv",
     "jsonl": "tables.json_lines",
+    "json": "tables.json_document",
     "parquet": "tables.parquet",
+    "workbook": "tables.workbook",
     "sumo": "vehicles.sumo",
     "nmea": "vehicles.nmea",
     "gpsd": "vehicles.gpsd",
@@ -30,23 +32,26 @@ _BINARY_FORMATS = {
     "pcap": rb"\xa1\xb2(\xc3\xd4|\x3c\x4d)|(\xd4\xc3|\x4d\x3c)\xb2\xa1"
     rb"|\n\r\r\n.{4}(M<\+\x1a|\x1a\+<M)",
     "parquet": rb"PAR1\x15",
+    "workbook": rb"PK\3\4|\xd0\xcf\x11\xe0",
     "gtfs-rt": rb"\n[\x80-\xff]{0,2}.\n[\x01-\x05]\d",
     "can-log": rb"LOGG.\0\0\0|MDF {5}|UnFinMF |SQLite format 3\0",
 }
 _TEXT_FORMATS = {
     "gpsd": rb'(#[^\n]*\n|\s)*+\{ ?"class": ?"(VERSION|DEVICES?|WATCH|TPV|SKY|GST|ATT|PPS|TOFF)"',
-    "jsonl": rb'((#|//|```)[^\n]*\n|[\s\[])*+\{\s*"',
+    "json": rb'\s*(\[\s*\{\s*"|\{\s*\n\s*"|\{\s*"status": ?"\w+", ?"(data|errorType)"'
+    rb'|\{\s*"\w+": ?\[\s*\{[^\n]*\s*$)',
+    "jsonl": rb'((#|//|```)[^\n]*\n|\s)*+\{\s*"',
     "sumo": rb"\s*<(.*?<)?fcd-export",
     "candump": rb"([^\n]*+\n){0,9}?\s*\(\d+\.\d+\)\s+\S+\s+\w+#",
     "nmea": rb"([^\n]*+\n){0,60}?[^\n$,]{0,40}\$[A-Z]{5},[^\n]*\*\w\w\s*\n|\$G[A-Z]{4},",
     "can-log": rb"timestamp,arbitration_id,|date [^\n]*\nbase (hex|dec)|;\$FILEVERSION|;#{40}",
 }
-_OFFICE_FILES = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # xlsx and ods; xls
 _TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _WORD_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_ \t\r\n"
 _PID_CALL = re.compile(rb"\s*\d+[ \t]+\w+[ \t\r]*\n\s*\d+[ \t]+(\w+)[ \t\r]*(\n|$)")
 _ONE_PID_CALL = re.compile(rb"\s*\d+[ \t]+[a-z_]\w*\s*")
 _TABBED_HEADER = re.compile(rb"\s*[A-Za-z_][\w ]*\t[^\n]*\n\s*\S")
+_NUMBERS_UNDER_A_NAME = re.compile(rb"\s*[^\d\s][^\n]*\n[^\n]*\n([-+\s]*\.?\d[^\n]*(\n|$)){2}")
 _STRACE = (
     rb"(?m)^(\[pid +\d+[^\]]*\]|\d+(<.*?>)? )?[ \d:.]*(\(\+[ \d.]+\) )?(\[.*?\] )*"
     rb"([a-z_0-9]+\(.*(\) += [-?\d]|<unfinished \.\.\.>|<detached \.\.\.>)|\+\+\+ (exited|killed) )"
@@ -68,15 +73,18 @@ def recognise(path: str, head: bytes, forced: str | None = None) -> str:
     if is_words:
         if _PID_CALL.match(head) or _ONE_PID_CALL.fullmatch(head):
             return "pid-call"
-        return "csv" if b"\t" in head and _TABBED_HEADER.match(head) else "trace"
+        is_table = b"\t" in head and _TABBED_HEADER.match(head)
+        return "csv" if is_table or _NUMBERS_UNDER_A_NAME.match(head) else "trace"
     if re.search(_STRACE, b"\n".join(line[:_STRACE_LOOKS_AT] for line in head.splitlines())):
         return "strace"
     if _PID_CALL.match(head):
         return "pid-call"  # with a bad line further on, which its reader will name
-    if any(separator in head for separator in b",;\t|"):
+    if any(separator in head for separator in b",;\t|") or _NUMBERS_UNDER_A_NAME.match(head):
         return "csv"
     if re.match(rb"\s*(\w+\s+){8}", head):
         return "trace"
+    if re.match(rb"([-+\s]*[\d.]+\s*\n){3}", head):
+        return "csv"  # whose reader will ask for a header
     raise InputError(
         f"{path}: not in a format that anrad knows; move the file or give its --format"
     )
@@ -89,8 +97,6 @@ def _first_match(patterns: dict[str, bytes], head: bytes) -> str | None:
 
 
 def _check_is_text(path: str, head: bytes) -> None:
-    if head.startswith(_OFFICE_FILES):
-        raise InputError(f'{path}: a workbook or an archive; save the sheet as "CSV UTF-8"')
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{path}: the file is UTF-16; save it as UTF-8")
     if b"\0" in head[:64]:
