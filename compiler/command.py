@@ -95,6 +95,7 @@ def _refuse_other_settings(options: argparse.Namespace, old: ModelFile) -> None:
         for name in _SETTLED_BY_THE_MODEL
         if (given := getattr(options, name))
         and column_key(given) != column_key(settled[name] or "")
+        and (name, column_key(given)) != ("time", column_key(settled["date"] or ""))
     ]
     numeric = {column_key(feature.name): feature.numeric for feature in old.model.features}
     differing += ["ignore"] * any(column_key(name) in numeric for name in options.ignore)

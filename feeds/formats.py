@@ -32,7 +32,7 @@ _BINARY_FORMATS = {
     "pcap": rb"\xa1\xb2(\xc3\xd4|\x3c\x4d)|(\xd4\xc3|\x4d\x3c)\xb2\xa1"
     rb"|\n\r\r\n.{4}(M<\+\x1a|\x1a\+<M)",
     "parquet": rb"PAR1\x15",
-    "workbook": rb"PK\3\4|\xd0\xcf\x11\xe0",
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "gtfs-rt": rb"\n[\x80-\xff]{0,2}.\n[\x01-\x05]\d",
     "can-log": rb"LOGG.\0\0\0|MDF {5}|UnFinMF |SQLite format 3\0",
 }

@@ -49,6 +49,7 @@ class Job:
         self.troubles = Troubles()
         self.envelopes: envelope.Section | None = None  # the model's envelopes, or those to learn
         self.most_streams = 0  # set for a live feed
+        self.contexts: Sequence[str] = ()  # that the model knows
         self.last_layout: Layout | None = None  # of a live table
         known = features[0].vocabulary if features else ()
         self._calls_are_numbers = known[0].isdigit() if known else None
@@ -57,6 +58,7 @@ class Job:
         """Read input as the model's was read."""
         self.reading = model.reading._replace(format=self.reading.format)
         self.features, self.envelopes = model.features, model.sections.get(envelope.NAME)
+        self.contexts = [context.name for context in model.contexts]
 
     def needed_columns(self) -> list[str]:
         hints, reading = self.hints, self.reading

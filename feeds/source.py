@@ -161,6 +161,10 @@ class Source(_Peekable):
             raise InputError(f"{self.path}: more than {MAX_MESSAGE_BYTES >> 20} MiB in one message")
         return data
 
+    def replace(self, text: bytes) -> None:
+        """Stand for what was made of the whole input."""
+        self._pending, self._ended, self.head = text, True, text[:HEAD_BYTES]
+
     @property
     def stem(self) -> str:
         """The file's name without its folder and endings."""

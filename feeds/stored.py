@@ -9,7 +9,7 @@ from typing import Any
 from anrad.feeds.formats import READERS, RECORDING_MAGIC, recognise
 from anrad.feeds.job import Hints, Job
 from anrad.feeds.source import HEAD_BYTES, STDIN, Source, expand
-from anrad.feeds.troubles import Trouble
+from anrad.feeds.troubles import BAD_LINE, Trouble
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import Batch
 from anrad.model_format.model import Feature, Model, Reading
@@ -31,7 +31,7 @@ class StoredFeed:
     ) -> None:
         if reading.format is not None and reading.format not in READERS:
             raise InputError(f"unknown format {reading.format!r}; give one of {', '.join(READERS)}")
-        self._paths = paths
+        self._paths, self._records = paths, 0
         self.job = Job(expand(paths), reading, features, hints, warn)
         self.report: Callable[[Trouble], object] = lambda trouble: warn(trouble.message)
 
@@ -81,6 +81,11 @@ class StoredFeed:
                 if len(batch.stream) or batch.ended or batch.sightings or batch.unscored:
                     yield batch
         troubles = self.job.troubles
+        if troubles.totals.get(BAD_LINE, 0) > self._records:
+            raise InputError(
+                f"most of the input cannot be read, so check its --format: "
+                f"{troubles.take(BAD_LINE).message}"
+            )
         for cause in troubles.causes():
             self.report(troubles.take(cause))
 
@@ -88,6 +93,7 @@ class StoredFeed:
         """A reader of system calls gives batches; any other gives row groups."""
         framer = None
         for piece in pieces:
+            self._records += len(piece.row if isinstance(piece, Batch) else piece.rows)
             if isinstance(piece, Batch):
                 yield piece
                 continue
@@ -108,7 +114,16 @@ class StoredFeed:
                 elif len(head) < HEAD_BYTES // 2 and not head.strip():
                     self._pass_over(path, "is empty")
                 else:
-                    yield recognise(path, head, self.job.reading.format), source
+                    yield self._format_of(source), source
+
+    def _format_of(self, source: Source) -> str:
+        forced = self.job.reading.format
+        found = recognise(source.path, source.head, forced)
+        if self.job.features is None and not forced and found in ("trace", "pid-call"):
+            from anrad.feeds.calls.guessing import check_are_calls  # late, for its table
+
+            check_are_calls(source.path, source.head, found)
+        return found
 
     def _pass_over(self, path: str, why: str) -> None:
         if len(self.job.files) == 1:

@@ -1,5 +1,6 @@
 """The frames that a model reads. Feeds make them and the runtime scores them."""
 
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ CALL = "call"  # the one feature of a system-call feed
 PLACE = "latitude", "longitude", "x", "y"  # a vehicle has two of these features
 TIME_OF_DAY = Feature("time of day", True, unit="h UTC")
 MAX_STREAMS = 1 << 21  # open at once
+
+_INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
 
 
 class Labels(NamedTuple):
@@ -183,5 +186,7 @@ def next_frame_of(batch: Batch, stream: int, start: int) -> int | None:
 
 
 def column_key(name: str) -> str:
-    """Columns match whatever their letter case and the spaces around them."""
-    return name.strip().casefold()
+    """Columns, and the names in them, match whatever their letter case and white space."""
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", name).translate(_INVISIBLE)
+    return " ".join(name.split()).casefold()

@@ -61,6 +61,8 @@ class Reading(NamedTuple):
     roles: tuple[Role, ...] = ()
     fleet: Fleet | None = None
     tags: tuple[str, ...] = ()  # columns that together name a row's stream and its context
+    date: str | None = None  # the column beside a clock that has only the time of day
+    has_dates: bool = False  # so a clock of 46101.5 or 20260320 is a date, and counts no seconds
 
 
 class Series(NamedTuple):
@@ -114,7 +116,7 @@ class Model(NamedTuple):
     def feature_in(self, context: int, index: int) -> Feature:
         """Give a feature with the unit that its values have in a context."""
         feature, (interval, counters) = self.features[index], self.contexts[context].series
-        unit = "a second" if interval else "a row"
+        unit = f"{feature.unit} a {'second' if interval else 'row'}".strip()
         return feature._replace(unit=unit) if index in counters else feature
 
     def thresholds_of(self, detector: str, signals: Sequence[str]) -> F64:

@@ -6,7 +6,7 @@ import numpy as np
 
 from anrad.model_format.arrays import F64
 from anrad.model_format.errors import InputError
-from anrad.model_format.frames import Column, Labels
+from anrad.model_format.frames import Column, Labels, column_key
 from anrad.model_format.model import EMPTY, FIRST_VALUE, MAX_VALUES, Feature
 from anrad.runtime_c._native import lib
 from anrad.runtime_c.native import pointer
@@ -24,6 +24,10 @@ class Encoder:
         self.names = [list(feature.vocabulary) for feature in features]
         self._symbols = [
             {name: FIRST_VALUE + code for code, name in enumerate(names)} for names in self.names
+        ]
+        self._by_key = [
+            {"": EMPTY} | {column_key(name): symbol for name, symbol in reversed(symbols.items())}
+            for symbols in self._symbols
         ]
 
     def encode(self, columns: Mapping[str, Column], size: int) -> F64:
@@ -43,14 +47,15 @@ class Encoder:
         return values
 
     def _symbol_table(self, index: int, column: Labels) -> F64:
-        symbols, names = self._symbols[index], self.names[index]
+        symbols, by_key, names = self._symbols[index], self._by_key[index], self.names[index]
         table = np.array([*(symbols.get(name, 0) for name in column.names), EMPTY], np.float64)
         if table.all():
             return table
         is_new = (table == 0).take(column.codes, mode="wrap")
         for code in dict.fromkeys(column.codes[is_new].tolist()):
-            table[code] = FIRST_VALUE + len(names)
-            if len(names) < MAX_NAMES:
-                symbols[column.names[code]] = FIRST_VALUE + len(names)
-                names.append(column.names[code])
+            name, symbol = column.names[code], FIRST_VALUE + len(names)
+            table[code] = by_key.get(key := column_key(name), symbol)
+            if key not in by_key and len(names) < MAX_NAMES:
+                symbols[name] = by_key[key] = symbol
+                names.append(name)
         return table

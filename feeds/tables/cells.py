@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from anrad.feeds.row_group import RowGroup
+from anrad.feeds.tables.units import common_unit, factor
 from anrad.feeds.troubles import BAD_LINE, NO_COLUMN, Troubles
 from anrad.model_format.arrays import F64, Bool
 from anrad.model_format.errors import InputError, some
@@ -20,6 +21,14 @@ _MISSING = (
     r"|#[a-z/0]+[!?]?)$"
 )
 _LIKE_A_NUMBER = r"^[^\pL\d]{0,3}\d[\d.,'\x{2019}\pZ]*([eE][-+]?\d+)?[^\pL\d]{0,2}$"
+_PARTS = (
+    r"^(?P<sign>[-+\x{2212}]?)(?P<currency>\p{Sc}?)\pZ?"
+    r"(?P<number>-?\.?\d(?:[\d.,'\x{2019}\pZ]*\d)?(?:[eE][-+]?\d+)?)\pZ*"
+    r"(?P<unit>(?:[\pL%\x{2030}\p{Sc}\x{b0}\x{2103}\x{2109}/][^\d,;]{0,15}(?:[23](?:/\pL+)?)?)?)$"
+)
+_MAY_HAVE_A_UNIT = r"[^-+\d.,]"
+_MEASURED = r"\d[.,]\d|\d\pZ|[%\p{Sc}\x{b0}]"
+_MOST_CODES = 12
 _ADDRESS_OR_VERSION = r"^\d+(\.\d+){2,}$"
 _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{3})+(%s\d*)?$"  # with a thousands mark, and a decimal mark
@@ -159,22 +168,55 @@ def labels_of(text: Any) -> Labels:
     )
 
 
-def to_numbers(cells: Cells) -> F64:
+def to_numbers(cells: Cells, unit: str = "") -> F64:
     if not cells.page.row_group.has_decimal_commas:
         try:
-            return floats(cells.values)
+            return floats(cells.values) * (factor("", unit) or 1)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             pass
-    text = _with_decimal_points(cells)
+    text, units = _without_units(cells.filled)
+    factors = np.array([*(factor(name, unit) or np.nan for name in units.names), 1])[units.codes]
+    wanted = f"in {unit} like the rest" if unit else "a plain number"
+    trouble = f"is not {wanted}; mend the cell, or compile with --categorical or --ignore"
+    text = _with_decimal_points(cells, text)
     is_number = pc.match_substring_regex(text, _NUMBER)
-    trouble = "is not a plain number; mend the cell, or compile with --categorical or --ignore"
-    cells.refuse(~bools(is_number, True), trouble)
-    return floats(pc.if_else(is_number, text, None))
+    cells.refuse(~bools(is_number, True) | np.isnan(factors), trouble)
+    with np.errstate(over="ignore"):
+        return np.asarray(floats(pc.if_else(is_number, text, None)) * factors)
 
 
-def _with_decimal_points(cells: Cells) -> Any:
+def _without_units(text: Any) -> tuple[Any, Labels]:
+    """Give the cells less their units, and those. A bare number's is empty."""
+    units = pa.repeat("", len(text))
+    if matches(text, _MAY_HAVE_A_UNIT).any():
+        parts = pc.extract_regex(text, _PARTS)
+        has_unit, (sign, currency, number, unit) = parts.is_valid(), parts.flatten()
+        text = pc.if_else(has_unit, pc.binary_join_element_wise(sign, number, ""), text)
+        units = pc.if_else(has_unit, pc.binary_join_element_wise(currency, unit, ""), "")
+    encoded = pc.dictionary_encode(pc.if_else(text.is_valid(), units, None))
+    return text, Labels(encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist())
+
+
+def unit_of(cells: Cells) -> str | None:
+    """Give the unit of a column of numbers, or ""; None for a column of names."""
+    if cells.is_plainly_numbers:
+        return ""
+    text, units = _without_units(cells.sample)
+    if (matches(text, _LIKE_A_NUMBER) & ~matches(text, _ADDRESS_OR_VERSION)).mean() <= 0.5:
+        return None
+    counts = np.bincount(units.codes)
+    order = np.argsort(-counts, kind="stable").tolist()
+    if not units.names[order[0]] and counts[order[0]] > 0.9 * len(text):
+        return ""  # any other cell is a mistake, or a mere multiple
+    # 4G and 5G, or 1st and 2nd, are names.
+    is_measured = len(text.unique()) > _MOST_CODES or matches(cells.sample, _MEASURED).any()
+    usual = [units.names[n] for n in order if counts[n] >= 0.01 * len(text)]
+    return common_unit(usual) if is_measured and usual else None
+
+
+def _with_decimal_points(cells: Cells, text: Any) -> Any:
     """Take thousands marks off, where some cell shows which mark is which."""
-    text = pc.replace_substring(cells.filled, "\N{MINUS SIGN}", "-")
+    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
     if not pc.any(pc.match_substring_regex(text, rf"\d(,|{_SPACES}\d|\.\d\d\d)")).as_py():
         return text
     text = _without(text, _GROUPED % (_SPACES, "[.,]"), _SPACES)
@@ -195,14 +237,6 @@ def _with_decimal_points(cells: Cells) -> Any:
 def _without(text: Any, where: str, mark: str) -> Any:
     is_marked = pc.match_substring_regex(text, where)
     return pc.if_else(is_marked, pc.replace_substring_regex(text, mark, ""), text)
-
-
-def share_of_numbers(cells: Cells) -> float:
-    """Say how many of the filled cells are, or are meant as, numbers; all, if none is filled."""
-    if cells.is_plainly_numbers:
-        return 1.0
-    text = cells.sample
-    return float((matches(text, _LIKE_A_NUMBER) & ~matches(text, _ADDRESS_OR_VERSION)).mean())
 
 
 def matches(text: Any, pattern: str) -> Bool:

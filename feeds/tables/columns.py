@@ -5,21 +5,20 @@ import re
 import numpy as np
 
 from anrad.feeds.job import Job
-from anrad.feeds.tables.cells import Cells, Page, share_of_numbers, to_labels, to_numbers
+from anrad.feeds.tables.cells import Cells, Page, to_labels, to_numbers, unit_of
+from anrad.feeds.tables.clocks import CLOCK, holds_numbered_times, settle_clock
 from anrad.feeds.tables.layout import NAMELESS
 from anrad.feeds.tables.tags import find_tags
 from anrad.feeds.tables.times import Calendar, looks_like_times
-from anrad.model_format.arrays import F64, I32, I64
+from anrad.model_format.arrays import I32, I64
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import column_key
 from anrad.model_format.model import MAX_FEATURES, MAX_VALUES, Feature
 from anrad.model_format.order import time_order
 
 _ROWS_TO_JUDGE_BY = 20
-_SINCE_1970 = 1e9  # 2001; a smaller number may count anything
 _ID = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid))|.*[a-z]I[dD]|(?i:serial.*)")
 _COUNT = re.compile(r"(?i)(row|line|record|sample|seq(uence)?)[\W_]?(no|nr|num|number)?\.?|index|#")
-_CLOCK = re.compile(r"(?i)(.*[\W_])?(timestamp|epoch|datetime)([\W_].*)?|(unix[\W_]?)?time|ts|date")
 _CALENDAR = re.compile(r"(?i)year|month|week|day")
 
 
@@ -30,22 +29,23 @@ def settle(page: Page, job: Job, calendar: Calendar) -> None:
     categorical, kept = (
         set(map(column_key, hinted)) for hinted in (job.hints.categorical, job.hints.keep)
     )
-    candidates = []
+    candidates, clocks = [], []
     for cells in page:
         key = column_key(cells.column)
         if key in taken:
             continue
-        numeric = key not in categorical and share_of_numbers(cells) > 0.5
+        unit = None if key in categorical else unit_of(cells)
+        feature = Feature(cells.column, unit is not None, unit=unit or "")
         if key in categorical | kept:
-            candidates.append(Feature(cells.column, numeric))
+            candidates.append(feature)
         elif key.startswith(NAMELESS):  # an index, or a separator at the end of each row
             if to_labels(cells).names:
                 job.warn(f"{cells.column} is left out; name it in the header to keep it")
-        elif looks_like_times(cells) or (numeric and _counts_seconds(cells)):
-            _take_clock(cells, job, calendar)
+        elif looks_like_times(cells) or (unit == "" and holds_numbered_times(cells)):
+            clocks.append(cells)
         else:
-            candidates.append(Feature(cells.column, numeric))
-    seconds = calendar.seconds(page[job.reading.time]) if job.reading.time else None
+            candidates.append(feature)
+    seconds = settle_clock(page, clocks, job, calendar)
     if seconds is not None and not stream and not context:
         open_to_doubt = [
             one for one in candidates if column_key(one.name) not in categorical | kept
@@ -57,7 +57,7 @@ def settle(page: Page, job: Job, calendar: Calendar) -> None:
     order = order[streams[order].argsort(kind="stable")]
     for feature in (one for one in candidates if one.name not in job.reading.tags):
         cells, is_given = page[feature.name], column_key(feature.name) in categorical | kept
-        if not is_given and (flaw := _flaw(cells, feature.numeric, streams, order)):
+        if not is_given and (flaw := _flaw(cells, feature, streams, order)):
             job.warn(f"column {cells.column!r} is left out: {flaw} (--keep keeps it)")
         else:
             features.append(feature)
@@ -77,43 +77,23 @@ def _take_tags(tags: list[str], job: Job) -> None:
         )
 
 
-def _take_clock(cells: Cells, job: Job, calendar: Calendar) -> None:
-    if job.reading.time is not None:
-        job.warn(f"column {cells.column!r} is left out: it is a second clock")
-        return
-    try:
-        calendar.seconds(cells)
-    except InputError as error:
-        job.warn(f"column {cells.column!r} is left out: it is a clock, but {error}")
-    else:
-        job.reading = job.reading._replace(time=cells.column)
-        job.warn(f"column {cells.column!r} is taken as the clock")
-
-
-def _counts_seconds(cells: Cells) -> bool:
-    if not _CLOCK.fullmatch(cells.column.strip()):
-        return False
-    values = _finite(cells)
-    return bool(len(values) and values.min() > _SINCE_1970)
-
-
-def _flaw(cells: Cells, numeric: bool, streams: I32, order: I64) -> str | None:
+def _flaw(cells: Cells, feature: Feature, streams: I32, order: I64) -> str | None:
     name = cells.column.strip()
     if _ID.fullmatch(name):
         return "it is named like an id; if it names a machine or the like, give it as --stream"
-    if not numeric:
+    if not feature.numeric:
         labels = to_labels(cells)
         filled, distinct = np.count_nonzero(labels.codes >= 0), len(labels.names)
         is_id = distinct > MAX_VALUES or (distinct >= _ROWS_TO_JUDGE_BY and distinct > 0.8 * filled)
         return "nearly every row has a new value, like an id" if is_id else None
-    values, owners = to_numbers(cells)[order], streams[order]
+    values, owners = to_numbers(cells, feature.unit)[order], streams[order]
     is_known = np.isfinite(values)
     steps = np.diff(values[is_known] / 2)[np.diff(owners[is_known]) == 0]  # halved, not to overflow
     moves = np.count_nonzero(steps)
     falls = np.count_nonzero(steps < 0)
     one_way = max(moves - falls, falls)
     # A clock or a count may start afresh, or jitter; a measurement called "time" goes both ways.
-    is_named = any(pattern.fullmatch(name) for pattern in (_COUNT, _CLOCK, _CALENDAR))
+    is_named = any(pattern.fullmatch(name) for pattern in (_COUNT, CLOCK, _CALENDAR))
     # What only rises is a counter, and is judged by its rate.
     if (is_named and one_way >= 0.8 * moves) or falls == moves >= _ROWS_TO_JUDGE_BY - 1:
         return "it runs one way, like a clock, so later rows would alarm for ever"
@@ -121,8 +101,3 @@ def _flaw(cells: Cells, numeric: bool, streams: I32, order: I64) -> str | None:
     if len(rises) > 0.99 * len(steps) and np.ptp(rises) < 1e-9:
         return "it counts the rows" if moves >= _ROWS_TO_JUDGE_BY else None
     return None
-
-
-def _finite(cells: Cells) -> F64:
-    values = to_numbers(cells)
-    return values[np.isfinite(values)]

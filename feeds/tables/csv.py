@@ -13,7 +13,7 @@ from pyarrow import csv
 from anrad.feeds.job import Job
 from anrad.feeds.row_group import RowGroup, whole
 from anrad.feeds.source import Block, Source, line_feeds
-from anrad.feeds.tables.layout import NAMELESS, Layout, find_layout
+from anrad.feeds.tables.layout import ANNOTATIONS, SADF_NOTICE, Layout, find_layout
 from anrad.feeds.workers import parsed_ahead
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import column_key
@@ -25,6 +25,7 @@ _MAX_ROW_BYTES = 16 << 20
 _LAST = b"\n\n"  # ends the last block, the only one that was not cut at a row's end
 _AROUND_A_CELL = b' \t\v\f"'  # quotes may hold line ends
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|average|mean):?")
+_INFLUX = {"result", "table", "_start", "_stop"}  # tell of the query, beside `_time`
 _DECIMAL_COMMA = re.compile(rb"(?:^|[;\n])[-+ ]*[\d.]+,\d+ *[;\r\n]")
 
 
@@ -37,7 +38,7 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
         )
         source.read(layout.header_bytes)
         rows, has_commas = 0, False
-        texts = _whole_lines(source, job) if source.is_live else _whole_rows(source)
+        texts = _whole_lines(source, job, layout) if source.is_live else _whole_rows(source, layout)
         parse = partial(_columns, source, job, layout)
         for block, columns in parsed_ahead(parse, _numbered(texts, source, layout), source.is_live):
             if layout.separator == ";" and b"," in block.text:
@@ -48,6 +49,9 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
             numbers = np.arange(rows, rows + len(columns[0])) + 1
             rows += len(numbers)
             named = dict(zip(layout.names, columns, strict=True))
+            if job.features is None and "_time" in named:
+                unneeded = _INFLUX.difference(job.needed_columns())
+                named = {name: cells for name, cells in named.items() if name not in unneeded}
             row_group = RowGroup(TABLE, source.path, source.stem, numbers, named, source.is_live)
             yield row_group._replace(has_decimal_commas=has_commas, header_line=layout.header_lines)
         if not rows and not source.is_live:
@@ -79,13 +83,15 @@ def _numbered(texts: Iterable[bytes], source: Source, layout: Layout) -> Iterato
 
 
 def _columns(source: Source, job: Job, layout: Layout, block: Block) -> list[Any]:
-    """Trim the cells. Drop blank rows, and the header where files were joined."""
+    """Trim the cells. Drop blank rows, annotations, and the header where files were joined."""
     table = _parse(block.text, source, job, layout, block.lines_before)
     columns = list(map(whole, table.columns))
     if not block.text.isascii() or any(mark in block.text for mark in _AROUND_A_CELL):
         columns = list(map(pc.utf8_trim_whitespace, columns))
-    header = ["" if name.startswith(NAMELESS) else name for name in layout.names]
-    for unwanted in [""] * len(header), header:
+    if b"#" in block.text:
+        is_data = pc.invert(pc.is_in(columns[0], pa.array(ANNOTATIONS)))
+        columns = [column.filter(is_data) for column in columns]
+    for unwanted in [""] * len(columns), layout.header:
         if pc.any(pc.equal(columns[0], unwanted[0])).as_py():
             differs = reduce(pc.or_, map(pc.not_equal, columns, unwanted))
             columns = [column.filter(differs) for column in columns]
@@ -97,11 +103,11 @@ def _ends_in_total(first: Any) -> bool:
     return bool(is_total and not pc.any(pc.equal(first[:-1], first[-1])).as_py())
 
 
-def _whole_lines(source: Source, job: Job) -> Iterator[bytes]:
+def _whole_lines(source: Source, job: Job, layout: Layout) -> Iterator[bytes]:
     """In a live feed a row is one line, so that a stray quote cannot swallow those after it."""
 
     def is_row(line: bytes) -> bool:
-        return _last_row_end(line) == len(line) and _first_bad_byte(line) is None
+        return _last_row_end(line, layout) == len(line) and _first_bad_byte(line) is None
 
     for block in source.blocks():
         if block.text.isascii() and b'"' not in block.text:
@@ -116,12 +122,12 @@ def _whole_lines(source: Source, job: Job) -> Iterator[bytes]:
         yield b"".join([*rows, b"\n"])
 
 
-def _whole_rows(source: Source) -> Iterator[bytes]:
+def _whole_rows(source: Source, layout: Layout) -> Iterator[bytes]:
     """Cut at line ends outside quotes. Arrow's own streaming reads ahead without a small bound."""
     rest = b""
     while len(data := source.read(_BLOCK_BYTES)) == _BLOCK_BYTES:
         rest += data
-        cut = _last_row_end(rest)
+        cut = _last_row_end(rest, layout)
         if cut:
             yield rest[:cut]
             rest = rest[cut:]
@@ -134,15 +140,13 @@ def _whole_rows(source: Source) -> Iterator[bytes]:
 
 
 # A quote opens a cell only at the cell's start; elsewhere it is a character, as in 5" nails.
-_ROWS = re.compile(
-    rb'(?:(?:(?<![^,;|\t\r\n])"(?:[^"]++|"")*+"|[^"\r\n]++|(?<=[^,;|\t\r\n])")*+[\r\n])*+'
-)
+_ROWS = rb'(?:(?:(?<![^,\r\n])"(?:[^"]++|"")*+"|[^"\r\n]++|(?<=[^,\r\n])")*+[\r\n])*+'
 
 
-def _last_row_end(text: bytes) -> int:
+def _last_row_end(text: bytes, layout: Layout) -> int:
     if b'"' not in text:
         return max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
-    match = _ROWS.match(text)
+    match = re.match(_ROWS.replace(b",", layout.separator.encode()), text)
     return match.end() if match else 0
 
 
@@ -153,14 +157,15 @@ def _parse(block: bytes, source: Source, job: Job, layout: Layout, lines_before:
         line = lines_before + block.count(b"\n", 0, offset) + 1
         return InputError(f"{file}: line {line}: {trouble}")
 
-    if block.endswith(_LAST) and (end := _last_row_end(block)) < len(block):
+    if block.endswith(_LAST) and (end := _last_row_end(block, layout)) < len(block):
         raise refusal(end, "a quote is never closed; mend the row")
     if not block.isascii() and (bad := _first_bad_byte(block)) is not None:
         raise refusal(bad, "not UTF-8; save the file as UTF-8")
     ragged = []
 
     def on_ragged(row: Any) -> str:
-        if not row.text.replace(layout.separator, "").strip():
+        is_remark = row.text.partition(" ")[0] == "#" or SADF_NOTICE.search(row.text)
+        if is_remark or not row.text.replace(layout.separator, "").strip():
             return "skip"
         if source.is_live:
             job.pass_over(source, f"{row.actual_columns} cells under {len(layout.names)} columns")

@@ -1,5 +1,6 @@
 """Dates and times as people write them, to seconds since 1970."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from anrad.feeds.job import Job
-from anrad.feeds.tables.cells import Cells, bools, floats, matches, share_of_numbers, to_numbers
+from anrad.feeds.tables.cells import Cells, bools, floats, labels_of, matches, to_numbers, unit_of
 from anrad.model_format.arrays import F64, Bool
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
@@ -17,10 +18,24 @@ _DATE = (
     rf"(?P<mark>[-/. ]+)(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?[-/., ]+(?P<c>\d{{1,4}})"
 )
 _CLOCK = (
-    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\pZ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\pZ?(?P<half>[ap]m\b)?"
+    r" ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
+    r"(?: ?[\[(]?(?P<zone>[a-z][a-z_/ +-]+)[\])]?)?"
 )
-_TIME = rf"^(?:{_DATE})?(?:(?:^|[t_]|,? +){_CLOCK})?$"
+_TIME = rf"^\[?(?:{_DATE})?(?:(?:^|[t_:]|,? +(?:@ |at |- )?){_CLOCK})?\]?$"
+_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)"
+# Other forms, and how `_TIME` has them. With no year, it is 1970.
+_RESPELLINGS = {
+    rf"{_COMPACT}[t _-]?(\d\d)(\d\d)(\d\d)(?:[.,]?(\d+))?": r"\1-\2-\3 \4:\5:\6.\70",
+    rf"{_COMPACT}[t _-]?(\d\d):?(\d\d)(\D|$)": r"\1-\2-\3 \4:\5\6",
+    rf"{_COMPACT}$": r"\1-\2-\3",
+    r"^([a-z]{3} [a-z]{3} +\d\d?) (\d\d:.*) (\d{4})$": r"\1 \3 \2",  # as `date` prints it
+    rf"^(\d\d[-/.]\d\d|{_MONTH} +\d\d?) (\d\d:\d\d)": r"\1 1970 \2",  # dstat and syslog
+}
+_COMPACT_DIGITS = 8, 12, 14, 17  # a count from 1970 has 10, 13, 16 or 19
+_SERIAL_DAYS, _SERIAL_1970 = (29_221, 73_051), 25_569  # a spreadsheet's, from 1980 to 2100
+_ROWS_LOOKED_AT = 100
+_YEAR_1980 = 315_532_800
 _VERSION = r"^\d\d?\.\d\d?\.\d\d?$"
 _YEAR_5138 = 1e11  # in seconds; a larger clock counts thousandths, or less
 _AMBIGUOUS = "may have its day or its month first; give --dates day-first or --dates month-first"
@@ -30,7 +45,41 @@ def looks_like_times(cells: Cells) -> bool:
     if cells.is_plainly_numbers:
         return False
     text = pc.utf8_lower(cells.sample)
-    return bool((matches(text, _TIME) & ~matches(text, _VERSION)).mean() > 0.9)
+    is_time = matches(_respelled(text), _TIME) & ~matches(text, _VERSION)
+    return bool(is_time.mean() > 0.9)
+
+
+def are_compact_dates(numbers: F64) -> bool:
+    """Say whether they are like 20260320140000."""
+    days = (numbers // 10 ** (digits - 8) for digits in _COMPACT_DIGITS)
+    return any(
+        np.all((day > 1980e4) & (day < 2100e4) & (day % 1e4 > 100) & (day % 1e4 < 1232))
+        and np.all((day % 100 >= 1) & (day % 100 <= 31))
+        for day in days
+    )
+
+
+def are_serial_dates(numbers: F64, column: str) -> bool:
+    """Seconds may have the same size, but they come in round steps."""
+    steps = np.abs(np.diff(numbers))
+    step = float(np.median(steps[steps > 0])) if steps.any() else 0.0
+    is_fraction = step < 1 and not math.isclose(step, float(f"{step:.1g}"), rel_tol=1e-3)
+    return _is_serial_range(numbers) and (is_fraction or "dat" in column.lower())
+
+
+def _is_serial_range(numbers: F64) -> bool:
+    return bool(np.all((numbers >= _SERIAL_DAYS[0]) & (numbers < _SERIAL_DAYS[1])))
+
+
+def has_no_date(cells: Cells) -> bool:
+    return bool(matches(cells.text[:_ROWS_LOOKED_AT], r"^\d\d?:").any())
+
+
+def _respelled(text: Any) -> Any:
+    if matches(text, "|".join(_RESPELLINGS)).any():
+        for pattern, spelling in _RESPELLINGS.items():
+            text = pc.replace_substring_regex(text, pattern, spelling)
+    return text
 
 
 class Calendar:
@@ -40,20 +89,66 @@ class Calendar:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._day_first = job.reading.day_first
+        self._zones: set[str] = set()
 
-    def seconds(self, cells: Cells) -> F64:
+    def seconds(self, cells: Cells, date: str | None = None) -> F64:
         """A time with no offset is UTC, and one with no date is on the first day of 1970."""
+        page, job = cells.page, self._job
+        if date and has_no_date(cells):
+            page.require([date])
+            both = pc.binary_join_element_wise(page[date].names, cells.text, " ")
+            cells = Cells(page, cells.column, pc.utf8_trim_whitespace(both))
+        seconds = self._seconds(cells)
+        if job.features is None:
+            job.reading = job.reading._replace(has_dates=bool((seconds > _YEAR_1980).any()))
+        return seconds
+
+    def _seconds(self, cells: Cells) -> F64:
         for zone in None, "UTC":
             if _may_be_stamps(cells.values) and (stamps := _stamps(cells.values, zone)) is not None:
                 return stamps
-        if not _may_be_stamps(cells.values) or _are_numbers(cells):
-            return _counted(cells)
-        parts = pc.extract_regex(pc.utf8_lower(cells.filled), _TIME)
+        if _may_be_stamps(cells.values) and not _are_numbers(cells):
+            return self._written(cells, cells.filled)
+        numbers, is_new = to_numbers(cells), self._job.features is None
+        known = numbers[np.isfinite(numbers)]
+        if len(known) and (is_new or self._job.reading.has_dates):
+            if are_compact_dates(known):
+                whole = pa.array(np.nan_to_num(numbers, posinf=0, neginf=0).astype(np.int64))
+                digits = pc.if_else(np.isfinite(numbers), whole.cast(pa.string()), None)
+                return self._written(
+                    cells, cells.filled if _may_be_stamps(cells.values) else digits
+                )
+            if are_serial_dates(known, cells.column) if is_new else _is_serial_range(known):
+                return np.asarray((86400 * (numbers - _SERIAL_1970)).round(3))
+        for _ in range(3):
+            numbers = np.where(numbers > _YEAR_5138, numbers / 1000, numbers)
+        return numbers
+
+    def _written(self, cells: Cells, text: Any) -> F64:
+        parts = pc.extract_regex(_respelled(pc.utf8_lower(text)), _TIME)
         fields = dict(zip((field.name for field in parts.type), parts.flatten(), strict=True))
         seconds = 86400 * self._days(cells, fields) + _time_of_day(fields)
-        is_bad = np.isnan(seconds) & bools(cells.filled.is_valid(), False)
+        zones = labels_of(
+            pc.if_else(matches(fields["sign"], "."), "", fields["zone"].fill_null(""))
+        )
+        for code, zone in enumerate(zones.names):
+            among = zones.codes == code
+            seconds[among] -= self._offsets(cells, zone, seconds[among])
+        is_bad = np.isnan(seconds) & bools(text.is_valid(), False)
         cells.refuse(is_bad, "is not a time like 2027-01-31 23:59:00; mend it")
         return np.asarray(seconds)
+
+    def _offsets(self, cells: Cells, zone: str, local: F64) -> F64:
+        from anrad.feeds.tables.zones import abbreviations, offsets  # late, since it reads files
+
+        found = offsets(zone, local)
+        if len(abbreviations().get(zone, ())) > 1 and zone not in self._zones:
+            self._zones.add(zone)
+            self._job.warn(
+                f"column {cells.column!r}: {zone.upper()} has several meanings, and is taken as "
+                f"UTC{found[0] / 3600:+g}; for another, write the offset"
+            )
+        return found
 
     def _days(self, cells: Cells, fields: dict[str, Any]) -> F64:
         a, b, c = (_numbers(fields[name]) for name in "abc")
@@ -84,7 +179,7 @@ class Calendar:
 
 
 def _are_numbers(cells: Cells) -> bool:
-    return share_of_numbers(cells) > 0.5 and not looks_like_times(cells)
+    return unit_of(cells) == "" and not looks_like_times(cells)
 
 
 def _may_be_stamps(values: Any) -> bool:
@@ -98,13 +193,6 @@ def _stamps(values: Any, zone: str | None) -> F64 | None:
         return floats(values.cast(pa.timestamp("ns", zone)).cast(pa.int64())) / 1e9
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
-
-
-def _counted(cells: Cells) -> F64:
-    seconds = to_numbers(cells)
-    for _ in range(3):
-        seconds = np.where(seconds > _YEAR_5138, seconds / 1000, seconds)
-    return seconds
 
 
 def _time_of_day(fields: dict[str, Any]) -> F64:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from anrad.feeds.job import Job
 from anrad.feeds.row_group import RowGroup
-from anrad.feeds.tables.cells import Cells, Page, matches, to_numbers
+from anrad.feeds.tables.cells import Page, to_numbers
 from anrad.feeds.tables.times import Calendar
 from anrad.feeds.vehicles.columns import find_roles
 from anrad.model_format.arrays import F64, I64
@@ -54,11 +54,7 @@ def read_reports(row_group: RowGroup, job: Job, calendar: Calendar) -> Reports:
 
     east, north = ("longitude", "latitude") if "latitude" in roles else ("x", "y")
     names = page.stream_names(roles.get("vehicle"))
-    clock = page[roles["time"]]
-    if "date" in roles and matches(clock.text, r"^\d\d?:").any():
-        both = pc.binary_join_element_wise(text("date"), clock.text, " ")
-        clock = Cells(page, clock.column, both)
-    time = calendar.seconds(clock)
+    time = calendar.seconds(page[roles["time"]], roles.get("date"))
     motion = [numbers(role) for role in (east, north, "speed", "heading")]
     if row_group.subject == TABLE and job.reading.fleet:
         motion[2] = motion[2] * job.reading.fleet.speed_unit

@@ -5,7 +5,7 @@ import pytest
 
 from anrad.feeds import source
 from anrad.model_format.errors import InputError
-from anrad.model_format.model import Reading
+from anrad.model_format.model import Feature, Reading
 from support.data import read_frames, service_calls
 
 SAVED_AS = {
@@ -44,6 +44,13 @@ def test_the_format_can_be_forced(tmp_path):
     assert len(read_frames(tmp_path, reading=Reading("trace"))) == 4
 
 
+def test_a_call_on_each_line_is_a_trace_where_that_is_known(tmp_path):
+    (tmp_path / "log").write_text("3\n4\n" * 20)
+    calls = [Feature("call", False, ("3", "4"))]
+    assert len(read_frames(tmp_path, features=calls)) == 40
+    assert len(read_frames(tmp_path, reading=Reading("trace"))) == 40
+
+
 def test_a_large_trace_is_cut_between_calls(tmp_path, monkeypatch):
     monkeypatch.setattr(source, "BLOCK_BYTES", 1000)
     calls = service_calls(15_000)
@@ -67,10 +74,18 @@ def test_folders_are_read_in_order_without_hidden_files_or_loops(tmp_path):
         (b"", "is empty"),
         (b" \n", "is empty"),
         (b"1 4\n1 5\n1 6 7\n", "line 3: expected a pid and a call, found '1 6 7'"),
-        (b"a b c d e f g h\ni j?\n", "line 2: expected a call's name or number, found 'j\\?'"),
+        (b"read " * 8 + b"\nclose j?\n", "line 2: expected a call's name or number, found 'j\\?'"),
+        (b"41\n39\n" * 20, "may be measurements or system calls.*--format trace"),
+        (b"41 7 3\n39 7 2\n" * 20, "may be measurements or system calls"),
+        (b"1774015200 52000\n1774015260 51000\n", "few of its words.*--format pid-call"),
+        (b"Notes on the pump in the cellar", "few of its words are system calls"),
+        (b"40.5\n39.25\n41.0\n", "add a header"),
+        (b"hour load heat\n1 40 7\n2 41 7\n3 39 8\n", "set apart by spaces"),
+        (b"7 10:00:00.1 0 web (7) > open flags=1(O_RDONLY|O_CLOEXEC)\n" * 9, "looks like a log"),
+        (b"2026-03-20 10:00:00,120 INFO started, all well\n" * 9, "looks like a log"),
         (b"Notes on this folder.", "not in a format that anrad knows"),
         ("read write".encode("utf-16"), "UTF-16; save it as UTF-8"),
-        (b"PK\3\4\x14\0\6\0", "a workbook or an archive; save the sheet as"),
+        (b"PK\3\4\x14\0\6\0", "not a whole .xlsx, .xls or .ods file"),
         (b"\x7fELF\2\1\1\0\0", "not UTF-8 text"),
         (gzip.compress(b"read " * 100)[:-9], "cannot be read"),
     ],
