@@ -1,5 +1,6 @@
 """A row group's columns to numbers or names."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -148,6 +149,7 @@ class Page:
 
 
 def _with_nulls(text: Any) -> Any:
+    text = pc.utf8_trim_whitespace(text)
     return pc.if_else(pc.match_substring_regex(text, _MISSING), None, text)
 
 
@@ -204,14 +206,10 @@ def unit_of(cells: Cells) -> str | None:
     text, units = _without_units(cells.sample)
     if (matches(text, _LIKE_A_NUMBER) & ~matches(text, _ADDRESS_OR_VERSION)).mean() <= 0.5:
         return None
-    counts = np.bincount(units.codes)
-    order = np.argsort(-counts, kind="stable").tolist()
-    if not units.names[order[0]] and counts[order[0]] > 0.9 * len(text):
-        return ""  # any other cell is a mistake, or a mere multiple
+    counts = Counter(dict(zip(units.names, np.bincount(units.codes).tolist(), strict=True)))
     # 4G and 5G, or 1st and 2nd, are names.
     is_measured = len(text.unique()) > _MOST_CODES or matches(cells.sample, _MEASURED).any()
-    usual = [units.names[n] for n in order if counts[n] >= 0.01 * len(text)]
-    return common_unit(usual) if is_measured and usual else None
+    return common_unit(counts) if is_measured or 2 * counts[""] > len(text) else None
 
 
 def _with_decimal_points(cells: Cells, text: Any) -> Any:

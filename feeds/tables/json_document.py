@@ -17,7 +17,7 @@ from anrad.model_format.model import MAX_FEATURES, TABLE
 
 _ROWS = 1 << 15
 _MOST_CELLS = 100_000_000
-_NEXT = re.compile(r"\S")
+_NEXT = re.compile(r"(?:(?:#|//|```)[^\n]*+|\s)*+(.)")  # past comments
 
 
 def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
@@ -35,8 +35,8 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
 def _documents(text: str) -> Iterator[Any]:
     """Files may have been joined, and jq prints one value after another."""
     decoder, end = json.JSONDecoder(), 0
-    while start := _NEXT.search(text, end):
-        document, end = decoder.raw_decode(text, start.start())
+    while start := _NEXT.match(text, end):
+        document, end = decoder.raw_decode(text, start.start(1))
         yield document
 
 

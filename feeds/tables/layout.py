@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection
-from itertools import accumulate, islice, pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from anrad.model_format.errors import InputError
@@ -83,8 +83,9 @@ def _gives_units(rows: list[_Row]) -> bool:
 def _with_groups(names: list[str], above: list[str]) -> list[str]:
     """Tell apart the names that come twice by the heading over them, as `swap` over `used`."""
     counts = Counter(map(column_key, names))
-    headings = [cell.strip() for cell in above] + [""] * len(names)
-    groups = accumulate(headings, lambda last, new: new or last)
+    if len(counts) == len(names):
+        return list(names)
+    groups = [next(filter(str.strip, above[n::-1]), "").strip() for n in range(len(names))]
     return [
         f"{group} {name}".strip() if name and counts[column_key(name)] > 1 else name
         for name, group in zip(names, groups, strict=False)

@@ -1,7 +1,8 @@
 """Units in cells, as in `12.5 ms` and `3.1 GiB`, and the factors between them."""
 
-from collections.abc import Sequence
+from collections import Counter
 
+_MOST = 0.8  # of the cells; the others are mistakes
 _PREFIXES = {
     "p": 1e-12,
     "n": 1e-9,
@@ -47,12 +48,15 @@ def factor(unit: str, wanted: str) -> float | None:
     return (None if unit else 1.0) if shared is None else given[shared] / target[shared]
 
 
-def common_unit(units: Sequence[str]) -> str | None:
-    """Choose a column's unit from those of its cells, commonest first; None if they disagree."""
-    if len(units) > 1 and set(units) <= {"", *_MULTIPLES} and set(units) != {"", "B"}:
+def common_unit(counts: Counter[str]) -> str | None:
+    """Choose a column's unit by the counts of its cells' units; None if they disagree."""
+    if len(counts) > 1 and counts.keys() <= {"", *_MULTIPLES} and counts.keys() != {"", "B"}:
         return ""
-    wanted = next(filter(None, units), "")
-    return wanted if all(factor(unit, wanted) for unit in units) else None
+    if counts[""] > _MOST * counts.total():
+        return ""
+    wanted = next(unit for unit, _ in counts.most_common() if unit)
+    alike = sum(count for unit, count in counts.items() if factor(unit, wanted))
+    return wanted if alike > _MOST * counts.total() else None
 
 
 def _meanings(unit: str) -> dict[str, float]:

@@ -152,6 +152,11 @@ def test_another_kind_of_unit_is_refused(tmp_path, unit, words):
         )
 
 
+def test_one_stray_unit_does_not_make_a_column_names(tmp_path):
+    with pytest.raises(InputError, match="row 10, column 'a': '5 kg' is not in ms"):
+        read_frames(with_cells(tmp_path / "t.csv", ["1 ms"] * 9 + ["5 kg"]))
+
+
 def test_the_model_keeps_the_unit_and_a_reason_gives_it(tmp_path):
     usual = [f"{value:.1f} ms" for value in np.random.default_rng(0).normal(40, 2, 1000)]
     run("anrad-compile", with_cells(tmp_path / "a.csv", usual), "-o", tmp_path / "m")
