@@ -55,7 +55,8 @@ def test_each_container_and_link_type_gives_the_same_frames(tmp_path, writer, li
 def test_the_size_of_row_groups_changes_nothing(tmp_path, monkeypatch):
     path = write_capture(tmp_path / "a", browsing(30) + scan(1003))
     whole = read_frames(path)
-    monkeypatch.setattr("anrad.feeds.row_group._ROWS", 7)
+    monkeypatch.setattr("anrad.feeds.source.BLOCK_BYTES", 999)
+    monkeypatch.setattr("anrad.feeds.packets.pcap._ROWS", 7)
     assert read_frames(path) == whole
 
 
@@ -116,7 +117,8 @@ def test_what_adds_up_over_minutes_is_the_same_in_any_row_groups(tmp_path, monke
     failed = [packet for n in range(3) for packet in connection(1150 + 30 * n, ADMIN, WEB, 22)]
     path = write_capture(tmp_path / "a", working_hours(1140, 120, 0) + failed + scan(1199.5))
     whole = read_frames(path)
-    monkeypatch.setattr("anrad.feeds.row_group._ROWS", 7)
+    monkeypatch.setattr("anrad.feeds.source.BLOCK_BYTES", 999)
+    monkeypatch.setattr("anrad.feeds.packets.pcap._ROWS", 7)
     assert read_frames(path) == whole
     assert max(frame["unanswered ports"] or 0 for frame in whole) == 50
 
