@@ -1,52 +1,56 @@
-"""The logs of `candump -l` and `candump -L`."""
+"""What candump writes: the log of `-l` and `-L`, and its screen forms."""
 
+import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from anrad.feeds.can.framer import ERROR_FRAME, EXTENDED, SCHEMA
+from anrad.feeds.can.framer import ERROR_FRAME, EXTENDED
+from anrad.feeds.can.lines import Form, are_steps, read_lines
 from anrad.feeds.job import Job
-from anrad.feeds.row_group import RowGroup, row_group_of
-from anrad.feeds.source import Block, Source
-from anrad.feeds.tables.cells import bools, floats
-from anrad.feeds.workers import parsed_ahead
-from anrad.model_format.arrays import Array
-from anrad.model_format.model import CAN
+from anrad.feeds.row_group import RowGroup
+from anrad.feeds.source import Source
+from anrad.model_format.errors import InputError
 
-_LINE = (
-    r"^\s*\((?P<time>\d{1,12}(?:\.\d+)?)\)\s+\S+\s+(?P<id>[[:xdigit:]]{3}|[[:xdigit:]]{8})"
-    r"#(?:[Rr]\d?|(?:#[[:xdigit:]])?(?P<data>(?:[[:xdigit:]]{2}){0,64}))(?:_\w)?(?: [RT])?\s*$"
+_SECONDS = r"^\s*\((?P<time>\d{1,12}(?:\.\d+)?)\)"
+_DATE = r"^\s*\((?P<minute>\d{4}-\d\d-\d\d \d\d:\d\d):(?P<time>\d\d(?:\.\d+)?)\)"
+_ID = r"(?P<id>[[:xdigit:]]{3}(?:[[:xdigit:]]{5})?)"
+_LOG = rf"\s+\S+\s+{_ID}#(?:#[[:xdigit:]])?(?P<data>[[:xdigit:]]*)(?:_\w)?(?:\s+[RT]?\s*)?$"
+_LOG_REMOTE = rf"\s+\S+\s+{_ID}#[Rr](?P<data>)\d?(?:_\w)?(?: [RT])?\s*$"
+_SCREEN = rf"\s+\S+\s+(?:[RT]X [-B] [-E]\s+)?{_ID}\s+\["
+_SCREEN_DATA = rf"{_SCREEN}(?P<length>\d\d?)\](?:\s+(?P<data>[[:xdigit:]].*)?|\s+'')?$"
+_SCREEN_REMOTE = rf"{_SCREEN}\d\]\s+remote request(?P<data>)\s*$"
+_HAS_NO_CLOCK = re.compile(rb"(?m)^\s{0,20}[\w.-]+ +([RT]X . . +)?[0-9A-F]{3,8} +\[\d+\]")
+_HAS_CLOCK = re.compile(rb"(?m)^[ \t]*\(\d")
+_COUNTS_FROM_ZERO = re.compile(rb"\(\d{3,6}\.\d+\) [^#\n]{1,80}\[")
+_BYTES_TO_TELL_STEPS = 2048
+
+
+def _id_of(digits: str) -> int:
+    number = int(digits, 16)
+    return ERROR_FRAME if number & ERROR_FRAME else number | EXTENDED * (len(digits) > 3)
+
+
+_FORM = Form(
+    "candump",
+    [
+        clock + frame
+        for clock in (_SECONDS, _DATE)
+        for frame in (_LOG, _SCREEN_DATA, _LOG_REMOTE, _SCREEN_REMOTE)
+    ],
+    _id_of,
+    harmless=r"^\s*(#|$)|^\s+[a-z]+(-[a-z]+)+(\{.*)?\s*$",  # -e explains an error frame below it
 )
 
 
 def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
     for source in sources:
-        for _, (table, rows, bad) in parsed_ahead(_frames, source.blocks(), source.is_live):
-            if len(bad):
-                job.pass_over(source, f"line {bad[0]}: not a frame of candump -L", len(bad))
-            yield row_group_of(source, CAN, table, rows)
-
-
-def _frames(block: Block) -> tuple[Any, Array, Array]:
-    """Give the frames, their line numbers, and those of the bad lines."""
-    lines = pc.split_pattern(pa.array([block.text.decode(errors="replace")]), "\n").values
-    parts = pc.extract_regex(lines, _LINE)
-    is_good = bools(parts.is_valid(), False)
-    rows = np.arange(len(lines)) + block.lines_before + 1
-    is_blank = pc.match_substring_regex(lines.filter(~is_good), r"^\s*(#|$)")
-    time, identifier, data = parts.filter(is_good).flatten()
-    ids = _from_hex(pc.ascii_lpad(identifier, 8, "0"), ">u4").astype(np.int64)
-    ids[floats(pc.binary_length(identifier)) > 3] |= EXTENDED
-    ids[ids & ERROR_FRAME > 0] = ERROR_FRAME
-    first = pc.ascii_rpad(pc.utf8_slice_codeunits(data, 0, 16), 16, "0")
-    length = floats(pc.binary_length(data)) / 2
-    table = pa.table([floats(time), ids, length, _from_hex(first, ">u8")], schema=SCHEMA)
-    return table, rows[is_good], rows[~is_good][~bools(is_blank, True)]
-
-
-def _from_hex(text: Any, kind: str) -> Array:
-    whole = pc.binary_join(pa.ListArray.from_arrays([0, len(text)], text), "")[0].as_py()
-    return np.frombuffer(bytes.fromhex(whole), kind).astype(kind[1:])
+        if _HAS_NO_CLOCK.search(source.head) and not _HAS_CLOCK.search(source.head):
+            raise InputError(
+                f"{source.path}: these CAN frames have no times; run candump with -L or -ta"
+            )
+        form = _FORM
+        # -td and -tz look alike, so a live feed has to wait for some frames.
+        if _COUNTS_FROM_ZERO.search(source.head) and are_steps(
+            form, source.peek(max(len(source.head), _BYTES_TO_TELL_STEPS))
+        ):
+            form = form._replace(step=_SECONDS)
+        yield from read_lines(source, job, form, source.blocks())

@@ -7,7 +7,7 @@ from typing import Any
 import can
 
 from anrad.feeds.can.framer import SCHEMA
-from anrad.feeds.can.logs import record_of
+from anrad.feeds.can.python_can import record_of
 from anrad.feeds.live.transport import PATIENCE_SECONDS, RowSink, StoppedError, Transport
 from anrad.feeds.row_group import row_groups_of_records
 from anrad.feeds.source import Source
