@@ -29,23 +29,37 @@ DATE_ORDERS = {"day-first": True, "month-first": False}
 RECORDING_MAGIC = b"\x89ANREC\r\n"
 
 _BINARY_FORMATS = {
-    "pcap": rb"\xa1\xb2(\xc3\xd4|\x3c\x4d)|(\xd4\xc3|\x4d\x3c)\xb2\xa1"
+    "pcap": rb"\xa1\xb2(\xc3\xd4|\x3c\x4d|\xcd\x34)|(\xd4\xc3|\x4d\x3c|\x34\xcd)\xb2\xa1"
     rb"|\n\r\r\n.{4}(M<\+\x1a|\x1a\+<M)",
     "parquet": rb"PAR1\x15",
-    "workbook": rb"PK\3\4|\xd0\xcf\x11\xe0",
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "gtfs-rt": rb"\n[\x80-\xff]{0,2}.\n[\x01-\x05]\d",
     "can-log": rb"LOGG.\0\0\0|MDF {5}|UnFinMF |SQLite format 3\0",
+    "nmea": rb"\xb5b[\x01-\x29]|\xd3[\0-\3].[\x3e-\x4d\xfe]",  # UBX or RTCM, before any sentence
 }
+_TITLE = rb"([^\n]*+\n){0,60}?[ \t]*+"
+ASC = (
+    _TITLE + rb"(?i:base +(hex|dec)\b|Begin Triggerblock|-?\d++\.\d++[ \t]++"
+    rb"(\d++[ \t]++\w++[ \t]++[RT]x[ \t]++[dr]\s|CANFD[ \t]++\d++[ \t]))"
+)
+SAVVYCAN = (
+    _TITLE + rb'(?i:"?Time ?Stamp\W{1,4}ID\W{1,4}Extended\W{1,4}(Dir\W{1,4})?Bus\W'
+    rb"|-?\d++,[0-9A-F]{1,8},(true|false),([RT]x,)?\d\d?,\d\d?,([0-9A-F]{2},){2})"
+)
 _TEXT_FORMATS = {
-    "gpsd": rb'(#[^\n]*\n|\s)*+\{ ?"class": ?"(VERSION|DEVICES?|WATCH|TPV|SKY|GST|ATT|PPS|TOFF)"',
+    "gpsd": rb"(#[^\n]*\n|\s)*+(\d[^\n{]{0,60})?"
+    rb'\{ ?"class": ?"(VERSION|DEVICES?|WATCH|TPV|SKY|GST|ATT|PPS|TOFF)"',
     "json": rb'\s*(\[\s*\{\s*"|\{\s*\n\s*"|\{\s*"status": ?"\w+", ?"(data|errorType)"'
     rb'|\{\s*"\w+": ?\[\s*\{[^\n]*\s*$)',
     "jsonl": rb'((#|//|```)[^\n]*\n|\s)*+\{\s*"',
     "sumo": rb"\s*<(.*?<)?fcd-export",
-    "candump": rb"([^\n]*+\n){0,9}?\s*\(\d+\.\d+\)\s+\S+\s+\w+#",
-    "nmea": rb"([^\n]*+\n){0,60}?[^\n$,]{0,40}\$[A-Z]{5},[^\n]*\*\w\w\s*\n|\$G[A-Z]{4},",
-    "can-log": rb"timestamp,arbitration_id,|date [^\n]*\nbase (hex|dec)|;\$FILEVERSION|;#{40}",
+    "candump": _TITLE + rb"(\(\d[-\d :.]*+\)[ \t]++\S++[ \t]++\w++#"
+    rb"|(\(\d[-\d :.]*+\)[ \t]++)?[\w.-]++ ++([RT]X . . ++)?[0-9A-F]{3,8} ++\[\d\d?\]\s)",
+    "can-log": rb"timestamp,arbitration_id,|;\$FILEVERSION|;#{40}|\*\*\*BUSMASTER|%b|%b"
+    % (ASC, SAVVYCAN),
 }
+_SENTENCE = rb"\$[A-Z]{5},[ -#%-)+-~]*+\*[0-9A-Fa-f]{2}|\$G[A-Z]{4},"
+_POSITION_COLUMN = rb'(?im)^(?!#)([^\n]*[",;\t])?lat(itude)?[",;\t]'
 _TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _WORD_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_ \t\r\n"
 _PID_CALL = re.compile(rb"\s*\d+[ \t]+\w+[ \t\r]*\n\s*\d+[ \t]+(\w+)[ \t\r]*(\n|$)")
@@ -64,6 +78,8 @@ def recognise(path: str, head: bytes, forced: str | None = None) -> str:
     # Folders of small traces are many files, so they take the quick way.
     is_words = not head.translate(None, _WORD_BYTES)
     found = forced or (None if is_words else _first_match(_BINARY_FORMATS, head))
+    if not found and b"$" in head and _holds_sentences(head):
+        return "nmea"
     if found not in _BINARY_FORMATS:
         _check_is_text(path, head)
     if found := found or (None if is_words else _first_match(_TEXT_FORMATS, head)):
@@ -75,7 +91,7 @@ def recognise(path: str, head: bytes, forced: str | None = None) -> str:
             return "pid-call"
         is_table = b"\t" in head and _TABBED_HEADER.match(head)
         return "csv" if is_table or _NUMBERS_UNDER_A_NAME.match(head) else "trace"
-    if re.search(_STRACE, b"\n".join(line[:_STRACE_LOOKS_AT] for line in head.splitlines())):
+    if _is_strace(head):
         return "strace"
     if _PID_CALL.match(head):
         return "pid-call"  # with a bad line further on, which its reader will name
@@ -87,6 +103,20 @@ def recognise(path: str, head: bytes, forced: str | None = None) -> str:
         return "csv"  # whose reader will ask for a header
     raise InputError(
         f"{path}: not in a format that anrad knows; move the file or give its --format"
+    )
+
+
+def _is_strace(head: bytes) -> bool:
+    starts = (line[:_STRACE_LOOKS_AT] for line in head.splitlines())
+    return bool(re.search(_STRACE, b"\n".join(starts)))
+
+
+def _holds_sentences(head: bytes) -> bool:
+    """NMEA may stand behind anything. But other formats may quote it beside what they hold."""
+    lines = sum(not line.startswith(b"#") for line in head.split(b"\n") if line.strip())
+    enough = 1 if b"\0" in head else min(3, max(lines // 3, 1))
+    return len(re.findall(_SENTENCE, head)) >= enough and not (
+        b'"TPV"' in head or re.search(_POSITION_COLUMN, head) or _is_strace(head)
     )
 
 

@@ -1,17 +1,18 @@
 """gpsd's JSON reports, as it sends them or as `gpspipe -w` saves them. A device is a vehicle."""
 
+import re
 from collections.abc import Iterable, Iterator
-from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from anrad.feeds.job import Job
 from anrad.feeds.row_group import RowGroup, row_group_of
-from anrad.feeds.source import Source
+from anrad.feeds.source import Block, Source
 from anrad.feeds.tables.cells import floats
-from anrad.feeds.tables.json_lines import objects_among
+from anrad.feeds.tables.json_lines import Objects, objects_among
 from anrad.feeds.vehicles.columns import schema
+from anrad.feeds.vehicles.nmea import Receiver
 from anrad.feeds.workers import parsed_ahead
 from anrad.model_format.model import VEHICLES
 
@@ -19,12 +20,20 @@ _REPORT = pa.schema(
     {"device": pa.string(), "time": pa.timestamp("us", "UTC")}
     | dict.fromkeys(["speed", "track", "lat", "lon"], pa.float64())
 )
+# Another class of report, a sentence that a TPV report repeats, a comment, or nothing.
+_HARMLESS = re.compile(rb'\s*(\{ ?"class": ?"(?!TPV")\w+".*\}\s*$|[^{]*[$!][A-Z]{4}|#|$)')
+_GPSPIPE_CLOCK = re.compile(rb"(?m)^\d[^\n{]{0,60}(?=\{)")
+_SENDS_REPORTS = re.compile(rb'"TPV"|"json":true')
 
 
 def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
-    reports = partial(objects_among, is_wanted=lambda line: b'"TPV"' in line, schema=_REPORT)
     for source in sources:
-        for _, found in parsed_ahead(reports, source.blocks(), source.is_live):
+        receiver, has_reports = Receiver(source, job), False
+        for block, found in parsed_ahead(_reports, source.blocks(), source.is_live):
+            has_reports = has_reports or bool(_SENDS_REPORTS.search(block.text))
+            if not has_reports and b"$" in block.text:  # `gpspipe -r`, whose banner came alone
+                yield receiver.fixes(block)
+                continue
             if bad := found.bad_lines:
                 job.pass_over(source, f"line {bad[0]}: not a report of gpsd", len(bad))
             if len(found.rows):
@@ -34,3 +43,9 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
                 named = device.fill_null(source.stem), floats(time.cast(pa.int64())) / 1e6
                 table = pa.table([*named, *numbers], schema=schema("latitude", "longitude"))
                 yield row_group_of(source, VEHICLES, table, found.rows)._replace(is_lenient=True)
+
+
+def _reports(block: Block) -> Objects:
+    if _GPSPIPE_CLOCK.search(block.text, 0, 1 << 16):
+        block = block._replace(text=_GPSPIPE_CLOCK.sub(b"", block.text))
+    return objects_among(block, lambda line: not _HARMLESS.match(line), _REPORT)

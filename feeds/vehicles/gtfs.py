@@ -21,37 +21,50 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
         folder = os.path.dirname(source.path) if len(job.files) > 1 else ""
         numbering = numbering or Numbering(folder or source.path)
         yield from map(
-            numbering.of, row_groups_of_records(source, VEHICLES, fields, _records(source))
+            numbering.of, row_groups_of_records(source, VEHICLES, fields, _records(source, job))
         )
 
 
-def _records(source: Source) -> Iterator[tuple[Any, ...]]:
+def _records(source: Source, job: Job) -> Iterator[tuple[Any, ...]]:
     try:
         feed = FeedMessage.FromString(source.rest())
     except DecodeError as error:
         raise InputError(f"{source.path}: not a whole GTFS-realtime message") from error
-    for entity in feed.entity:
-        if entity.HasField("vehicle"):
-            report = entity.vehicle
-            position, trip, vehicle = report.position, report.trip, report.vehicle
-            yield (
-                0,
-                _text(
-                    vehicle.id or vehicle.label or vehicle.license_plate or _run(trip) or entity.id
-                ),
-                float(report.timestamp or feed.header.timestamp),
-                position.speed if position.HasField("speed") else None,
-                position.bearing if position.HasField("bearing") else None,
-                position.latitude,
-                position.longitude,
-                _text(trip.route_id),
-                str(trip.direction_id) if trip.HasField("direction_id") else None,
-            )
+    if feed.entity and not any(entity.HasField("vehicle") for entity in feed.entity):
+        job.pass_over(source, "entity 1: this feed has no vehicle positions", len(feed.entity))
+        return
+    for number, entity in enumerate(feed.entity, 1):
+        if entity.is_deleted or not entity.HasField("vehicle"):
+            # A trip update, an alert or a shape is no position, and nothing is lost with it.
+            if all(field.name == "id" for field, _ in entity.ListFields()):
+                job.pass_over(source, f"entity {number}: it holds nothing that is known")
+            continue
+        report = entity.vehicle
+        position, trip, vehicle = report.position, report.trip, report.vehicle
+        name = vehicle.id or vehicle.label or vehicle.license_plate or _run(trip) or entity.id
+        if not name:
+            job.pass_over(source, f"entity {number}: it names no vehicle, trip or entity")
+            continue
+        yield (
+            0,
+            _text(name),
+            float(report.timestamp or feed.header.timestamp),
+            position.speed if position.HasField("speed") else None,
+            position.bearing if position.HasField("bearing") else None,
+            position.latitude,
+            position.longitude,
+            _text(trip.route_id),
+            str(trip.direction_id) if trip.HasField("direction_id") else None,
+        )
 
 
 def _run(trip: Any) -> str:
     """An entity's id may be new in each snapshot, or only its place there; a trip's is kept."""
-    return f"{_text(trip.trip_id)} {_text(trip.start_time)}".strip() if trip.trip_id else ""
+    if trip.trip_id:
+        return f"{_text(trip.trip_id)} {_text(trip.start_time)}".strip()
+    if trip.route_id and trip.start_time:  # the other way in which the format names a trip
+        return f"{_text(trip.route_id)}/{trip.direction_id} {_text(trip.start_time)}"
+    return ""
 
 
 def _text(field: str | bytes) -> str:

@@ -1,63 +1,155 @@
-"""A receiver's NMEA 0183 sentences. Fixes come from RMC or, if it sends none, from GGA."""
+"""A receiver's NMEA 0183 sentences. Fixes come from RMC or, if it sends none, from GGA.
 
-import math
+Each `$` is tried as the start of a sentence, so anything may stand between two of them.
+"""
+
+import re
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any
 
-import pynmea2
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from anrad.feeds.job import Job
-from anrad.feeds.row_group import RowGroup, row_groups_of_records
-from anrad.feeds.source import Source
+from anrad.feeds.row_group import RowGroup, row_group_of
+from anrad.feeds.source import Block, Source
+from anrad.feeds.tables.cells import bools, floats
 from anrad.feeds.vehicles.columns import KNOT, schema
+from anrad.model_format.arrays import F64, I64, Array, Bool
 from anrad.model_format.model import VEHICLES
 
+_SCHEMA = schema("latitude", "longitude")
 _FIXES_WITHOUT_RMC = 3
+_TALKER = r"\$[A-OQ-Z][A-Z]"  # P starts a maker's own sentence
+_WHOLE = r"^\$[ -)+-~]*(\*[[:xdigit:]]{2}|[\r\n])"
+_CLOCK = r"([01]\d|2[0-3])[0-5]\d([0-5]\d|60)(\.\d*)?"
+_PLACE = r"\d{0,2}[0-5]\d(\.\d*)?,[NS],\d{0,3}[0-5]\d(\.\d*)?,[EW]"
+_NUMBER = r"(-?\d{1,9}(\.\d*)?|\.\d+)?"
+_RMC = rf"^......,{_CLOCK},A,{_PLACE},{_NUMBER},{_NUMBER},\d{{6}},"
+_GGA = rf"^......,{_CLOCK},{_PLACE},[1-59],"
+_NO_FIX = r"^...(RMC,[^,]*,(V?,|A,,)|GGA,[^,]*,(,|([^,]*,){4}[0678]?,))"
+# A line with a sentence, a comment, gpsd's JSON, or another record of Android's GnssLogger.
+_KNOWN_LINE = (
+    r'[$!][A-Z][A-Z0-9]{3}|^\s*(#|$)|\{ ?"class":'
+    r"|^(Raw|Fix|Status|Nav|Agc|(Uncal)?(Accel|Gyro|Mag)|Pressure|OrientationDeg|GameRot\w+),"
+)
+_TEXT_AMONG_BINARY = r"^[ -~]{12,}\r?\n"  # a shorter run may be part of a binary message
+_HEX = np.arange(256) % 16 + 9 * (np.arange(256) > ord("9"))  # the values of digits
 
 
 def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
-    fields = schema("latitude", "longitude")
     for source in sources:
-        yield from row_groups_of_records(source, VEHICLES, fields, _records(source, job))
+        receiver = Receiver(source, job)
+        yield from map(receiver.fixes, source.blocks())
+        if not receiver.has_spoken:
+            job.warn(f"{source.path}: has no RMC or GGA sentence, which positions are read from")
 
 
-def _records(source: Source, job: Job) -> Iterator[tuple[Any, ...] | None]:
-    has_rmc, ggas = b"RMC," in source.head, 0
-    for block in source.blocks():
-        for row, line in enumerate(block.text.split(b"\n"), block.lines_before + 1):
-            start = line.find(b"$")  # a logger may put its own clock in front
-            kind = line[start + 3 : start + 7] if start >= 0 else b""
-            has_rmc, ggas = has_rmc or kind == b"RMC,", ggas + (kind == b"GGA,")
-            waits = source.is_live and ggas < _FIXES_WITHOUT_RMC
-            if line[start + 1 : start + 2] == b"P" or line.startswith(b"#"):
-                continue
-            if kind == b"RMC," or (kind == b"GGA," and not has_rmc and not waits):
-                try:
-                    yield row, source.stem, *_fix(pynmea2.parse(line[start:].decode().strip()))
-                except (ValueError, TypeError, AttributeError, LookupError):
-                    job.pass_over(source, f"line {row}: a broken sentence")
-        yield None
+class Receiver:
+    def __init__(self, source: Source, job: Job) -> None:
+        self._source, self._job = source, job
+        self._has_rmc = bool(re.search(rf"(?m)^(?!#).*?{_TALKER}RMC,".encode(), source.head))
+        self._is_mixed = b"\0" in source.head
+        self._ggas = 0
+        self.has_spoken = False
+
+    def fixes(self, block: Block) -> RowGroup:
+        self._is_mixed |= b"\0" in block.text or b"\xb5b" in block.text
+        octets = np.frombuffer(block.text, np.uint8)
+        line_starts = np.append(0, np.flatnonzero(octets[:-1] == ord("\n")) + 1)
+        starts = np.flatnonzero(octets == ord("$"))
+        pieces, lines = _cut(block.text, starts), line_starts.searchsorted(starts, "right") - 1
+        # After a binary message's 0x0A, a `#` is only the next byte.
+        is_said = (octets[line_starts[lines]] != ord("#")) | self._is_mixed
+        is_rmc, is_gga = (_are(pieces, f"^{_TALKER}{kind},") & is_said for kind in ("RMC", "GGA"))
+        wanted = np.flatnonzero(is_rmc | self._stand_in(is_rmc, is_gga))
+        self.has_spoken |= bool(len(wanted))
+        pieces, lines, is_rmc = pieces.take(wanted), lines[wanted], is_rmc[wanted]
+
+        is_sound = _are(pieces, _WHOLE) & _add_up(octets, starts[wanted])
+        is_good = is_sound & _are(pieces, _NO_FIX)
+        fixes = np.full((5, len(wanted)), np.nan)
+        for is_kind, pattern, parse in (is_rmc, _RMC, _from_rmc), (~is_rmc, _GGA, _from_gga):
+            if (here := is_kind & is_sound & _are(pieces, pattern)).any():
+                fixes[:, here] = parse(pc.split_pattern(pieces.filter(here), ",", max_splits=10))
+                is_good[here] = ~np.isnan(fixes[0, here])
+        self._tell(block, lines[~is_good], self._strays(_cut(block.text, line_starts)))
+        vehicle = pa.repeat(self._source.stem, int(is_good.sum()))
+        table = pa.table([vehicle, *fixes[:, is_good]], schema=_SCHEMA)
+        rows = lines[is_good] + block.lines_before + 1
+        return row_group_of(self._source, VEHICLES, table, rows)._replace(is_lenient=True)
+
+    def _stand_in(self, is_rmc: Bool, is_gga: Bool) -> Bool:
+        """Pick the GGA sentences that come before any RMC. A live feed's first may yet get one."""
+        has_rmc, ggas = (
+            np.logical_or.accumulate(is_rmc) | self._has_rmc,
+            self._ggas + is_gga.cumsum(),
+        )
+        self._has_rmc |= bool(is_rmc.any())
+        self._ggas += int(is_gga.sum())
+        return np.asarray(is_gga & ~has_rmc & (ggas >= _FIXES_WITHOUT_RMC * self._source.is_live))
+
+    def _strays(self, lines: Any) -> I64:
+        is_stray = ~_are(lines, _KNOWN_LINE)
+        if self._is_mixed:
+            is_stray &= _are(lines, _TEXT_AMONG_BINARY)
+        return np.flatnonzero(is_stray)
+
+    def _tell(self, block: Block, broken: I64, strays: I64) -> None:
+        causes = (broken, "a broken sentence"), (strays, "not an NMEA sentence")
+        for first, why, count in sorted((at[0], why, len(at)) for at, why in causes if len(at)):
+            self._job.pass_over(
+                self._source, f"line {first + block.lines_before + 1}: {why}", count
+            )
 
 
-def _fix(fix: Any) -> tuple[float, ...]:
-    # Not `is_valid` for RMC: it heeds a navigation status that most receivers leave at "V".
-    is_gga = isinstance(fix, pynmea2.GGA)
-    if not (fix.is_valid if is_gga else fix.status == "A") or not fix.lat or not fix.lon:
-        return (math.nan,) * 5
-    clock = fix.timestamp
-    time = 3600 * clock.hour + 60 * clock.minute + clock.second + clock.microsecond / 1e6
-    if is_gga:
-        return time, math.nan, math.nan, fix.latitude, fix.longitude
-    time += _midnight(fix.data[fix.name_to_idx["datestamp"]])
-    speed, course = (
-        math.nan if value is None else value for value in (fix.spd_over_grnd, fix.true_course)
-    )
-    return time, speed * KNOT, float(course), fix.latitude, fix.longitude
+def _cut(text: bytes, starts: I64) -> Any:
+    offsets = np.append(starts, len(text)).astype(np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.binary(), len(starts), buffers)
 
 
-@lru_cache(16)
-def _midnight(date: str) -> float:
-    """Cached, since a date takes as long to parse as all the rest."""
-    return datetime.strptime(date, "%d%m%y").replace(tzinfo=UTC).timestamp()
+def _are(pieces: Any, pattern: str) -> Bool:
+    return bools(pc.match_substring_regex(pieces, pattern), False)
+
+
+def _add_up(octets: Array, starts: I64) -> Bool:
+    """Check each sentence's checksum, if it has one."""
+    stops = np.flatnonzero((octets == ord("*")) | (octets == ord("\n")) | (octets == ord("\r")))
+    ends = stops[stops.searchsorted(starts)]
+    running = np.bitwise_xor.accumulate(octets)
+    high, low = (_HEX[octets.take(ends + digit, mode="clip")] for digit in (1, 2))
+    is_right = running[ends - 1] ^ running[starts] == 16 * high + low
+    return np.asarray(is_right | (octets[ends] != ord("*")))
+
+
+def _from_rmc(fields: Any) -> list[F64]:
+    date = pc.list_element(fields, 9).cast(pa.string()).dictionary_encode()
+    days = pc.strptime(date.dictionary, "%d%m%y", "s", error_is_null=True)
+    # Arrow takes 30 February for a day in March.
+    is_day = floats(pc.day(days)) == floats(date.dictionary) // 10000
+    midnight = np.where(is_day, floats(days.cast(pa.int64())), np.nan)[date.indices.to_numpy()]
+    speed, course = _numbers(fields, 7) * KNOT, _numbers(fields, 8)
+    return [midnight + _seconds(fields), speed, course, _degrees(fields, 3), _degrees(fields, 5)]
+
+
+def _from_gga(fields: Any) -> list[F64]:
+    unknown = np.full(len(fields), np.nan)
+    return [_seconds(fields), unknown, unknown, _degrees(fields, 2), _degrees(fields, 4)]
+
+
+def _numbers(fields: Any, place: int) -> F64:
+    text = pc.list_element(fields, place).cast(pa.string())
+    return floats(pc.if_else(pc.equal(text, ""), None, text))
+
+
+def _seconds(fields: Any) -> F64:
+    clock = _numbers(fields, 1)
+    return np.asarray(3600 * (clock // 10000) + 60 * (clock // 100 % 100) + (clock % 100).round(6))
+
+
+def _degrees(fields: Any, place: int) -> F64:
+    degrees, minutes = np.divmod(_numbers(fields, place), 100)
+    is_negative = pc.is_in(pc.list_element(fields, place + 1), pa.array([b"S", b"W"]))
+    return np.asarray(np.where(bools(is_negative, False), -1, 1) * (degrees + minutes / 60))
