@@ -53,8 +53,9 @@ def read(source: Source, job: Job) -> Iterator[RowGroup]:
         base,
         origin=_origin(header, head[len(header) :], source, job),
     )
-    said = re.search(r"(?im)^[ \t]*base\b.*timestamps\s+(absolute|relative)", header)
-    if said[1].lower() == "relative" if said else are_steps(form, source.head):
+    # Some writers call a clock relative because it starts at zero.
+    said = re.search(r"(?im)^[ \t]*base\b.*timestamps\s+(?:(absolute)|relative)", header)
+    if not (said and said[1]) and are_steps(form, source.head, bool(said)):
         form = form._replace(step=_TIME)
     return read_lines(source, job, form, source.blocks())
 

@@ -22,6 +22,7 @@ from anrad.model_format.model import CAN
 
 BAD = -1  # in place of an id or a byte
 _LONGEST = 64  # bytes of a CAN FD frame
+_FRAMES_TO_DOUBT_A_HEADER = 20
 _BYTES = {
     16: re.compile(r"[0-9A-Fa-f]{1,2}"),
     10: re.compile(r"[01]?[0-9]{1,2}|2[0-4][0-9]|25[0-5]"),
@@ -158,12 +159,12 @@ def _seconds_of(minute: str) -> float:
         return math.nan
 
 
-def are_steps(form: Form, head: bytes) -> bool:
+def are_steps(form: Form, head: bytes, are_said_to_be: bool = False) -> bool:
     """Times since the last frame, unlike a clock, neither keep rising nor get anywhere."""
     whole_lines = head[: head.rfind(b"\n") + 1]
     time = frames_in(form, Block("", whole_lines, 0)).frames.time[1:]  # both may start at 0
-    if len(time) < 2:
-        return False
+    if len(time) < (_FRAMES_TO_DOUBT_A_HEADER if are_said_to_be else 2):
+        return are_said_to_be
     earlier, later = np.array_split(time, 2)
     overlaps = np.quantile(earlier, 0.9) >= np.quantile(later, 0.1)
-    return bool(overlaps and np.mean(np.diff(time) > 0) < 0.9)
+    return bool((overlaps or are_said_to_be) and np.mean(np.diff(time) > 0) < 0.9)

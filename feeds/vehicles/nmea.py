@@ -3,7 +3,6 @@
 Each `$` is tried as the start of a sentence, so anything may stand between two of them.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,7 +12,7 @@ import pyarrow.compute as pc
 
 from anrad.feeds.job import Job
 from anrad.feeds.row_group import RowGroup, row_group_of
-from anrad.feeds.source import Block, Source
+from anrad.feeds.source import HEAD_BYTES, Block, Source
 from anrad.feeds.tables.cells import bools, floats
 from anrad.feeds.vehicles.columns import KNOT, schema
 from anrad.model_format.arrays import F64, I64, Array, Bool
@@ -49,7 +48,7 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
 class Receiver:
     def __init__(self, source: Source, job: Job) -> None:
         self._source, self._job = source, job
-        self._has_rmc = bool(re.search(rf"(?m)^(?!#).*?{_TALKER}RMC,".encode(), source.head))
+        self._has_rmc = False
         self._is_mixed = b"\0" in source.head
         self._ggas = 0
         self.has_spoken = False
@@ -63,6 +62,7 @@ class Receiver:
         # After a binary message's 0x0A, a `#` is only the next byte.
         is_said = (octets[line_starts[lines]] != ord("#")) | self._is_mixed
         is_rmc, is_gga = (_are(pieces, f"^{_TALKER}{kind},") & is_said for kind in ("RMC", "GGA"))
+        self._has_rmc |= bool(is_rmc[starts < HEAD_BYTES].any())
         wanted = np.flatnonzero(is_rmc | self._stand_in(is_rmc, is_gga))
         self.has_spoken |= bool(len(wanted))
         pieces, lines, is_rmc = pieces.take(wanted), lines[wanted], is_rmc[wanted]
