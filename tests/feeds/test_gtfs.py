@@ -4,7 +4,8 @@ import pytest
 from google.transit.gtfs_realtime_pb2 import FeedMessage
 
 from support import fleet
-from support.commands import replay, run, score
+from support.commands import attempt, replay, run, score
+from support.data import read_frames
 
 
 def write(path, reports, change):
@@ -42,3 +43,20 @@ def test_a_trip_stands_for_a_vehicle_with_no_id_and_a_long_header_is_read(fleet_
     lines = score(fleet_model, write(tmp_path / "feed", reports, change))
     assert len(lines) == 3
     assert sum(int(line["frames"]) for line in lines) == len(reports)
+
+
+def test_a_route_and_a_start_name_a_trip_that_has_no_id(tmp_path):
+    def change(_, report):
+        report.trip.start_time = f"08:0{report.vehicle.id}:00"
+        report.ClearField("vehicle")
+
+    frames = read_frames(write(tmp_path / "feed", fleet.traffic(2), change))
+    assert {frame["stream"] for frame in frames} == {"inner/0 08:00:00", "outer/0 08:01:00"}
+
+
+def test_a_feed_of_trip_updates_is_refused_as_that(tmp_path):
+    message = FeedMessage(header={"gtfs_realtime_version": "2.0"})
+    message.entity.add(id="a", trip_update={"trip": {"trip_id": "7"}})
+    (tmp_path / "feed").write_bytes(message.SerializeToString())
+    said = attempt("anrad-compile", tmp_path / "feed", "-o", tmp_path / "m").stderr
+    assert "this feed has no vehicle positions" in said

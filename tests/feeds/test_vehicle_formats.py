@@ -1,7 +1,5 @@
 """Positions in each format, and which tables are positions at all."""
 
-import json
-
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -15,19 +13,13 @@ from support.data import read_frames, write_csv
 REPORTS = fleet.drive("bus", "inner", 0, seconds=40)
 
 
-def gpsd_line(report):
-    place = {"lat": report["latitude"], "lon": report["longitude"], "speed": report["speed"]}
-    fix = {"class": "TPV", "device": "bus", "mode": 3, "time": fleet.iso(report["timestamp"])}
-    return json.dumps(fix | place) + '\n{"class":"SKY"}\n'
-
-
 WRITERS = {
     "csv": lambda path: fleet.write_reports(path, REPORTS),
     "jsonl": lambda path: path.write_text("".join(map(fleet.json_line, REPORTS))),
     "parquet": lambda path: parquet.write_table(pa.Table.from_pylist(REPORTS), path),
     "sumo": lambda path: path.write_text(fleet.sumo_text(REPORTS)),
     "nmea": lambda path: path.write_text("# a note\n" + "".join(map(fleet.nmea_lines, REPORTS))),
-    "gpsd": lambda path: path.write_text("".join(map(gpsd_line, REPORTS))),
+    "gpsd": lambda path: path.write_text("".join(map(fleet.gpsd_line, REPORTS))),
     "gtfs-rt": lambda path: path.write_bytes(fleet.gtfs_message(REPORTS)),
 }
 

@@ -11,7 +11,7 @@ import warnings
 import zlib
 from contextlib import redirect_stderr, suppress
 from functools import cached_property
-from itertools import chain
+from itertools import chain, starmap
 
 import dpkt
 import pyarrow as pa
@@ -133,15 +133,27 @@ class Targets:
             "positions": lambda: [
                 fleet.write_reports(self._file, reports).read_bytes(),
                 "".join(map(fleet.nmea_lines, reports)).encode(),
+                b"".join(fleet.ubx(b"\0$") + fleet.nmea_lines(one).encode() for one in reports),
+                "".join(f"NMEA,{fleet.nmea_lines(one).split()[0]},1\n" for one in reports).encode(),
+                GPSD + fleet.nmea_lines(reports[0]).encode(),
                 fleet.gtfs_message(reports),
                 fleet.sumo_text(reports).encode(),
             ],
             "can": lambda: [
-                wires.candump_text(frames).encode() + b"(1.0) c 123##1AB\n(2.0) c 1#R\n"
+                wires.candump_text(frames).encode() + b"(1.0) c 123##1AB\n(2.0) c 1#R\n",
+                wires.SCREEN_SAMPLE.encode(),
+                "\n".join(wires.screen_line("000.010000", *one[1:]) for one in frames).encode(),
+                wires.ASC_SAMPLE.encode(),
+                wires.ASC_SAMPLE.replace("hex", "dec").replace("absolute", "relative").encode(),
+                "\n".join([wires.SAVVYCAN_HEADER, *starmap(wires.savvycan_line, frames)]).encode(),
             ],
             "packets": lambda: [
-                wires.write_capture(self._file, packets, *form).read_bytes()
-                for form in zip(writers * 2, (1, 1, 101, 276), strict=True)
+                *(
+                    wires.write_capture(self._file, packets, *form).read_bytes()
+                    for form in zip(writers * 2, (1, 1, 101, 276), strict=True)
+                ),
+                wires.in_every_wrapping(wires.scan(1000)[:18]),
+                wires.in_every_wrapping(packets[:2], ">") + wires.in_every_wrapping(packets[5:7]),
             ],
         }[name]()
 

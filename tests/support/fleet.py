@@ -105,3 +105,14 @@ def sumo_text(reports):
     )
     options = '<!-- <configuration><fcd-output.geo value="true"/></configuration> -->'
     return f'<?xml version="1.0"?>\n{options}\n<fcd-export>\n{steps}</fcd-export>\n'
+
+
+def ubx(payload):
+    """A u-blox message. Its checksum is left at two bytes that start a line and a sentence."""
+    return b"\xb5b\x01\x07" + len(payload).to_bytes(2, "little") + payload + b"\n$"
+
+
+def gpsd_line(report):
+    place = {"lat": report["latitude"], "lon": report["longitude"], "speed": report["speed"]}
+    fix = {"class": "TPV", "device": "bus", "mode": 3, "time": iso(report["timestamp"])}
+    return json.dumps(fix | place) + '\n{"class":"SKY"}\n'
