@@ -43,8 +43,8 @@ ASC = (
     rb"(\d++[ \t]++\w++[ \t]++[RT]x[ \t]++[dr]\s|CANFD[ \t]++\d++[ \t]))"
 )
 SAVVYCAN = (
-    _TITLE + rb'(?i:"?Time ?Stamp\W{1,4}ID\W{1,4}Extended\W{1,4}(Dir\W{1,4})?Bus\W'
-    rb"|-?\d++,[0-9A-F]{1,8},(true|false),([RT]x,)?\d\d?,\d\d?,([0-9A-F]{2},){2})"
+    _TITLE + rb'(?i:"?Time ?Stamp\W{1,4}ID\W{1,4}Extended\W{1,4}(Dir\W{1,4})?Bus\W)'
+    rb"|(?i:-?\d++,[0-9A-F]{1,8},(true|false),([RT]x,)?\d\d?,\d\d?,([0-9A-F]{2},){2})"
 )
 _TEXT_FORMATS = {
     "gpsd": rb"(#[^\n]*\n|\s)*+(\d[^\n{]{0,60})?"

@@ -49,7 +49,7 @@ def read(source: Source, job: Job) -> Iterator[RowGroup]:
         [_TIME + frame for frame in _FRAMES],
         partial(_id_of, base),
         _HARMLESS,
-        header.count("\n"),
+        header.split("\n"),
         base,
         origin=_origin(header, head[len(header) :], source, job),
     )

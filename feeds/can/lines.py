@@ -42,7 +42,7 @@ class Form(NamedTuple):
     patterns: Sequence[str]
     id_of: Callable[[str], int]
     harmless: str = r"^\s*(#|$)"
-    header_lines: int = 0
+    header: Sequence[str] = ()  # lines that are harmless wherever they are repeated
     base: int = 16
     ticks: float = 1  # of its clock in a second
     origin: float = 0
@@ -91,8 +91,9 @@ def frames_in(form: Form, block: Block) -> Found:
             pieces.append([column[is_good] for column in frames])
             broken.append(frames.places[~is_good])
             left = left[~fits]
-    is_harmless = bools(pc.match_substring_regex(lines.take(left), form.harmless), False)
-    broken.append(left[~is_harmless & (left + block.lines_before >= form.header_lines)])
+    others = lines.take(left)
+    is_header = bools(pc.is_in(others, pa.array(form.header, pa.string())), False)
+    broken.append(left[~is_header & ~bools(pc.match_substring_regex(others, form.harmless), False)])
     columns = list(map(np.concatenate, zip(*pieces, strict=True)))
     order = columns[0].argsort(kind="stable")
     frames, seconds = Frames._make(column[order] for column in columns), 0.0

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from anrad.feeds.can.lines import Form, frame_id, read_lines
 from anrad.feeds.job import Job
 from anrad.feeds.row_group import RowGroup
-from anrad.feeds.source import Source
+from anrad.feeds.source import Block, Source
 
-_AS_WORDS = bytes.maketrans(b',;"', b"   ")
+_SPACES = bytes.maketrans(b',;"', b"   ")
 
 
 def _id_of(text: str) -> int:
@@ -16,18 +16,23 @@ def _id_of(text: str) -> int:
 
 
 _FORM = Form(
-    "SavvyCAN",
+    "SavvyCAN, with its time in whole microseconds",
     [
         rf"(?i)^\s*(?P<time>-?\d{{1,18}})\s+(?P<id>{prefix}[[:xdigit:]]{{1,8}}\s+(?:true|false|[01]))"
         r"\s+(?:[RT]x\s+)?\d+\s+(?P<length>\d\d?)(?:\s+(?P<data>\S.*)?)?$"
         for prefix in ("", "0x")
     ],
     _id_of,
-    harmless=r"(?i)^\s*(#|$|Time ?Stamp\s)",
+    harmless=r"(?i)^[\s-]*(#|$|Time ?Stamp\s)",
     ticks=1e6,
 )
 
 
 def read(source: Source, job: Job) -> Iterator[RowGroup]:
-    blocks = (block._replace(text=block.text.translate(_AS_WORDS)) for block in source.blocks())
-    return read_lines(source, job, _FORM, blocks)
+    return read_lines(source, job, _FORM, map(_as_words, source.blocks()))
+
+
+def _as_words(block: Block) -> Block:
+    """An empty cell must stay a word, or the next would take its place."""
+    text = block.text.replace(b",,", b",-,").replace(b";;", b";-;")
+    return block._replace(text=text.translate(_SPACES))

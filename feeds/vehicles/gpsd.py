@@ -21,7 +21,7 @@ _REPORT = pa.schema(
     | dict.fromkeys(["speed", "track", "lat", "lon"], pa.float64())
 )
 # Another class of report, a sentence that a TPV report repeats, a comment, or nothing.
-_HARMLESS = re.compile(rb'\s*(\{ ?"class": ?"(?!TPV")\w+".*\}\s*$|[^{]*[$!][A-Z]{4}|#|$)')
+_HARMLESS = re.compile(rb'\s*+(\{ ?"class": ?"(?!TPV")\w+".*\}\s*$|[^{]*[$!][A-Z]{4}|#|$)')
 _GPSPIPE_CLOCK = re.compile(rb"(?m)^\d[^\n{]{0,60}(?=\{)")
 _SENDS_REPORTS = re.compile(rb'"TPV"|"json":true')
 

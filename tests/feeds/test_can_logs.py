@@ -114,12 +114,12 @@ def test_the_date_of_an_asc_header_starts_the_clock(tmp_path, date, moment, enco
     assert frame["time"] == datetime.fromisoformat(f"{moment}Z").timestamp() + 2
 
 
-def test_a_date_that_cannot_be_read_and_a_second_header_are_told(tmp_path):
+def test_a_date_that_cannot_be_read_and_another_header_are_told(tmp_path):
     lines, said = ["date Lun Fév 1 10:00:00 2027", "base hex", *starmap(asc_line, FRAMES)], []
-    (tmp_path / "log").write_text("\n".join(lines * 2))
+    (tmp_path / "log").write_text("\n".join([*lines, *lines, "date Tue Feb 2 10:00:00 2027"]))
     assert read_frames(tmp_path, warn=said.append)[0]["time"] == START
     assert "the header's date cannot be read" in said[0]
-    assert "line 163: not a frame" in said[1]
+    assert re.search(": 1, such as .* line 325: not a frame", said[1])
 
 
 def test_the_events_of_relative_asc_take_their_time(tmp_path):

@@ -64,8 +64,13 @@ FORMATS = {
     "savvycan": (
         (lines_under(wires.SAVVYCAN_HEADER), 1),
         [wires.savvycan_line(*FRAME)],
-        ["", wires.SAVVYCAN_HEADER],
-        ["1,123,false,Rx,0,2,01", "1,1.00E+05,false,Rx,0,0", "1,FFFFFFFF,true,Rx,0,0"],
+        ["", ",,,,,", wires.SAVVYCAN_HEADER],
+        [
+            "1,123,false,Rx,0,2,01",
+            "1,1.00E+05,false,Rx,0,0",
+            "1,FFFFFFFF,true,Rx,0,0",
+            "1,123,false,Rx,,1,00,00",
+        ],
     ),
     "pcap": (
         (capture, 0),
