@@ -25,6 +25,11 @@ _CALENDAR = re.compile(r"(?i)year|month|week|day")
 def settle(page: Page, job: Job, calendar: Calendar) -> None:
     """Set the job's features, and its clock if it has none, from a table's first rows."""
     _, stream, time, context, *_ = job.reading
+    if "dlc" in page and not job.reading.format and any(_ID.fullmatch(c.column) for c in page):
+        raise InputError(
+            f"{page.row_group.file}: CAN frames in a layout that anrad lacks; save them as ASC or "
+            "BLF, or give --format csv to learn them as a table"
+        )
     taken = {column_key(name) for name in [stream, time, context, *job.hints.ignore] if name}
     categorical, kept = (
         set(map(column_key, hinted)) for hinted in (job.hints.categorical, job.hints.keep)

@@ -64,6 +64,7 @@ TEXTS = {
     "with quotes": lambda rows: "time,a,b,pipe\n" + lines('{t},{a},{b},3" ;"short|"x', rows),
     "an array": lambda rows: json.dumps(objects(rows)),
     "an indented array": lambda rows: json.dumps(objects(rows), indent=2),
+    "under a comment": lambda rows: "// saved today\n" + json.dumps(objects(rows)),
     "a wrapped array": lambda rows: json.dumps({"items": objects(rows), "more": False}),
     "as jq prints": lambda rows: "\n".join(json.dumps(one, indent=2) for one in objects(rows)),
     "from Prometheus": lambda rows: json.dumps(reply(rows), separators=",:"),
@@ -184,6 +185,13 @@ def test_the_sheets_that_are_not_read_are_named_and_a_huge_workbook_is_refused(
     monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks to over"):
         read_frames(path)
+
+
+def test_can_frames_are_not_learned_as_a_table_unasked(tmp_path):
+    (tmp_path / "t.csv").write_text("Time,CAN ID,DLC,B0\n" + "0.5,316,1,7\n0.6,18F,1,9\n" * 9)
+    with pytest.raises(InputError, match="CAN frames in a layout"):
+        read_frames(tmp_path)
+    assert len(read_frames(tmp_path, reading=Reading("csv"))) == 18
 
 
 def test_input_that_is_mostly_unreadable_is_refused(tmp_path):

@@ -8,12 +8,15 @@ import io
 import json
 import struct
 import warnings
+import zipfile
 import zlib
 from contextlib import redirect_stderr, suppress
+from datetime import datetime
 from functools import cached_property
 from itertools import chain, starmap
 
 import dpkt
+import openpyxl
 import pyarrow as pa
 
 from anrad.agent.config import read_config
@@ -43,8 +46,9 @@ from support.data import INTRUSION, machine_rows, service_calls, write_csv
 from support.effects import doing
 
 NAMES = "model", "recording", "strace", "calls", "table", "json", "positions", "can", "packets"
-NAMES += ("settings",)
+NAMES += ("settings", "workbook")
 
+SHEET = "xl/worksheets/sheet1.xml"
 CALLS = [*service_calls(6), *INTRUSION]
 STRACE = b"""\
 7 12:00:00.000001 execve("/bin/web", ["web"], 0x7ffc /* 3 vars */) = 0
@@ -68,6 +72,18 @@ SPREADSHEET = (
     "Pump 4\r\n\r\ntime;gear;speed;heat;noise\r\n"
     '02.01.2027 10:00;low;1,5;"3,25";n/a\r\n13.01.2027 10:01;"m""id";21,5;44;0,1\r\n'
 ).encode("utf-8-sig")
+EXPORTS = (
+    b'"Host:","a"\n"cpu",,"disk",\nused,gear,used,speed\n1.5 GiB,4G,$3,7%\n900 MiB,5G,$4,1.2K%\n',
+    b"#datatype,a,b\n,table,_time,heat\n,0,Sat Mar 20 15:22:05 CET 2021,1\n,0,20210320T1422,2\n",
+    b"# Date;Time;speed\n;;m/s\n20210320;1:02 Asia/Tokyo;1\na;-1;b;LINUX-RESTART\n20210321;1:03;2\n",
+    b"timestamp,gear,speed,heat,noise\n44275.59861,low,1 K,2,3\n44275.5993,LOW,900,2,3\n",
+    b"time,tag,value\n" + b"20210320142205,a,1\n20210320142205,b,2\n20210320142105,a,3\n" * 9,
+)
+DOCUMENTS = (
+    b'{"rows": [{"gear": "low", "speed": 1, "heat": 2.5, "noise": null}, {"speed": "2 ms"}]}',
+    b'{"status":"success","data":{"resultType":"matrix","result":[{"metric":{"__name__":"heat"},'
+    b'"values":[[1800000000,"1"],[1800000060,"NaN"]]},{"metric":{"a":"b"},"value":[1,"+Inf"]}]}}',
+)
 GPSD = b"""{"class":"VERSION"}
 {"class":"TPV","device":"a","mode":3,"time":"2027-01-02T10:00:00.0Z","lat":52,"lon":13,"speed":3}
 """
@@ -92,7 +108,7 @@ class Targets:
             if name in readers:
                 readers[name](data)
             else:
-                self._file.write_bytes(data)
+                self._file.write_bytes(self._workbook(data) if name == "workbook" else data)
                 self._read(self._kinds(name), zlib.crc32(data))
             return True
         return False
@@ -124,9 +140,11 @@ class Targets:
         return {
             "strace": lambda: [STRACE],
             "calls": lambda: [" ".join(CALLS).encode(), b"1 read\n2 close\n1 write\n"],
-            "table": lambda: [SPREADSHEET, write_csv(self._file, rows).read_bytes()],
+            "table": lambda: [SPREADSHEET, *EXPORTS, write_csv(self._file, rows).read_bytes()],
+            "workbook": lambda: [self._sheet()],
             "json": lambda: [
                 GPSD,
+                *DOCUMENTS,
                 "".join(map(fleet.json_line, reports)).encode(),
                 b'{"gear": "low", "speed": 1, "heat": 2.5, "noise": null}\n' * 3,
             ],
@@ -159,7 +177,28 @@ class Targets:
 
     @staticmethod
     def _kinds(name):
-        return {"strace": ["calls"], "json": ["table", "positions"]}.get(name, [name])
+        return {"strace": ["calls"], "workbook": ["table"], "json": ["table", "positions"]}.get(
+            name, [name]
+        )
+
+    @cached_property
+    def _workbook_parts(self):
+        book, file = openpyxl.Workbook(), io.BytesIO()
+        book.active.append(["time", "gear", "speed", "heat", "noise"])
+        for minute in range(3):
+            book.active.append([datetime(2027, 1, 2, 10, minute), "low", 1.5, minute, True])
+        book.save(file)
+        with zipfile.ZipFile(file) as archive:
+            return {name: archive.read(name) for name in archive.namelist()}
+
+    def _sheet(self):
+        return self._workbook_parts[SHEET]
+
+    def _workbook(self, sheet):
+        with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+            for name, part in (self._workbook_parts | {SHEET: sheet}).items():
+                archive.writestr(zipfile.ZipInfo(name), part)
+        return file.getvalue()
 
     def _read(self, kinds, turn):
         """Mostly score the file. Sometimes settle its columns, or learn from it."""
