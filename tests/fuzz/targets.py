@@ -186,7 +186,7 @@ class Targets:
         book, file = openpyxl.Workbook(), io.BytesIO()
         book.active.append(["time", "gear", "speed", "heat", "noise"])
         for minute in range(3):
-            book.active.append([datetime(2027, 1, 2, 10, minute), "low", 1.5, minute, True])
+            book.active.append([datetime(2027, 1, 2, 10, minute), "low", 1.5, minute, 0.5])
         book.save(file)
         with zipfile.ZipFile(file) as archive:
             return {name: archive.read(name) for name in archive.namelist()}
