@@ -75,6 +75,7 @@ def train(
         learned = _with_housekeeping_calls(store.features)
         budget = Budget(clocked, wanted, wanted)
         model = Model(reading, learned, settings.window, contexts, settings.name, budget, {}, ())
+        model = model._replace(progress=earlier.model.progress) if earlier else model
         counts_general = sum(plan.frames.count for plan in plans[1:]) < store.general.count
         held_out = HeldOut(alerts_allowed(wanted * exposure, is_gauged), counts_general)
         workers = workers or stack.enter_context(closing(Workers()))

@@ -18,6 +18,8 @@ TABLE, VEHICLES, CAN, PACKETS = SUBJECTS = "table", "vehicles", "can", "packets"
 NEVER = 1e9  # a threshold that nothing reaches
 SCORE_ONE = 65535  # scores are integers, so that every back end can agree exactly
 
+LEARNING, PARTIAL, WHOLE = "learning", "partial", "whole"
+
 MAX_FEATURES = 2048
 MAX_VALUES = 8000  # names or bins of one feature
 MAX_WINDOW = 32
@@ -101,6 +103,15 @@ class Budget(NamedTuple):
         return "a day" if self.clocked else "in a million frames"
 
 
+class Progress(NamedTuple):
+    """How far a model has come that learns on the host which it watches. See docs/deploying.md."""
+
+    stage: str = ""  # LEARNING, PARTIAL or WHOLE; empty if a person chose its training data
+    lacks: tuple[str, ...] = ()  # why it is not whole
+    seconds: float = 0.0  # of work that it has learned
+    has_start: bool = False  # of the service
+
+
 class Model(NamedTuple):
     """What scoring loads. `contexts[0]` learned from all frames and serves unknown contexts."""
 
@@ -112,6 +123,7 @@ class Model(NamedTuple):
     budget: Budget
     sections: Mapping[str, Any]  # by detector
     thresholds: tuple[Threshold, ...]
+    progress: Progress = Progress()
 
     def feature_in(self, context: int, index: int) -> Feature:
         """Give a feature with the unit that its values have in a context."""

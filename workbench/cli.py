@@ -90,6 +90,8 @@ def _add_upkeep(commands: Any) -> None:
     add = command("refine", "learn an agent's recent frames, less all that is near an alert")
     add("-o", "--output", metavar="MODEL", help="write here, and leave the agent as it is")
 
+    command("learn", "take a model of `anrad-agent watch` a step further; a timer runs this")
+
 
 def _alert_id(text: str) -> int:
     if not text.removeprefix("#").isdecimal():
