@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from anrad.model_format.frames import Batch, Sighting
+from anrad.model_format.frames import Batch, Sighting, executable_of
 
 
 class Aliases:
@@ -28,5 +28,7 @@ class Aliases:
         program, parent = self._name(process.program), self._name(process.parent_program)
         return sighting._replace(process=process._replace(program=program, parent_program=parent))
 
-    def _look_up(self, path: str) -> str:
-        return next((name for pattern, name in self._patterns if pattern.fullmatch(path)), path)
+    def _look_up(self, program: str) -> str:
+        path = executable_of(program)
+        names = (name for pattern, name in self._patterns if pattern.fullmatch(path))
+        return next(names, path) + program.removeprefix(path)

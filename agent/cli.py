@@ -38,6 +38,11 @@ def _parser() -> argparse.ArgumentParser:
         command.set_defaults(entry=(module, name))
         return command.add_argument
 
+    add = command("watch", "service.install", "learn a service on this host, and watch it for good")
+    add("name", metavar="NAME", help="of the agent and, with no other target, of the unit")
+    _add_processes(add)
+    add("--learn-for", metavar="TIME", help="the least that a whole model has seen (default: 25h)")
+
     add = command("record", "commands", "record normal behaviour to learn from", _COMMAND_HELP)
     add("-o", "--output", dest="recording", metavar="FILE", help="a recording to start or continue")
     add("--max-size", dest="recording_size", metavar="SIZE", help="(default: 256M)")
@@ -69,6 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "names", nargs="*", metavar="AGENT", help="instances, configurations or logs (default: all)"
     )
+    add("--json", action="store_true", help="print a list with an object for each agent")
     add("--alerts", metavar="FILE", help="the log of another agent")
     add("--config", metavar="FILE", help="the configuration of another agent")
 
@@ -94,7 +100,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_targets(add: Any, running: bool = True) -> None:
+def _add_processes(add: Any) -> None:
     add("--unit", dest="units", action="append", metavar="NAME", help="a systemd unit to watch")
     add(
         "--cgroup",
@@ -103,6 +109,10 @@ def _add_targets(add: Any, running: bool = True) -> None:
         metavar="PATTERN",
         help="cgroups to watch, such as '/system.slice/docker-*.scope'",
     )
+
+
+def _add_targets(add: Any, running: bool = True) -> None:
+    _add_processes(add)
     add(
         "--feed",
         dest="feeds",

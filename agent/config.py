@@ -53,6 +53,7 @@ class Config:
     evidence_size: int = 32 << 20
     recent_size: int = 0
     refine_margin: float = 60.0
+    learning_time: float = 90_000.0  # a day and an hour, for the nightly jobs
     syslog: list[str] = field(default_factory=list)
     syslog_ca: str = ""
     syslog_cert: str = ""

@@ -55,6 +55,7 @@ class Watcher[Piece](ABC):
         self._is_loading = self._wants_reload = self._metrics_fail = False
         self._targets: dict[str, bool] = {}
         self._blind: list[str] = []
+        self._upgraded: list[str] = []
         self._reload_error = ""
         self._losses = Losses()
         self._published = 0, False  # the alerts, and whether any frame had come
@@ -221,4 +222,7 @@ class Watcher[Piece](ABC):
             self._alerting.open_incidents(),
             self._blind,
             self._reload_error,
+            self._alerting.model.progress.stage,
+            list(self._alerting.model.progress.lacks),
+            self._upgraded,
         )

@@ -49,7 +49,8 @@ SAVVYCAN = (
 _TEXT_FORMATS = {
     "gpsd": rb"(#[^\n]*\n|\s)*+(\d[^\n{]{0,60})?"
     rb'\{ ?"class": ?"(VERSION|DEVICES?|WATCH|TPV|SKY|GST|ATT|PPS|TOFF)"',
-    "json": rb'((#|//|```)[^\n]*\n|\s)*+(\[\s*\{\s*"|\{\s*\n\s*"|\{\s*"status": ?"\w+", ?"(data|errorType)"'
+    "json": rb'((#|//|```)[^\n]*\n|\s)*+(\[\s*\{\s*"|\{\s*\n\s*"'
+    rb'|\{\s*"status": ?"\w+", ?"(data|errorType)"'
     rb'|\{\s*"\w+": ?\[\s*\{[^\n]*\s*$)',
     "jsonl": rb'((#|//|```)[^\n]*\n|\s)*+\{\s*"',
     "sumo": rb"\s*<(.*?<)?fcd-export",

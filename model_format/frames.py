@@ -13,6 +13,9 @@ from anrad.model_format.model import Feature
 CALL = "call"  # the one feature of a system-call feed
 PLACE = "latitude", "longitude", "x", "y"  # a vehicle has two of these features
 TIME_OF_DAY = Feature("time of day", True, unit="h UTC")
+IN_IMAGE = " in image "  # joins a program's path to its image's name, so that two images differ
+# These stand for the parent of what a runtime starts.
+CONTAINER_START, CONTAINER_ENTRY = "the container's runtime", "an exec into the container"
 MAX_STREAMS = 1 << 21  # open at once
 
 _INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
@@ -64,6 +67,10 @@ class Process(NamedTuple):
     name: str = ""  # by which it was started, which may be a link's or a script's
     arguments: tuple[str, ...] = ()  # with secrets masked
     ancestors: tuple[Ancestor, ...] = ()  # its parent first
+    container_name: str = ""
+    image: str = ""
+    pod: str = ""
+    upgrade: str = ""  # the package that has replaced its file or a library since training
 
 
 class Sighting(NamedTuple):
@@ -183,6 +190,10 @@ def next_frame_of(batch: Batch, stream: int, start: int) -> int | None:
     """Find a stream's first frame from index `start` on."""
     frames = np.flatnonzero(batch.stream[start:] == stream)
     return start + int(frames[0]) if len(frames) else None
+
+
+def executable_of(program: str) -> str:
+    return program.rpartition(IN_IMAGE)[0] or program
 
 
 def column_key(name: str) -> str:

@@ -24,6 +24,7 @@ from anrad.model_format.model import TABLE, Model
 from anrad.model_format.objects import Policy
 from anrad.runtime_c._native import ffi, lib
 from anrad.runtime_c.alerting.alert import DEEDS, Alert, Evidence, Joined
+from anrad.runtime_c.alerting.grace import Grace
 from anrad.runtime_c.alerting.pace import pace_of
 from anrad.runtime_c.alerting.processes import Processes
 from anrad.runtime_c.alerting.reasons import Reason
@@ -94,6 +95,7 @@ class Scorer:
         self._strangers: set[str] = set()
         self._frame_counts, self._alert_counts = np.zeros((2, 0), np.int64)
         self._pace, self._processes = pace_of(model), Processes()
+        self._grace = Grace(model.progress.stage)
         self.forget_incidents()
 
     @property
@@ -108,6 +110,7 @@ class Scorer:
     def take_over(self, other: "Scorer") -> None:
         """Go on with another scorer's feed. Windows start afresh; processes and incidents stay."""
         self._processes, self.tracker, self.now = other._processes, other.tracker, other.now
+        self._grace.starts = other._grace.starts
 
     def score(self, batch: Batch) -> Scored:
         frames = self._stepper.step(self._frames(batch))
@@ -149,9 +152,12 @@ class Scorer:
 
     def _track(self, batch: Batch, found: Sequence[Evidence], positions: I64) -> list[Alert]:
         alerts = []
+        self._grace.follow(batch)
         weighed = (self._weighed(batch, evidence) for evidence in _in_turn(found))
         for evidence in map(self._blamed, filter(None, weighed)):
             process = evidence.process or self._processes.at(batch, evidence.slot, evidence.frame)
+            if self._grace.excuses(evidence, process):
+                continue
             is_framed = evidence.frame >= 0 and not evidence.process
             context = context_at(batch, evidence.frame) if is_framed else evidence.context
             scope = self._scope(batch, evidence, context, process)

@@ -14,7 +14,7 @@ from anrad.model_format.detection import Detection
 from anrad.model_format.detectors import lineage
 from anrad.model_format.effects import CONNECT, LISTEN, SEND, Effect
 from anrad.model_format.errors import printable, some
-from anrad.model_format.frames import Process
+from anrad.model_format.frames import CONTAINER_ENTRY, CONTAINER_START, Process, executable_of
 from anrad.model_format.model import CAN, PACKETS, TABLE, VEHICLES
 from anrad.model_format.patterns import address_of
 from anrad.runtime_c.alerting.alert import Alert, Joined, Kind
@@ -156,7 +156,9 @@ def _subject(alert: Alert) -> str:
         context = f" ({alert.context})" if alert.context else ""
         spot = ", ".join(f"{round(value, 5):.10g}" for _, value in alert.place)
         return f"{_NOUNS[alert.subject]} {alert.stream.name}{context}" + (spot and f" at {spot}")
-    place = f"container {process.container[:12]}" if process.container else process.unit
+    container = process.container_name or process.container[:12]
+    place = f"container {container}" if container else process.unit
+    place += f" of pod {process.pod}" * bool(process.pod)
     user = "" if process.user is None else _user_name(process) or f"uid {process.user}"
     facts = ", ".join(filter(None, [f"pid {process.pid}" * bool(process.pid), user, place]))
     # Any process can choose its name, so one that is not trusted goes by its file.
@@ -196,13 +198,15 @@ def _add_place(record: Record, alert: Alert) -> None:
 
 
 def _add_process(record: Record, process: Process, thread: str) -> None:
+    is_runtime = process.parent_program in (CONTAINER_START, CONTAINER_ENTRY)
+    parent = "" if is_runtime else executable_of(process.parent_program)
     record["process"] = _known(
         pid=process.pid,
-        executable=process.program,
+        executable=executable_of(process.program),
         name=printable(process.name),
         args=list(map(printable, process.arguments)),
         thread={"id": int(thread)} if thread.isdecimal() else None,
-        parent=_known(pid=process.parent_pid, executable=process.parent_program),
+        parent=_known(pid=process.parent_pid, executable=parent),
     )
     if process.ancestors:
         ancestors = [{"pid": pid, "name": printable(name)} for pid, name in process.ancestors]
@@ -212,7 +216,13 @@ def _add_process(record: Record, process: Process, thread: str) -> None:
     if process.unit:
         record["service"] = {"name": process.unit}
     if process.container:
-        record["container"] = {"id": process.container}
+        record["container"] = _known(
+            id=printable(process.container),
+            name=printable(process.container_name),
+            image=_known(name=printable(process.image)),
+        )
+    if process.pod:
+        record["orchestrator"] = {"resource": {"type": "pod", "name": printable(process.pod)}}
 
 
 def _user_name(process: Process) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import psutil
@@ -10,6 +11,11 @@ from anrad.model_format.atomic import write_atomically
 from anrad.model_format.detection import SEVERITIES
 
 _MOST_INCIDENTS_LISTED = 10
+_STAGES = {
+    "learning": "LEARNING: only objects that matter are watched",
+    "partial": "PARTIAL: new files, addresses and launches alert, but the model is not whole",
+    "whole": "whole: all is judged, and learning has ended",
+}
 
 
 class Sink(NamedTuple):
@@ -44,6 +50,9 @@ class Health(NamedTuple):
     incidents: list[OpenIncident]
     blind_to: list[str]
     reload_error: str  # why the latest reload failed
+    stage: str  # of a model that learns on this host
+    lacks: list[str]
+    upgraded: list[str]  # programs whose order of calls the model no longer knows
 
     def plain(self) -> dict[str, Any]:
         worst = sorted(self.incidents, key=lambda i: (-SEVERITIES.index(i.severity), -i.id))
@@ -60,6 +69,11 @@ class Health(NamedTuple):
         facts["targets"] = [{"name": name, "is_up": up} for name, up in self.targets.items()]
         facts["sinks"] = [{"url": url, **sink} for url, sink in facts["sinks"].items()]
         return facts
+
+
+def progress_words(stage: str, lacks: Sequence[str]) -> str:
+    meaning = _STAGES.get(stage, stage)
+    return f"{meaning}, since {', and '.join(lacks)}" if lacks else meaning
 
 
 def status_path(log: str) -> str:
@@ -121,6 +135,7 @@ def write_metrics(path: str, name: str, health: Health) -> None:
     add("undelivered_total", "Records given up.", {u: s.undelivered for u, s in sinks}, "sink")
     add("reload_failed", "Whether the latest reload failed.", bool(health.reload_error))
     add("model_info", "The model in use.", {health.model: 1}, "sha256")
+    add("learning", "Whether the model is not yet whole.", bool(health.lacks))
     add("backend_info", "What is scoring.", {health.backend: 1}, "backend")
     add("muted", "Whether alerts are kept from the collectors.", health.muted_until > 0)
     add("cpu_seconds_total", "The agent's own CPU time.", round(cpu.user + cpu.system, 2))

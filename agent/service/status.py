@@ -2,6 +2,7 @@
 
 import argparse
 import glob
+import json
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -11,8 +12,8 @@ import psutil
 
 from anrad.agent.config import CONFIG_FOLDER, path_of, read_config
 from anrad.agent.delivery.alert_log import headline, latest_records
-from anrad.agent.service.health import status_facts
-from anrad.model_format.errors import AnradError, printable
+from anrad.agent.service.health import progress_words, status_facts
+from anrad.model_format.errors import AnradError, printable, some
 
 _LATEST_ALERTS = 5
 _STALE_SECONDS = 30
@@ -31,14 +32,20 @@ def status(options: argparse.Namespace) -> int:
     logs |= {options.alerts: options.alerts} if options.alerts else {}
     if not logs:
         raise AnradError(f"{CONFIG_FOLDER} has no configuration; give an agent's log with --alerts")
-    all_run = all_well = True
+    all_run, all_well, everything = True, True, []
     for title, log in logs.items():
         facts = status_facts(log)
         state = _state(facts) if facts else "has not run yet, or has no alert log"
         all_run &= state.startswith("running")
         all_well &= not (facts and facts.get("reload_error"))
-        details = [*_describe(facts), *_latest_alerts(log)] if facts else []
-        print("\n  ".join(map(printable, [f"{title}: {state}", *details])))
+        if options.json:
+            own = {"agent": title, "log": log, "is_running": state.startswith("running")}
+            everything.append(own | {"state": state, "stage": ""} | (facts or {}))
+        else:
+            details = [*_describe(facts), *_latest_alerts(log)] if facts else []
+            print("\n  ".join(map(printable, [f"{title}: {state}", *details])))
+    if options.json:
+        print(json.dumps(everything, indent=2))
     return int(not all_well) if all_run else _NOT_RUNNING
 
 
@@ -58,6 +65,10 @@ def _state(facts: dict[str, Any]) -> str:
 
 def _describe(facts: dict[str, Any]) -> Iterator[str]:
     yield f"model    {facts['model_path']} ({facts['model'][:12]}), in {facts['backend'].upper()}"
+    if stage := facts.get("stage"):
+        yield f"stage    {progress_words(stage, facts['lacks'])}"
+    if programs := facts.get("upgraded"):
+        yield f"UPGRADED since training, so their order of calls hardly counts: {some(programs)}"
     if error := facts.get("reload_error"):
         yield f"RELOAD   FAILED: {error}"
     for label, matches in facts["targets"].items():

@@ -1,5 +1,6 @@
 """The probe's records to batches. Python runs once for each effect, or up to 128 calls."""
 
+import math
 import os
 import struct
 import time
@@ -10,16 +11,26 @@ from pathlib import Path
 
 import numpy as np
 
-from anrad.feeds._probe import lib
+from anrad.feeds._probe import ffi, lib
+from anrad.feeds.calls.containers import MONITOR, is_runtime, placed
 from anrad.feeds.calls.effect_filter import EffectFilter
+from anrad.feeds.calls.effect_rules import text_of
 from anrad.feeds.calls.kernel_events import Event
 from anrad.feeds.calls.names import CallNames, rules_by_code
 from anrad.feeds.calls.runs import Run, batch_of_runs
 from anrad.feeds.streams import StreamTable
 from anrad.model_format.effects import Effect
-from anrad.model_format.frames import Ancestor, Batch, Process, Sighting
+from anrad.model_format.frames import (
+    CONTAINER_ENTRY,
+    CONTAINER_START,
+    Ancestor,
+    Batch,
+    Process,
+    Sighting,
+)
 
 _HEADER = struct.Struct("BBHIQQQ")  # struct probe_header
+_MOST_CALLS_OF_A_RUNTIME = 50_000
 
 
 @dataclass(slots=True)
@@ -30,6 +41,7 @@ class _Thread:
     process: Process
     identified_at: int = -1
     calls: int = 0  # that have been passed on, or lost
+    spared: float = 0  # so many first calls are a container runtime's, and are not passed on
 
 
 class RecordReader:
@@ -51,8 +63,11 @@ class RecordReader:
             kind, count, size, uid, serial, nanoseconds, first = _HEADER.unpack_from(records, at)
             event = Event.at(records, at) if kind >= lib.PROBE_EFFECT else None
             thread = self._threads.get(serial)
-            if thread and count and first + count > thread.calls:
-                if uid != thread.process.user:
+            if thread and first + count < thread.spared:
+                thread.calls = max(thread.calls, first + count)
+            elif thread and count and first + count > thread.calls:
+                if uid != thread.process.user or thread.spared:
+                    thread.spared = 0
                     thread.process = thread.process._replace(user=uid)
                     sightings.append(Sighting(frames, thread.slot, thread.process, False))
                 skip = max(thread.calls - first, 0)  # a sweep has brought these already
@@ -67,7 +82,8 @@ class RecordReader:
                 if event:
                     effects += self._effects(event, thread.process, nanoseconds / 1e9, frames - 1)
             if event and kind > lib.PROBE_EFFECT:
-                if known := self._identify(kind, serial, event, uid, first + count):
+                known = self._identify(kind, serial, event, uid, first + count)
+                if known and not known.spared:
                     is_exec = kind == lib.PROBE_EXEC
                     sightings.append(Sighting(frames, known.slot, known.process, is_exec))
             elif thread and kind == lib.PROBE_EXIT:
@@ -109,19 +125,34 @@ class RecordReader:
         identity = event.identity()
         parent = self._threads.get(identity.parent_thread)
         process = event.process(uid, is_forked=bool(parent) and kind != lib.PROBE_EXEC)
-        if kind == lib.PROBE_EXEC and (before := thread or parent):
+        before, cgroup = thread or parent, text_of(ffi.string(identity.own_cgroup))
+        spared = _spared_calls(process, cgroup, before, kind)
+        if not spared and (kind == lib.PROBE_EXEC or not parent):
+            process = placed(process, cgroup)
+        if kind == lib.PROBE_EXEC and before:
             name = event.path(lib.PROBE_FOLDER).rpartition("/")[2]  # the kernel's is cut short
             name = name if name.startswith(process.name) else process.name
-            process = process._replace(parent_program=before.process.program, name=name)
+            starter = CONTAINER_START if identity.inner_tid == 1 else CONTAINER_ENTRY
+            starter = starter if before.spared else before.process.program
+            process = process._replace(parent_program=starter, name=name)
         elif parent:
             process = _forked(parent.process, process)
         if thread is None:
             slot = self._table.open("", str(identity.tid))
             thread = self._threads[serial] = _Thread(slot, identity.tid, identity.target, process)
             self.threads_by_target[identity.target] += 1
-        thread.process, thread.tid = process, identity.tid
+        thread.process, thread.tid, thread.spared = process, identity.tid, spared
         thread.identified_at = calls if kind == lib.PROBE_EXEC else -1
         return thread
+
+
+def _spared_calls(process: Process, cgroup: str, before: _Thread | None, kind: int) -> float:
+    """Only what came from outside can be the runtime, so no name hides a watched process."""
+    if before and kind != lib.PROBE_EXEC:
+        return before.spared
+    if (before and not before.spared) or not is_runtime(process, cgroup):
+        return 0
+    return math.inf if MONITOR in cgroup else _MOST_CALLS_OF_A_RUNTIME
 
 
 def _clock_offset() -> float:
@@ -149,7 +180,7 @@ def _forked(parent: Process, child: Process) -> Process:
         pid=child.pid,
         parent_pid=child.parent_pid,
         user=child.user,
-        unit=child.unit,
-        container=child.container,
+        unit="" if parent.container else child.unit,
+        container=parent.container or child.container,
         ancestors=(Ancestor(parent.pid, parent.name), *parent.ancestors)[: lib.PROBE_ANCESTORS - 1],
     )

@@ -51,6 +51,7 @@ INLINE void add_identity(struct draft *draft, struct task_struct *task,
     out->parent_thread = thread->parent_thread;
     out->target = thread->target;
     out->tid = pid_at_level(task, level);
+    out->inner_tid = pid_at_level(task, READ(READ(task->thread_pid)->level));
     read_family(out, task, level, kind == PROBE_FORK ? 2 : PROBE_ANCESTORS);
 
     struct kernfs_node *node = READ(READ(READ(task->cgroups)->dfl_cgrp)->kn);

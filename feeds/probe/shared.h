@@ -73,6 +73,7 @@ struct probe_identity {
     int64_t file_time;
     uint32_t target;
     uint32_t tid;
+    uint32_t inner_tid; /* in its own namespace */
     char cgroup[PROBE_NAME]; /* that was matched */
     char own_cgroup[PROBE_NAME];
     struct probe_ancestor family[PROBE_ANCESTORS]; /* the process itself, its parent, and so on */

@@ -64,6 +64,7 @@ class Evidence(NamedTuple):
     stands_alone: bool = False  # its row is a case of its own, whatever the rows around it are
     interval: float = 0.0  # seconds between its stream's rows, where the model knows that
     scope: str = ""  # within which its cause is the same, if that is wider than its stream
+    access: tuple[str, str, bool] = "", "", False  # of an effect: to what, and whether that matters
 
     @classmethod
     def at(cls, batch: Batch, frame: int, detector: str, cause: str, severity: str) -> "Evidence":

@@ -75,7 +75,7 @@ SPREADSHEET = (
 EXPORTS = (
     b'"Host:","a"\n"cpu",,"disk",\nused,gear,used,speed\n1.5 GiB,4G,$3,7%\n900 MiB,5G,$4,1.2K%\n',
     b"#datatype,a,b\n,table,_time,heat\n,0,Sat Mar 20 15:22:05 CET 2021,1\n,0,20210320T1422,2\n",
-    b"# Date;Time;speed\n;;m/s\n20210320;1:02 Asia/Tokyo;1\na;-1;b;LINUX-RESTART\n20210321;1:03;2\n",
+    b"# Date;Time;heat\n;;K\n20210320;1:02 Asia/Tokyo;1\na;-1;b;LINUX-RESTART\n20210321;1:03;2\n",
     b"timestamp,gear,speed,heat,noise\n44275.59861,low,1 K,2,3\n44275.5993,LOW,900,2,3\n",
     b"time,tag,value\n" + b"20210320142205,a,1\n20210320142205,b,2\n20210320142105,a,3\n" * 9,
 )

@@ -11,6 +11,7 @@ from anrad.model_format.detection import HIGH, MEDIUM
 from anrad.model_format.detectors.effects import NAME, PACES, Allowance, Section
 from anrad.model_format.effects import ACTIONS, CONNECT, LISTEN, PACED, READ, RUN, Effect, shortened
 from anrad.model_format.errors import some
+from anrad.model_format.frames import executable_of
 from anrad.model_format.model import NEVER, Model
 from anrad.model_format.objects import Policy, Sensitivity, canonical, matcher
 from anrad.model_format.patterns import (
@@ -108,10 +109,11 @@ class Judge:
 
     def _is_excused(self, program: str, access: str, path: str, matters: bool) -> bool:
         """A wide excuse does not reach an object that matters; one that names it does."""
+        names = program, executable_of(program)
         return any(
             (not matters or self.sensitivity.matters(access, glob))
             for is_program, excused, is_object, glob in self._excuses
-            if excused == access and is_program(program) and is_object(path)
+            if excused == access and is_object(path) and any(map(is_program, names))
         )
 
     @staticmethod

@@ -45,6 +45,7 @@ class Scorer(DetectorScorer):
                 yield evidence._replace(
                     explain=partial(self._explain, program, slot, effect, finding),
                     kind=finding.kind,
+                    access=(finding.access, finding.path, finding.matters),
                     words=partial(self._words, effect, finding),
                 )
 

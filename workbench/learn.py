@@ -1,0 +1,144 @@
+"""anrad learn: takes the model of `anrad-agent watch` a step further. See docs/deploying.md."""
+
+import argparse
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from anrad.agent.config import path_of, read_config
+from anrad.agent.service.install import learning_mark
+from anrad.compiler.settings import DEFAULT
+from anrad.compiler.training import train
+from anrad.compiler.updating import earlier_of, update
+from anrad.feeds.job import CALL_FEATURES
+from anrad.model_format.effects import READ, Effect
+from anrad.model_format.errors import tell
+from anrad.model_format.frames import CALL, Batch, Labels, Stream, make_batch
+from anrad.model_format.model import LEARNING, PARTIAL, WHOLE, ModelFile, Progress, Reading
+from anrad.model_format.storage import load, save
+from anrad.model_format.training import pack_training
+from anrad.runtime_c.alerting.grace import START_SECONDS, starts_in
+from anrad.workbench.feedback.deployment import Deployment
+from anrad.workbench.feedback.selection import filtered
+from anrad.workbench.feedback.unalerted import unalerted
+
+_FEWEST_CALLS, _FEWEST_SECONDS, _LONGEST_STEP_SECONDS = 1000, 60.0, 3600.0
+_HELD_OUT_SHARE = 0.2
+_UNWRITTEN_SECONDS = 3.0  # the agent may not have logged an alert on these yet
+
+_NO_WORK = "it has seen under a minute of work, or under 1,000 calls"
+_STILL_NEW = "the latest work would still have raised alerts"
+_NO_START = "it has not seen the service start; restart that once"
+
+
+def run(options: argparse.Namespace) -> int:
+    config = read_config(path_of(options.agent))
+    path = options.model or config.model
+    if not os.path.exists(path):
+        save(_blank(), path)
+    elif load(path, training=False).model.progress.stage not in (LEARNING, PARTIAL):
+        with suppress(FileNotFoundError):
+            os.unlink(learning_mark(path))
+    elif os.path.exists(config.alerts):
+        deployment = Deployment(options)
+        with deployment.locked():
+            new = _step(deployment)
+            if new and new.model.progress != deployment.stored.model.progress:
+                save(new, path)  # the agent looks for it
+                tell(
+                    "; ".join([f"{path} is {new.model.progress.stage}", *new.model.progress.lacks])
+                )
+    return 0
+
+
+def _blank() -> ModelFile:
+    """Give a model that allows nothing, and has no threshold."""
+    zeros = np.zeros(_FEWEST_CALLS, np.int32)
+    columns, rows = {CALL: Labels(zeros, ["read"])}, np.arange(len(zeros)) + 1
+    batch = make_batch(columns, zeros, rows, [Stream("", "")], [0], time=rows.astype(float))
+    batches = [batch._replace(effects=[Effect(0, READ, "/")])]
+    blank = train(batches, CALL_FEATURES, Reading(), DEFAULT, None)
+    progress = Progress(LEARNING, (_NO_WORK,))
+    return blank._replace(model=blank.model._replace(thresholds=(), progress=progress))
+
+
+def _step(deployment: Deployment) -> ModelFile | None:
+    old, config = deployment.stored, deployment.config
+    before, earlier = old.model.progress, earlier_of(old, deployment.model_path)
+    since = earlier.training.refined_until
+    work = _Work(deployment, since if since <= time.time() else 0.0)
+    seconds, has_start = before.seconds + work.seconds, before.has_start or work.has_start
+    if before.stage == LEARNING:
+        if work.calls < _FEWEST_CALLS or work.seconds < min(_FEWEST_SECONDS, config.learning_time):
+            return None
+        cut = work.last - _HELD_OUT_SHARE * work.seconds
+        if seconds < config.learning_time and not (
+            any(len(batch.stream) for batch in work.batches(until=cut))
+            and work.is_quiet(_compiled(work.batches(until=cut)), PARTIAL, cut)
+        ):
+            return _at(old, before._replace(lacks=(_STILL_NEW,)))
+        new, is_quiet = _compiled(work.batches()), False
+    else:
+        step = min(before.seconds, _LONGEST_STEP_SECONDS, config.learning_time)
+        is_due = work.seconds >= step or work.has_start > before.has_start
+        if not (work.calls and (is_due or 2 * work.bytes > config.recent_size)):
+            return None
+        new, is_quiet = update(earlier, work.batches()), work.is_quiet(old, WHOLE, since)
+    too_short = f"it has learned {_span(seconds)} of {_span(config.learning_time)}"
+    lacks = (
+        *[too_short] * (seconds < config.learning_time),
+        *[_NO_START] * (not has_start),
+        *[_STILL_NEW] * (not is_quiet and seconds >= config.learning_time),
+    )
+    training = earlier_of(new, deployment.model_path).training._replace(refined_until=work.last)
+    new = new._replace(training=pack_training(training))
+    return _at(new, Progress(PARTIAL if lacks else WHOLE, lacks, seconds, has_start))
+
+
+def _compiled(batches: Iterator[Batch]) -> ModelFile:
+    return train(batches, CALL_FEATURES, Reading(), DEFAULT, None)
+
+
+def _at(stored: ModelFile, progress: Progress) -> ModelFile:
+    return stored._replace(model=stored.model._replace(progress=progress))
+
+
+def _span(seconds: float) -> str:
+    return f"{seconds / 3600:.0f} h" if seconds >= 7200 else f"{seconds / 60:.0f} min"
+
+
+class _Work:
+    """The agent's recent frames that the model has not learned, less what has alerted."""
+
+    def __init__(self, deployment: Deployment, since: float) -> None:
+        self._deployment, self._since, self._files = deployment, since, deployment.recent(since)
+        self.calls, self.last, first = 0, time.time() - _UNWRITTEN_SECONDS, math.inf
+        self.bytes, self.has_start, last = 0, False, -math.inf
+        started: dict[int, float] = {}  # by pid, for the manager's processes and their children
+        for batch in self.batches():
+            started |= {process.pid: moment for moment, process in starts_in(batch)}
+            for *_, process, _ in batch.sightings:
+                if process.parent_pid in started:
+                    started.setdefault(process.pid, started[process.parent_pid])
+            if len(batch.time):
+                self.calls += len(batch.time)
+                first, last = min(first, batch.time.min()), max(last, batch.time.max())
+                # A command that reloads or stops the service is soon gone.
+                pids = (pid for pid in np.unique(batch.owner).tolist() if pid in started)
+                self.has_start |= any(last - started[pid] > START_SECONDS for pid in pids)
+        with suppress(FileNotFoundError):
+            self.bytes = sum(file.stat().st_size for file in self._files[1:])
+        self.last, self.seconds = float(last), float(max(last - first, 0))
+
+    def batches(self, since: float = -math.inf, until: float = math.inf) -> Iterator[Batch]:
+        since, until = max(since, self._since), min(until, self.last)
+        clear = unalerted(self._deployment, self._deployment.batches(self._files))
+        return filtered(clear, lambda batch: (batch.time > since) & (batch.time <= until))
+
+    def is_quiet(self, stored: ModelFile, stage: str, since: float) -> bool:
+        model = _at(stored, Progress(stage)).model
+        return next(self._deployment.replay(self.batches(since), model), None) is None
