@@ -34,9 +34,7 @@ def install(options: argparse.Namespace) -> int:
     watched.backend = options.backend
     if _set_up(root, name, watched):
         model = f"{CONFIG_FOLDER}/{name}.anrad"
-        tell(
-            f"next: systemctl start anrad-record@{name}, and stop it after all usual work"
-        )
+        tell(f"next: systemctl start anrad-record@{name}, and stop it after all usual work")
         tell(f"then: anrad-compile /var/lib/anrad/{name}/normal.rec -o {model}")
         tell(f"then: systemctl enable --now anrad-agent@{name}")
     if root == Path("/") and os.path.isdir(_SYSTEMD):

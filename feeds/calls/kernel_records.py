@@ -128,7 +128,7 @@ class RecordReader:
         before, cgroup = thread or parent, text_of(ffi.string(identity.own_cgroup))
         spared = _spared_calls(process, cgroup, before, kind)
         if not spared and (kind == lib.PROBE_EXEC or not parent):
-            process = placed(process, cgroup)
+            process = placed(process, cgroup, before.process if before else None)
         if kind == lib.PROBE_EXEC and before:
             name = event.path(lib.PROBE_FOLDER).rpartition("/")[2]  # the kernel's is cut short
             name = name if name.startswith(process.name) else process.name

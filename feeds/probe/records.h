@@ -33,7 +33,9 @@ INLINE int send_event(struct draft *draft, struct task_struct *task,
     if (bytes > sizeof draft->event)
         return 0;
     draft->event.header = header(task, thread, kind, thread->first, count, bytes);
-    return !ring_output(&ring, &draft->event, bytes, wakeup());
+    /* A container is looked up at once, since its runtime forgets it when it ends. */
+    const int is_container = kind == PROBE_EXEC && draft->identity.inner_tid == 1;
+    return !ring_output(&ring, &draft->event, bytes, is_container ? RB_FORCE_WAKEUP : wakeup());
 }
 
 GLOBAL int send_identity(uint64_t task_address, struct probe_thread *thread, uint32_t whose)

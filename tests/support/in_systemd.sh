@@ -54,6 +54,22 @@ cp /var/log/anrad/web/alerts.jsonl /out
 journalctl --sync
 journalctl -t anrad -o cat >/out/journal
 
+# The one command, which goes on from a model that allows nothing to a whole one.
+stage_is() { anrad anrad-agent status own --json | grep -q "\"stage\": \"$1\""; }
+learn_until() { until stage_is "$1"; do work; systemctl start anrad-learn@own; sleep 1; done; }
+anrad anrad-agent watch own --unit web --learn-for 3s
+order "read /etc/shadow"
+learn_until partial
+anrad anrad-agent status own >/out/own.status
+systemctl restart web
+learn_until whole
+systemctl start anrad-learn@own
+systemctl is-enabled anrad-agent@own anrad-learn@own.timer >/out/own.enabled
+test ! -e /etc/anrad/own.anrad.learning
+order "spawn /bin/sh"
+systemctl stop anrad-agent@own
+cp /var/log/anrad/own/alerts.jsonl /out/own.jsonl
+
 # The same units for a feed of rows, which needs a socket and no capability.
 rows() { for n in $(seq "$1"); do echo "$((n % 7 + $2)),$((n % 5 + $2))"; done; }
 send() { { echo speed,heat; rows "$@"; } >/dev/tcp/127.0.0.1/7400; }

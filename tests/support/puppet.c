@@ -1,5 +1,6 @@
 /* Makes the calls that each line of its input asks for, then answers "done". */
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,6 +35,10 @@ static void *follow_orders(void *unused)
                 _exit(1);
             }
             wait(NULL);
+        } else if (sscanf(line, "read %511s", path)) {
+            close(open(path, O_RDONLY));
+        } else if (sscanf(line, "write %511s", path)) {
+            close(open(path, O_WRONLY | O_CREAT, 0600));
         } else if (sscanf(line, "user %ld", &number)) {
             syscall(SYS_setuid, number);
         } else if (sscanf(line, "name %511s", path)) {

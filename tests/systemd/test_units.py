@@ -119,6 +119,13 @@ def test_an_admin_gets_from_a_wheel_to_a_watched_unit(puppet_path, packages, tmp
     assert "unit web.service with eBPF\n" in (out / "status").read_text()
     assert "MISSING" not in (out / "doctor").read_text()
     assert 'target_up{agent="web",target="unit web.service"} 1' in (out / "web.prom").read_text()
+    assert "PARTIAL" in (out / "own.status").read_text()
+    assert "restart that once" in (out / "own.status").read_text()
+    assert (out / "own.enabled").read_text().split() == ["enabled"] * 2
+    assert [alert["anrad"]["causes"][0] for alert in alerts_in(out / "own.jsonl")] == [
+        "read /etc/shadow",
+        "/opt/puppet started /usr/bin/dash",
+    ]
     assert len(alerts_in(out / "pumps.jsonl")) == 1
     assert (out / "pumps.identity").read_text().split()[1] == "0" * 16
 

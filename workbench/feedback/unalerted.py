@@ -9,6 +9,7 @@ from anrad.model_format.errors import printable
 from anrad.model_format.frames import Batch, Sighting, context_at
 from anrad.runtime_c.alerting.grace import is_managed
 from anrad.runtime_c.detectors.effects.judge import Judge
+from anrad.runtime_c.scorer import Scorer
 from anrad.workbench.feedback.deployment import Deployment
 from anrad.workbench.feedback.frame_filter import FrameFilter
 
@@ -22,6 +23,7 @@ def unalerted(deployment: Deployment, batches: Iterable[Batch]) -> Iterator[Batc
     section = model.sections.get(lineage.NAME, lineage.Section((), ()))
     launches, programs = set(section.launches), {binary.program for binary in section.binaries}
     suspects, frame_filter = set[int](), FrameFilter()
+    scorer = Scorer(model, scores_frames=False, policy=deployment.config.policy())
 
     def has_alerted(batch: Batch, index: int) -> bool:
         effect = (batch.effects or ())[index]
@@ -36,6 +38,10 @@ def unalerted(deployment: Deployment, batches: Iterable[Batch]) -> Iterator[Batc
         return sighting if is_new else sighting._replace(process=process._replace(binary=""))
 
     for batch in batches:
+        # The log names a cause as the model of its time saw it.
+        _, alerts, joined, *_ = scorer.score(batch)
+        causes.update(printable(cause) for alert in alerts for cause in alert.causes)
+        causes.update(printable(one.cause) for one in joined)
         for *_, process, is_exec in batch.sightings:
             launch = lineage.Launch(process.parent_program, process.program)
             is_suspect = printable("{} started {}".format(*launch)) in causes
