@@ -107,6 +107,20 @@ def _at(stored: ModelFile, progress: Progress) -> ModelFile:
     return stored._replace(model=stored.model._replace(progress=progress))
 
 
+def _has_start(batches: Iterator[Batch]) -> bool:
+    """Say whether the manager started something that stayed, as a reload's command does not."""
+    started: dict[int, float] = {}  # by pid, children too
+    for batch in batches:
+        started |= {process.pid: moment for moment, process in starts_in(batch)}
+        for *_, process, _ in batch.sightings:
+            if process.parent_pid in started:
+                started.setdefault(process.pid, started[process.parent_pid])
+        for pid in started.keys() & np.unique(batch.owner).tolist():
+            if batch.time[batch.owner == pid].max() - started[pid] > START_SECONDS:
+                return True
+    return False
+
+
 def _span(seconds: float) -> str:
     return f"{seconds / 3600:.0f} h" if seconds >= 7200 else f"{seconds / 60:.0f} min"
 
@@ -116,23 +130,16 @@ class _Work:
 
     def __init__(self, deployment: Deployment, since: float) -> None:
         self._deployment, self._since, self._files = deployment, since, deployment.recent(since)
-        self.calls, self.last, first = 0, time.time() - _UNWRITTEN_SECONDS, math.inf
-        self.bytes, self.has_start, last = 0, False, -math.inf
-        started: dict[int, float] = {}  # by pid, for the manager's processes and their children
+        self.calls, self.bytes, self.last = 0, 0, time.time() - _UNWRITTEN_SECONDS
+        first, last = math.inf, -math.inf
         for batch in self.batches():
-            started |= {process.pid: moment for moment, process in starts_in(batch)}
-            for *_, process, _ in batch.sightings:
-                if process.parent_pid in started:
-                    started.setdefault(process.pid, started[process.parent_pid])
-            if len(batch.time):
-                self.calls += len(batch.time)
-                first, last = min(first, batch.time.min()), max(last, batch.time.max())
-                # A command that reloads or stops the service is soon gone.
-                pids = (pid for pid in np.unique(batch.owner).tolist() if pid in started)
-                self.has_start |= any(last - started[pid] > START_SECONDS for pid in pids)
+            self.calls += len(batch.time)
+            first, last = batch.time.min(initial=first), batch.time.max(initial=last)
         with suppress(FileNotFoundError):
             self.bytes = sum(file.stat().st_size for file in self._files[1:])
         self.last, self.seconds = float(last), float(max(last - first, 0))
+        # A start may lie across the end of the last step.
+        self.has_start = _has_start(deployment.batches(deployment.recent(since - _FEWEST_SECONDS)))
 
     def batches(self, since: float = -math.inf, until: float = math.inf) -> Iterator[Batch]:
         since, until = max(since, self._since), min(until, self.last)
