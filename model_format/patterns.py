@@ -10,6 +10,7 @@ from typing import NamedTuple
 from anrad.model_format.effects import MASK
 
 ANY_NAME, ANY_KIND, ANY_FOLDERS = "*", "*.*", "**"
+HOST = "{host}"  # the name of the host that a process runs on
 PORT_RANGES = 32768, 1024  # the kernel's passing ports, and all that anyone may use
 
 # A server or a loader may run these, so they are never normal for being beside other files.
@@ -72,6 +73,28 @@ def literal(text: str) -> str:
 
 def is_wild(pattern: str) -> bool:
     return literal(pattern) != pattern
+
+
+def without_host(text: str, host: str) -> str:
+    """Write HOST wherever a host's name, whole or up to its first dot, stands as a word."""
+    return _host_name(host).sub(HOST, text) if host else text
+
+
+def spellings(path: str, host: str) -> list[str]:
+    """Give a path as it is, and as any host would have it."""
+    if (general := without_host(path, host)) == path:
+        return [path]
+    # A host may be called like a folder that all have, as in /var/log/mail/mail.log.
+    *_, last = _host_name(host).finditer(path)
+    in_last = path[: last.start()] + HOST + path[last.end() :]
+    return list(dict.fromkeys([path, general, in_last]))
+
+
+@lru_cache(256)
+def _host_name(host: str) -> re.Pattern[str]:
+    names = host, host.partition(".")[0]
+    words = "|".join(re.escape(name) for name in names if name.strip("0123456789.:"))
+    return re.compile(rf"(?<![^\W_])(?:{words or '(?!)'})(?![^\W_])", re.I)
 
 
 def shared_start(paths: Iterable[Sequence[str]]) -> list[str]:

@@ -9,7 +9,7 @@ from anrad.model_format.arrays import F32
 from anrad.model_format.checks import distinct, in_range, require_fit, within
 from anrad.model_format.effects import DELETE, PACED, READ, RUN, WRITE
 from anrad.model_format.model import Model
-from anrad.model_format.patterns import Patterns, is_wild, literal, name_of
+from anrad.model_format.patterns import Patterns, is_wild, literal, name_of, spellings
 
 NAME = "effects"
 NEW_EFFECT = "new effect"  # its level is 1
@@ -63,10 +63,14 @@ class Allowance:
     def of(self, access: str) -> Patterns:
         return self._patterns.get(access, _NOTHING)
 
-    def _allows(self, access: str, path: str, matters: bool) -> bool:
-        return any(self.rules_for(access, path, matters))
+    def _allows(self, access: str, path: str, matters: bool, host: str = "") -> bool:
+        return any(self.rules_for(access, path, matters, host))
 
-    def rules_for(self, access: str, path: str, matters: bool) -> Iterator[Rule]:
+    def rules_for(self, access: str, path: str, matters: bool, host: str = "") -> Iterator[Rule]:
+        for spelling in spellings(path, host):
+            yield from self._rules_for(access, spelling, matters)
+
+    def _rules_for(self, access: str, path: str, matters: bool) -> Iterator[Rule]:
         if access == RUN:  # a search of PATH fails in every folder but one
             path = name_of(path.rpartition("/")[2]).shape
         if matters or access == RUN:
