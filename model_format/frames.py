@@ -1,5 +1,6 @@
 """The frames that a model reads. Feeds make them and the runtime scores them."""
 
+import os
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -43,6 +44,11 @@ Column = F64 | Labels  # an empty numeric cell is NaN
 class Stream(NamedTuple):
     file: str
     name: str
+    host: str = ""  # on which it was recorded, if its file tells
+
+    @property
+    def host_or_local(self) -> str:
+        return self.host or os.uname().nodename
 
 
 class Ancestor(NamedTuple):

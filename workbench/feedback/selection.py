@@ -109,7 +109,8 @@ def leaving_out(
 
 def _causes_of(judge: Judge, batch: Batch, effect: Effect) -> set[str]:
     program, judged = context_at(batch, effect.frame), judge.sensitivity.judged(effect)
-    return {printable(finding.cause) for finding in judge.findings(program, effect, judged)}
+    host = batch.streams[batch.stream[effect.frame]].host_or_local
+    return {printable(finding.cause) for finding in judge.findings(program, effect, judged, host)}
 
 
 def frames_of_alert(

@@ -55,7 +55,7 @@ class Judge:
         return float(paces[PACED.index(access)]) if access in PACED else NEVER
 
     def findings(
-        self, program: str, effect: Effect, judged: Iterable[tuple[str, str, bool]]
+        self, program: str, effect: Effect, judged: Iterable[tuple[str, str, bool]], host: str
     ) -> Iterator[Finding]:
         """`judged` is what its `sensitivity` makes of the effect."""
         if effect.action == RUN and not effect.error:
@@ -66,8 +66,8 @@ class Judge:
         for access, path, matters in judged:
             if self._excuses and self._is_excused(program, access, path, matters):
                 continue
-            if not allowance.allows(access, path, matters) and not self._is_folder(
-                allowance, effect, access, path, matters
+            if not allowance.allows(access, path, matters, host) and not self._is_folder(
+                allowance, effect, access, path, matters, host
             ):
                 kind = Kind.NEW_LAUNCH if access == RUN else Kind.NEW_EFFECT
                 place = path if matters else _place(allowance.of(access), access, path)
@@ -116,14 +116,14 @@ class Judge:
 
     @staticmethod
     def _is_folder(
-        allowance: Allowance, effect: Effect, access: str, path: str, matters: bool
+        allowance: Allowance, effect: Effect, access: str, path: str, matters: bool, host: str
     ) -> bool:
         """Only an open that has worked tells a folder from a file."""
         is_unsure = effect.error or effect.action not in PACED
         name = path.rpartition("/")[2]
         if matters or not is_unsure or not name or name_of(name).kind or "/" not in path:
             return False
-        return access in PACED and allowance.allows(access, f"{path}/", False)
+        return access in PACED and allowance.allows(access, f"{path}/", False, host)
 
 
 def _place(patterns: Patterns, access: str, path: str) -> str:

@@ -39,8 +39,8 @@ class Scorer(DetectorScorer):
             if not (judged := self._judge.sensitivity.judged(effect)):
                 continue
             self._latest.append((slot, Moment(time, effect)))
-            program = context_at(batch, frame)
-            for finding in self._judge.findings(program, effect, judged):
+            program, host = context_at(batch, frame), batch.streams[slot].host_or_local
+            for finding in self._judge.findings(program, effect, judged, host):
                 evidence = Evidence.at(batch, frame, NAME, finding.cause, finding.severity)
                 yield evidence._replace(
                     explain=partial(self._explain, program, slot, effect, finding),
