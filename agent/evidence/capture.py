@@ -1,5 +1,6 @@
 """Keeps the frames around each alert, as a recording named by the alert's id."""
 
+import json
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from anrad.agent.delivery.records import alert_record
 from anrad.agent.evidence.folder import RecordingFolder
 from anrad.feeds.recordings.format import Part
 from anrad.feeds.recordings.frames import batch_of, part_bytes, part_of
@@ -62,7 +64,7 @@ class Evidence:
                 self._go_on(capture, batch, 0)
             for alert, sequence in numbered:
                 if self._is_allowed():
-                    self._begin(alert, str(sequence), batch, bool(part.columns))
+                    self._begin(alert, sequence, batch, bool(part.columns))
         except (AnradError, OSError):
             self.close()  # a file that lacks a chunk cannot go on
             raise
@@ -91,12 +93,16 @@ class Evidence:
         self._allowance -= is_allowed
         return is_allowed
 
-    def _begin(self, alert: Alert, name: str, batch: Batch, is_feed: bool) -> None:
+    def _begin(self, alert: Alert, sequence: int, batch: Batch, is_feed: bool) -> None:
         if len(self._captures) == _MOST_OPEN:
             self._finish(self._captures[0])
         owner = alert.process.pid if alert.process and alert.detector == Detection.RSRNG else 0
         ends = time.monotonic() + _LONGEST_SECONDS
-        capture = _Capture(alert, owner, self._files.start(name), _FRAMES_AFTER[is_feed], ends)
+        record, writer = alert_record(alert, ""), self._files.start(str(sequence))
+        record["event"]["sequence"] = sequence
+        record["host"]["hostname"] = alert.stream.host_or_local
+        writer.alert = json.dumps(record)  # so that the file can be accepted without its log
+        capture = _Capture(alert, owner, writer, _FRAMES_AFTER[is_feed], ends)
         self._captures.append(capture)
         wanted = min(alert.frames, _LONGEST_STRETCH) + _FRAMES_BEFORE
         places = capture.members(batch.stream, batch.owner)

@@ -25,6 +25,7 @@ _MAX_CHUNK_BYTES = 64 << 20
 class Opening(NamedTuple):
     stream: int
     name: str
+    host: str = ""
 
 
 class RecordedColumn(NamedTuple):
@@ -66,6 +67,7 @@ class Chunk(NamedTuple):
     starts_over: bool  # the recorder has just started, so every earlier stream has ended
     parts: tuple[Part, ...]
     row_groups: tuple[RecordedRows, ...] = ()
+    alert: str = ""  # in the first chunk of evidence: its record, as in the log
 
 
 def pack_chunk(chunk: Chunk, level: int = 6) -> bytes:

@@ -8,7 +8,7 @@ from anrad.feeds.recordings.format import CutShortError, Part, packed_chunks, un
 from anrad.feeds.recordings.frames import batch_of
 from anrad.feeds.source import Source
 from anrad.model_format.errors import InputError, MalformedError
-from anrad.model_format.frames import Batch
+from anrad.model_format.frames import Batch, Stream
 
 if TYPE_CHECKING:
     from anrad.feeds.row_group import RowGroup
@@ -36,9 +36,23 @@ def read(sources: Iterable[Source], job: Job) -> "Iterator[Batch | RowGroup]":
         except CutShortError as error:
             job.warn(str(error))
         except MalformedError as error:
-            raise InputError(f"{source.path}: damaged recording: {error}") from error
+            raise _damaged(source.path, error) from error
         if slots:
             yield _end_all(slots, job)
+
+
+def alert_in(path: str) -> str:
+    """Give the record of the alert whose evidence this is, if it tells."""
+    with Source(path) as source:
+        try:
+            chunk = next(map(unpack_chunk, packed_chunks(path, source.read)), None)
+        except MalformedError as error:
+            raise _damaged(path, error) from error
+    return chunk.alert if chunk else ""
+
+
+def _damaged(path: str, error: MalformedError) -> InputError:
+    return InputError(f"{path}: damaged recording: {error}")
 
 
 def _check_kind(part: Part, file: str, job: Job) -> None:
@@ -57,7 +71,8 @@ def _end_all(slots: dict[int, int], job: Job) -> Batch:
 
 def _batch(part: Part, file: str, slots: dict[int, int], job: Job) -> Batch:
     for opening in part.opened:
-        slots[opening.stream] = job.table.open(file, opening.name)
+        slot = slots[opening.stream] = job.table.open(file, opening.name)
+        job.table.streams[slot] = Stream(file, opening.name, opening.host)
     try:
         streams = [slots[stream] for stream in part.stream.tolist()]
         sightings = [

@@ -16,7 +16,7 @@ from anrad.feeds.recordings.format import (
     packed_chunks,
 )
 from anrad.feeds.recordings.frames import part_bytes, part_of
-from anrad.model_format.errors import AnradError
+from anrad.model_format.errors import AnradError, printable
 from anrad.model_format.frames import Batch
 
 _CHUNK_WEIGHT = 1 << 18  # in calls
@@ -30,6 +30,7 @@ class RecordingWriter:
         """In haste, as beside scoring, it compresses less and never waits for the disk."""
         self._path, self._limit, self._in_haste = path, limit, in_haste
         self.is_full = False
+        self.alert = ""  # goes into the next chunk
         self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             self.size = self._take_over()
@@ -69,7 +70,8 @@ class RecordingWriter:
         self._open.difference_update(ended)
         if not mentioned and not ended:
             return
-        openings = tuple(Opening(slot, batch.streams[slot].name) for slot in opened)
+        streams = ((slot, batch.streams[slot]) for slot in opened)
+        openings = tuple(Opening(n, s.name, printable(s.host_or_local)) for n, s in streams)
         self._parts.append(part._replace(opened=openings, ended=ended))
         self._weigh(part_bytes(part) // 2 + _WEIGHT_OF_A_RECORD * (len(batch.sightings) + 1))
 
@@ -84,7 +86,7 @@ class RecordingWriter:
 
     def flush(self) -> None:
         """Write what has been added, unless that would pass the size limit."""
-        chunk = Chunk(self._starts_over, tuple(self._parts), tuple(self._row_groups))
+        chunk = Chunk(self._starts_over, tuple(self._parts), tuple(self._row_groups), self.alert)
         self._parts, self._row_groups, self._weight = [], [], 0
         if not (chunk.parts or chunk.row_groups) or self.is_full:
             return
@@ -102,7 +104,7 @@ class RecordingWriter:
             raise AnradError(
                 f"{self._path}: {error.strerror}; what was recorded so far is whole"
             ) from error
-        self.size += len(data)
+        self.size, self.alert = self.size + len(data), ""
 
     def close(self) -> None:
         try:
