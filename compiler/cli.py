@@ -26,6 +26,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="system calls of attacks, to recognise their like too; may be repeated",
     )
     add("--update", metavar="OLD", help="merge the input into this model, as one more episode")
+    add(
+        "--trust",
+        action="append",
+        default=[],
+        metavar="HOST",
+        help="learn what only this host of a fleet did; may be repeated",
+    )
     add("--episode", type=_frames, metavar="FRAMES", help="cut the input into episodes this long")
     add("--scheduler", metavar="ADDRESS", help="count on this Dask cluster, not on the local cores")
     add("--preset", choices=PRESETS, help="'paper' has the paper's settings")

@@ -5,6 +5,7 @@ from contextlib import closing
 from itertools import chain
 
 from anrad.compiler.changes import changes
+from anrad.compiler.hosts import Hosts
 from anrad.compiler.progress import Progress
 from anrad.compiler.settings import DEFAULT, PRESETS
 from anrad.compiler.summary import doubts, summary
@@ -25,7 +26,7 @@ _SETTLED_BY_THE_MODEL = "stream", "time", "context", "preset", "subject"
 
 
 def compile_files(options: argparse.Namespace) -> None:
-    progress = Progress()
+    progress, hosts = Progress(), Hosts(options.trust)
     old = load(options.update) if options.update else None
     feed, attacks = _feeds(options, old, progress)
     try:
@@ -40,6 +41,7 @@ def compile_files(options: argparse.Namespace) -> None:
                     episode_frames=options.episode,
                     progress=progress.step,
                     workers=workers,
+                    hosts=hosts,
                 )
             else:
                 batches, job = iter(feed), feed.job
@@ -55,12 +57,13 @@ def compile_files(options: argparse.Namespace) -> None:
                     reader,
                     job.envelopes and {envelope.NAME: job.envelopes},
                     workers,
+                    hosts=hosts,
                 )
     finally:
         progress.clear()
     save(stored, options.output)
     lines = changes(old.model, stored.model) if old else summary(stored.model)
-    for line in [*lines, *(f"warning: {doubt}" for doubt in doubts(stored.model))]:
+    for line in [*lines, *(f"warning: {doubt}" for doubt in doubts(stored.model)), *hosts.lines()]:
         progress.say(line)
     progress.say(f"wrote {options.output}")
 

@@ -10,6 +10,7 @@ from anrad.compiler.calibration.thresholds import calibrate
 from anrad.compiler.contexts import plan_contexts
 from anrad.compiler.detectors import DetectorLearner, Earlier, Say, Task, learner_of
 from anrad.compiler.episode import Trust
+from anrad.compiler.hosts import Hosts
 from anrad.compiler.settings import Settings
 from anrad.compiler.store.frames import FrameStore
 from anrad.feeds.workers import Workers
@@ -35,16 +36,18 @@ def train(
     blanks: Mapping[str, Any] | None = None,
     workers: Workers | None = None,
     earlier: Earlier | None = None,
+    hosts: Hosts | None = None,
 ) -> ModelFile:
     """Learn a model that raises about `wanted` false alerts a day, or in a million frames.
 
     `attacks` reads examples of attacks, given the features of the normal input. `blanks` are
-    sections that the feed asks to have filled in.
+    sections that the feed asks to have filled in. `hosts` is told what only one host did.
     """
     if attacks and not is_calls(features):
         raise AnradError("only system calls can be learned with attacks; this input is a table")
     if wanted is not None and not 0 < wanted <= 1e6:
         raise AnradError("the false-alarm budget must be above 0 and at most a million")
+    hosts, is_chosen = hosts or Hosts(), not earlier or earlier.trust is Trust.CHOSEN
     given = earlier.model.sections if earlier else blanks or {}
     if blanks:  # envelopes judge the numbers
         settings = settings._replace(has_gauges=False)
@@ -57,9 +60,12 @@ def train(
         }
         for batch in batches:
             frames = store.add(batch)
+            if is_chosen:
+                hosts.add(batch)
             for learner in learners.values():
                 learner.add(batch, frames, is_attack=False)
             progress(f"reading: {store.general.count:,} frames")
+        hosts.check_trusted()
         if not earlier:
             store.settle_features()
         for batch in attacks(store.features) if attacks else ():
@@ -79,7 +85,9 @@ def train(
         counts_general = sum(plan.frames.count for plan in plans[1:]) < store.general.count
         held_out = HeldOut(alerts_allowed(wanted * exposure, is_gauged), counts_general)
         workers = workers or stack.enter_context(closing(Workers()))
-        task = Task(model, plans, settings, earlier, held_out, workers, progress, learners.keys())
+        task = Task(
+            model, plans, settings, earlier, held_out, workers, progress, learners.keys(), hosts
+        )
         return _learn(task, learners, Training(histories, {}, 0, exposure))
 
 

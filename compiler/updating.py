@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from anrad.compiler.detectors import Earlier, Say
 from anrad.compiler.episode import Trust
+from anrad.compiler.hosts import Hosts
 from anrad.compiler.settings import PRESETS
 from anrad.compiler.training import train
 from anrad.feeds.workers import Workers
@@ -37,10 +38,11 @@ def update(
     workers: Workers | None = None,
     widens_accepted: bool = False,
     sensitive: tuple[str, ...] = (),
+    hosts: Hosts | None = None,
 ) -> ModelFile:
     model = earlier.model
     settings = PRESETS[model.preset]._replace(window=model.window, episode_frames=episode_frames)
     settings = settings._replace(widens_accepted=widens_accepted, sensitive=sensitive)
     wanted = model.budget.wanted if wanted is None else wanted
-    given = progress, attacks, None, workers, earlier
+    given = progress, attacks, None, workers, earlier, hosts
     return train(batches, model.features, model.reading, settings, wanted, *given)

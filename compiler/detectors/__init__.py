@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from anrad.compiler.calibration.held_out import HeldOut
 from anrad.compiler.episode import Episode, Trust
+from anrad.compiler.hosts import Hosts
 from anrad.compiler.settings import Settings
 from anrad.compiler.store.frames import ContextFrames
 from anrad.feeds.workers import Workers
@@ -44,6 +45,7 @@ class Task(NamedTuple):
     workers: Workers
     progress: Say
     detectors: Collection[str]  # that are learned
+    hosts: Hosts
 
 
 class DetectorLearner(ABC):

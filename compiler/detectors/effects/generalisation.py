@@ -27,6 +27,7 @@ ALL_BLOCKS = (1 << BLOCKS) - 1
 SEVERAL, _MANY = 8, 32
 _FEWEST_NEWCOMERS, _FEWEST_GROWING_BLOCKS = 5, 3
 _FEWEST_PASSING_PORTS = _FEWEST_NETWORKS = 3
+_ROUTED = "private", "public"
 
 Seen = Mapping[str, int]
 
@@ -139,7 +140,7 @@ def _addresses(access: str, seen: Seen) -> Iterator[str]:
     for (scope, port), hosts in by_port.items():
         is_wide = len(hosts) >= (_FEWEST_NETWORKS if scope == "public" else SEVERAL)
         # The address that it listens on is its host's own, and differs on the next.
-        if is_wide or _keeps_growing(hosts.values()) or (access == LISTEN and scope == "private"):
+        if is_wide or _keeps_growing(hosts.values()) or (access == LISTEN and scope in _ROUTED):
             yield f"{scope}:{port}"
         else:
             yield from (f"{host}:{port}" for host in hosts)

@@ -8,6 +8,7 @@ import numpy as np
 
 from anrad.compiler.calibration.held_out import Signal
 from anrad.compiler.detectors import DetectorLearner, Task
+from anrad.compiler.detectors.effects.fleet import for_any_host, with_own_names
 from anrad.compiler.detectors.effects.generalisation import ALL_BLOCKS
 from anrad.compiler.detectors.effects.observations import Observation, Observations
 from anrad.compiler.detectors.effects.profile import learn_profile, rules_of
@@ -65,7 +66,7 @@ class Learner(DetectorLearner):
         misses: list[Observation] = []
         if self._seen.programs:
             fast = self._seen.cut(task.plans[0].frames.folds, _FEWEST_FILES / _PACE_CLEARANCE)
-            for observation in self._seen.all:
+            for observation in with_own_names(self._seen.all, task.hosts):
                 by_program[observation.program].append(observation)
             for plan in task.plans:
                 is_new = plan.name not in ages and plan.episode.is_unattended
@@ -123,7 +124,7 @@ def _update(
         access, path = observation.rule.access, observation.example
         if not observation.is_exact and sensitivity.matters(access, path):
             observation = replace(observation, rule=Rule(access, literal(path)), is_exact=True)
-        used = list(allowance.rules_for(access, path, observation.is_exact))
+        used = list(observation.rules_in(allowance))
         ages |= dict.fromkeys(used, 0.0)
         new += [observation] * (not used)
     for rule in [rule for rule, idle in ages.items() if idle > FORGOTTEN_AGE]:
@@ -132,7 +133,7 @@ def _update(
         return []
     misses: list[Observation] = []
     if not episode.is_accepted:
-        rules, misses = learn_profile(new)
+        rules, misses = learn_profile(for_any_host(new, task.hosts))
     elif task.settings.widens_accepted:
         rules = rules_of(replace(observation, blocks=ALL_BLOCKS) for observation in new)
     else:

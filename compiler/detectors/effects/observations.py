@@ -2,19 +2,28 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from anrad.compiler.detectors.effects.generalisation import CLOSED_FOLDERS, SEVERAL
+from anrad.compiler.hosts import joined
 from anrad.compiler.store.array_file import ArrayFile
 from anrad.compiler.store.folds import Folds
 from anrad.model_format.arrays import Array
-from anrad.model_format.detectors.effects import MAX_RULES, Rule
+from anrad.model_format.detectors.effects import MAX_RULES, Allowance, Rule
 from anrad.model_format.effects import ACTIONS, CREATE, PACED, RUN
 from anrad.model_format.frames import Batch, context_at
 from anrad.model_format.objects import Sensitivity
-from anrad.model_format.patterns import ANY_FOLDERS, ANY_NAME, address_of, literal, name_of
+from anrad.model_format.patterns import (
+    ANY_FOLDERS,
+    ANY_NAME,
+    address_of,
+    literal,
+    name_of,
+    without_host,
+)
 from anrad.runtime_c.native import Frames
 
 _MOST_IN_A_FOLDER, _MOST_MADE, _MOST_FOLDERS = 1024, 4096, 64
@@ -34,6 +43,12 @@ class Observation:
     row: int  # where it first stood
     time: float
     blocks: int = 0  # a bit for each block that has it
+    host: str = ""  # of the example
+    done_by: str = ""  # that host, or SEVERAL_HOSTS
+    as_written: tuple[str, ...] = ()  # the example's own patterns, if the rule's has HOST in it
+
+    def rules_in(self, allowance: Allowance) -> Iterator[Rule]:
+        return allowance.rules_for(self.rule.access, self.example, self.is_exact, self.host)
 
 
 class Observations:
@@ -57,16 +72,26 @@ class Observations:
         for effect in batch.effects:
             program = context_at(batch, effect.frame)
             row, time = int(frames.row[effect.frame]), float(frames.time[effect.frame])
+            host = batch.streams[batch.stream[effect.frame]].host
             if effect.action == CREATE and not effect.error:
-                self._note_made(effect.object.rstrip("/"))
+                self._note_made(made := effect.object.rstrip("/"))
+                self._note_made(without_host(made, host))
             for access, path, matters in self._sensitivity.judged(effect):
                 pace = effect.pace * (access in PACED and access == ACTIONS[effect.action].access)
-                for pattern in self._patterns(program, access, path, matters):
+                general = without_host(path, host)
+                for pattern in self._patterns(program, access, general, matters):
                     rule = Rule(access, pattern)
                     index = self._indexes.setdefault((program, rule), len(self.all))
                     if index == len(self.all):
                         is_exact = matters or access == RUN
-                        self.all.append(Observation(program, rule, path, is_exact, row, time))
+                        own = (
+                            self._patterns(program, access, path, matters)
+                            if general != path
+                            else ()
+                        )
+                        origin = row, time, 0, host, host, tuple(own)
+                        self.all.append(Observation(program, rule, path, is_exact, *origin))
+                    self.all[index].done_by = joined(self.all[index].done_by, host)
                     self._records.append((index, pace, row, time))
         if len(self._records) >= _RECORDS_A_PIECE:
             self._flush()

@@ -47,7 +47,7 @@ def _misses(seen: Sequence[Observation], trees: Sequence[Rule]) -> Iterator[Obse
     for block in range(BLOCKS):
         if alone := [observation for observation in seen if observation.blocks == 1 << block]:
             others = Allowance(rules_of(seen, trees, ALL_BLOCKS ^ 1 << block))
-            yield from (o for o in alone if not others.allows(o.rule.access, o.example, o.is_exact))
+            yield from (o for o in alone if not any(o.rules_in(others)))
 
 
 def _growing_trees(misses: Iterable[Observation]) -> list[Rule]:

@@ -8,6 +8,8 @@ import numpy as np
 
 from anrad.compiler.calibration.held_out import Signal
 from anrad.compiler.detectors import DetectorLearner, Task
+from anrad.compiler.detectors.lineage.fleet import without_odd
+from anrad.compiler.hosts import joined
 from anrad.compiler.settings import Settings
 from anrad.model_format.detectors.lineage import NAME, SIGNALS, Binary, Launch, Section, State
 from anrad.model_format.frames import Batch, is_calls
@@ -22,7 +24,8 @@ _SIGNALS = [Signal(name, floor=0.5, is_switch=True) for name in SIGNALS]
 class Learner(DetectorLearner):
     def __init__(self, section: Section | None) -> None:
         super().__init__(section)
-        self._binaries: set[Binary] = set()
+        self._binaries: dict[Binary, str] = {}  # each with the host that had it
+        self._launches: dict[Launch, str] = {}
         self._spans: dict[Launch, list[tuple[float, int]]] = {}  # the first and last time and row
         self._latest = 0.0, 0
 
@@ -31,21 +34,25 @@ class Learner(DetectorLearner):
         return is_calls(features)
 
     def add(self, batch: Batch, frames: Frames, is_attack: bool) -> None:
-        for frame, _, process, is_exec in () if is_attack else batch.sightings:
-            self._binaries.add(Binary(process.program, process.binary))
+        for frame, slot, process, is_exec in () if is_attack else batch.sightings:
+            binary, host = Binary(process.program, process.binary), batch.streams[slot].host
+            self._binaries[binary] = joined(self._binaries.get(binary, host), host)
             if len(frames.row):
                 time = float(frames.time[frame := min(frame, len(frames.row) - 1)])
                 self._latest = 0.0 if math.isnan(time) else time, int(frames.row[frame])
             if is_exec and process.parent_program:
-                span = self._spans.setdefault(Launch(process.parent_program, process.program), [])
+                launch = Launch(process.parent_program, process.program)
+                self._launches[launch] = joined(self._launches.get(launch, host), host)
+                span = self._spans.setdefault(launch, [])
                 span[:] = min([*span, self._latest]), max([*span, self._latest])
 
     def learn(self, task: Task) -> tuple[Section, State] | None:
         if not (self.section or self._binaries):
             return None  # the input did not tell of programs
         old, is_unattended = self.section or Section((), ()), task.plans[0].episode.is_unattended
-        files = sorted(binary for binary in self._binaries if binary.fingerprint)
-        new = Section((), ()) if is_unattended else Section(tuple(self._spans), tuple(files))
+        new = Section((), ())
+        if not is_unattended:
+            new = without_odd(self._launches, self._binaries, old, task.hosts)
         self._survey(
             task, [] if task.plans[0].episode.is_accepted else {*new.launches} - {*old.launches}
         )
