@@ -37,7 +37,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     report = commands.add_parser("report", help="write one HTML page")
     report.set_defaults(module="report.command")
     add = report.add_argument
-    add("paths", nargs="+", metavar="PATH", help="alert logs, evaluations, a model, input to score")
+    add(
+        "paths",
+        nargs="+",
+        metavar="PATH",
+        help="logs or their folders, evaluations, a model, input",
+    )
     add("-o", "--output", default="report.html", metavar="FILE", help="(default: report.html)")
     add("--format", choices=READERS, help="of the input to score")
 
@@ -45,6 +50,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     inspect.set_defaults(module="inspection")
     inspect.add_argument("model", metavar="MODEL")
     inspect.add_argument("--json", action="store_true", help="print JSON")
+
+    diff = commands.add_parser("diff", help="show what a model newly allows; exit as diff does")
+    diff.set_defaults(module="diff")
+    diff.add_argument("old", metavar="OLD")
+    diff.add_argument("new", metavar="NEW")
 
     _add_upkeep(commands)
 
@@ -63,7 +73,11 @@ def _add_upkeep(commands: Any) -> None:
         command = commands.add_parser(name, help=summary, description=summary)
         command.set_defaults(module=name)
         add = command.add_argument
-        add("agent", metavar="AGENT", help="an instance's name, its configuration or its log")
+        add(
+            "agent",
+            metavar="AGENT",
+            help="a name, a configuration, a log or its folder, or evidence",
+        )
         add("--model", metavar="MODEL", help="(default: the configuration's)")
         return add
 
@@ -72,11 +86,14 @@ def _add_upkeep(commands: Any) -> None:
         add("-y", "--yes", action="store_true", help="replace the agent's model without asking")
 
     add = command("evidence", "show the frames around an alert")
-    add("id", type=_alert_id, metavar="ID", help="an alert's event.sequence")
+    add("id", nargs="?", type=_alert_id, metavar="ID", help="an alert's event.sequence")
     add("--all", action="store_true", help="show every frame that was kept")
 
     add = command("accept", "that was a false alarm: learn it as normal")
-    add("ids", nargs="*", type=_alert_id, metavar="ID", help="alerts, by their event.sequence")
+    add(
+        "ids", nargs="*", type=_id_or_file, metavar="ID", help="an alert's number, or more evidence"
+    )
+    add("--config", metavar="FILE", help="take `sensitive` and `excused` from here")
     add("--from", dest="start", metavar="TIME", help="all from 14:00, 2027-01-02T14:00 or 2h ago")
     add("--to", dest="end", metavar="TIME", help="(default: now)")
     add("--except", dest="left_out", nargs="+", type=_alert_id, default=[], metavar="ID")
@@ -97,6 +114,10 @@ def _alert_id(text: str) -> int:
     if not text.removeprefix("#").isdecimal():
         raise argparse.ArgumentTypeError("give an alert's number, as `anrad-agent status` shows it")
     return int(text.removeprefix("#"))
+
+
+def _id_or_file(text: str) -> int | str:
+    return text if text.endswith(".rec") else _alert_id(text)
 
 
 def _add_choices(command: argparse.ArgumentParser) -> None:

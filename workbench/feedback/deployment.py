@@ -16,13 +16,14 @@ from typing import NamedTuple
 
 import psutil
 
-from anrad.agent.config import config_of
+from anrad.agent.config import Config, config_of, path_of
 from anrad.agent.delivery.alert_log import headline, lines_after, parsed
 from anrad.agent.evidence.capture import evidence_folder
 from anrad.agent.evidence.folder import recordings_in
 from anrad.agent.evidence.recent import recent_folder
 from anrad.agent.service.health import status_facts
 from anrad.compiler.changes import changes
+from anrad.feeds.recordings.reader import alert_in
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.errors import AnradError, printable, tell
 from anrad.model_format.frames import Batch
@@ -67,8 +68,11 @@ class Incident(NamedTuple):
 
 
 class Deployment:
+    """Or a copy of them from another host, or one file of evidence, which is its own log."""
+
     def __init__(self, options: argparse.Namespace) -> None:
-        self.config = config_of(options.agent)
+        self.is_evidence = options.agent.endswith(".rec")
+        self.config = Config(alerts=options.agent) if self.is_evidence else _config(options.agent)
         self.log, self.model_path = self.config.alerts, options.model or self.config.model
 
     @cached_property
@@ -79,7 +83,10 @@ class Deployment:
     def incidents(self) -> dict[int, Incident]:
         """All alerts of the log and its rotated parts, by their sequence."""
         found = {}
-        for record in filter(None, map(parsed, lines_after(self.log, 0))):
+        lines = (
+            [f"{alert_in(self.log)}\n".encode()] if self.is_evidence else lines_after(self.log, 0)
+        )
+        for record in filter(None, map(parsed, lines)):
             with suppress(KeyError, TypeError, ValueError):  # a notice, or not the agent's own
                 event, details = record["event"], record["anrad"]
                 times = (event.get(name, record["@timestamp"]) for name in ("start", "end"))
@@ -97,8 +104,13 @@ class Deployment:
                 )
         return found
 
-    def incident(self, sequence: int) -> Incident:
-        """The record of a repeat stands for the alert that it repeats."""
+    def incident(self, sequence: int | None) -> Incident:
+        """The record of a repeat stands for the alert that it repeats. Evidence needs no id."""
+        if self.is_evidence and not self.incidents:
+            raise AnradError(f"{self.log} does not tell its alert; give the log and the alert's id")
+        if sequence is None and not self.is_evidence:
+            raise AnradError("give the id of an alert")
+        sequence = next(iter(self.incidents)) if sequence is None else sequence
         if sequence not in self.incidents:
             raise AnradError(f"{self.log} has no alert {sequence}; `anrad-agent status` lists ids")
         return self.incidents.get(self.incidents[sequence].id, self.incidents[sequence])
@@ -115,6 +127,8 @@ class Deployment:
 
     def evidence(self, incident: Incident) -> list[Path]:
         """The first file is the alert's; any others are of its repeats."""
+        if self.is_evidence:
+            return [Path(self.log)]
         files = recordings_in(evidence_folder(self.log))
         return [file for file in files if int(file.name.partition(".")[0]) == incident.id]
 
@@ -200,6 +214,16 @@ class Deployment:
                 tell(f"the agent, pid {agent.pid}, is reloading")
                 return
         tell("it takes effect when the agent is reloaded or started")
+
+
+def _config(agent: str) -> Config:
+    """A folder stands for the one log in it, but an instance's name goes first."""
+    if os.path.isdir(agent) and not os.path.isfile(path_of(agent)):
+        logs = [path for path in Path(agent).glob("*.evidence") if path.with_suffix("").is_file()]
+        if len(logs) != 1:
+            raise AnradError(f"{agent} holds {len(logs)} logs with evidence; give the log itself")
+        agent = str(logs[0].with_suffix(""))
+    return config_of(agent)
 
 
 def _agrees(question: str) -> bool:

@@ -11,7 +11,7 @@ from anrad.model_format.detection import HIGH
 from anrad.model_format.detectors import effects, lineage
 from anrad.model_format.effects import Effect
 from anrad.model_format.errors import printable
-from anrad.model_format.frames import Batch, context_at
+from anrad.model_format.frames import Batch, Sighting, context_at
 from anrad.runtime_c.alerting.alert import DEEDS, Kind
 from anrad.runtime_c.detectors.effects.judge import Judge
 from anrad.workbench.feedback.deployment import Deployment, Incident
@@ -50,6 +50,23 @@ def with_own_effects(
     for batch in batches:
         own = batch.effects and [effect for effect in batch.effects if is_own(batch, effect)]
         yield batch._replace(effects=own)
+
+
+def with_own_files(
+    deployment: Deployment, incident: Incident, batches: Iterable[Batch]
+) -> Iterator[Batch]:
+    """Teach no other file of a known program, unless the alert names it: one host's may be bad."""
+    section = deployment.stored.model.sections.get(lineage.NAME)
+    known = {binary.program for binary in section.binaries} if section else set()
+    causes = deployment.causes(incident)
+
+    def own(sighting: Sighting) -> Sighting:
+        process = sighting.process
+        if process.program not in known or f"new file {process.binary}" in causes:
+            return sighting
+        return sighting._replace(process=process._replace(binary=""))
+
+    return (batch._replace(sightings=list(map(own, batch.sightings))) for batch in batches)
 
 
 def in_streams(batch: Batch, names: Collection[str]) -> Bool:
