@@ -48,7 +48,9 @@ class _Choice:
             _moment(options.start),
             _moment(options.end) if options.end else math.inf,
         )
-        named = _logged_in(deployment, *span) if span else map(deployment.incident, [*ids] or [None])
+        named = (
+            _logged_in(deployment, *span) if span else map(deployment.incident, [*ids] or [None])
+        )
         self.incidents = {one.id: one for one in named if one not in self._left_out}
         self._has_recent = bool(span and deployment.recent(span[0]))
         self.is_wide = self._has_recent or any(one.is_upgrade for one in self.incidents.values())

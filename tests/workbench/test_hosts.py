@@ -1,12 +1,15 @@
 """One model for many hosts, through the installed commands. See docs/fleets.md."""
 
+import os
 import shutil
 
 import pytest
 
+from anrad.model_format.storage import load
 from support.calls import process_batch, write_recording
 from support.commands import attempt, refusal, replay, run
 from support.data import service_calls
+from support.effects import alerts_of
 from support.hosts import NAMES, WEB, Host
 
 OTHER_FILE = "4100:sha256:bb"
@@ -14,7 +17,7 @@ OTHER_FILE = "4100:sha256:bb"
 
 def intrusion(host, at=200):
     return [
-        host.process("write /srv/pages/up.php", "read /etc/shadow", at=at),
+        host.process("write /srv/pages/up.php", "read /etc/shadow", "run /bin/sh", at=at),
         host.process("connect 198.51.100.7:4444", at=at + 100, program="/bin/sh", started_by=WEB),
     ]
 
@@ -50,6 +53,13 @@ def changed(old, new):
 def test_a_twenty_first_host_raises_nothing(fleet, name, tmp_path):
     host = Host(name)
     assert messages(fleet / "model", host, host.work(86_400), tmp_path) == []
+
+
+def test_a_live_stream_goes_by_the_local_name(fleet):
+    own, other = (f"read /etc/ssl/private/{name}.key" for name in (os.uname().nodename, "zeus"))
+    model = load(fleet / "model")
+    assert not alerts_of(model, own)
+    assert alerts_of(model, other)
 
 
 def test_only_the_odd_hosts_are_named(fleet):
@@ -145,7 +155,7 @@ def test_an_alert_accepted_on_the_training_box_stops_on_another_host(fleet, give
     ]
     other = Host("birch.example.net")
     assert len(messages(old, other, [audit(other)], tmp_path / "before")) == 1
-    assert messages(new, other, [audit(other)], tmp_path / "after") == []
+    assert messages(new, other, [*other.work(), audit(other)], tmp_path / "after") == []
 
 
 def test_evidence_of_two_hosts_is_accepted_at_once(fleet, tmp_path):

@@ -10,6 +10,7 @@ from playwright.sync_api import sync_playwright
 from support import fleet
 from support.commands import program, refusal, replay, run
 from support.data import machine_rows, write_csv
+from support.hosts import NAMES, Host
 
 HOSTILE = "<img src=x onerror=alert(1)></text></svg><script>alert(2)</script>"
 
@@ -130,3 +131,25 @@ def test_an_empty_log_says_so_and_mistakes_are_named(show, tmp_path):
     assert "give a model" in refusal("anrad", "report", table, "-o", output)
     assert "not what" in refusal("anrad", "report", tmp_path / "e.json", "-o", output)
     assert "not overwritten" in refusal("anrad", "report", tmp_path / "alerts.jsonl", "-o", table)
+
+
+def test_one_incident_on_many_hosts_is_one_row_with_hosts_ids_and_examples(show, tmp_path):
+    first, model = Host("hermes"), tmp_path / "model"
+    run("anrad-compile", first.record(tmp_path, first.work()), "-o", model)
+    for host in map(Host, [*NAMES[:9], "web-05", "oak.example.org"]):
+        deeds = [f"write /var/{host.name}/{file}" for file in ("one", "two", HOSTILE.split()[0])]
+        batches = [host.process(deed, at=n) for n, deed in enumerate(deeds)]
+        batches += [host.process("read /etc/shadow", at=9000)] * (host.name == "zeus")
+        host.watch(model, tmp_path / "logs", batches)
+    page = show(tmp_path / "logs")
+    assert "34 alerts in 2 groups" in page.inner_text("body")
+    wide, lone = page.locator("tbody tr").all()
+    assert "new-effect: write /var/{host}/" in wide.inner_text()
+    assert wide.locator(".hosts").inner_text().startswith("on 11 hosts: apollo #1; ares #1;")
+    assert lone.locator(".hosts").inner_text() == "on zeus #3"
+    assert "zeus #1" not in wide.inner_text()
+    for summary in wide.locator("summary").all():
+        summary.click()
+    assert "zeus #1" in wide.inner_text()
+    assert "apollo #1: wrote /var/apollo/two" in wide.inner_text()
+    assert page.locator("img, script").count() == 0

@@ -10,7 +10,7 @@ from anrad.feeds.stored import StoredFeed
 from anrad.model_format.arrays import Array, firsts
 from anrad.model_format.detection import Detection
 from anrad.model_format.errors import InputError, tell
-from anrad.model_format.frames import Batch
+from anrad.model_format.frames import Batch, Stream
 from anrad.model_format.model import Model
 from anrad.runtime_c.alerting.alert import Alert
 from anrad.runtime_c.scorer import Scored, Scorer
@@ -71,7 +71,7 @@ class Evaluation:
     def by_frame(self, files: Sequence[str], column: str | None) -> dict[str, Any]:
         """Each run of anomalous frames in a stream is one incident."""
         pieces, raised, clock = [], [], Clock()
-        numbers: dict[tuple[str, str], int] = {}
+        numbers: dict[Stream, int] = {}
         for file in files:
             labels = np.append(by_row(file, column), False)
             for batch, scored in self._scored([file], by_frame=True):

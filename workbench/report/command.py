@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 from anrad.agent.delivery.records import alert_record, trouble_record
@@ -50,6 +51,10 @@ def run(options: argparse.Namespace) -> int:
                 incidents.read_log(source)
             else:
                 inputs.append(path)
+    for folder in [path for path in inputs if os.path.isdir(path) and not stored]:
+        if _read_logs(folder, incidents):
+            has_log = True
+            inputs.remove(folder)
     if inputs and not stored:
         raise InputError(
             f"{inputs[0]}: is no alert log or evaluation; give a model to score it with"
@@ -66,6 +71,18 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
+def _read_logs(folder: str, incidents: Incidents) -> bool:
+    """Read the logs at any depth, among whatever else agents keep there. Say if there was one."""
+    has_log = False
+    for path in sorted(Path(folder).rglob("*")):
+        if path.is_file() and path.suffix != ".rec":
+            with Source(str(path)) as source:
+                if _LOG.match(source.head):
+                    has_log = True
+                    incidents.read_log(source)
+    return has_log
+
+
 def _evaluation(source: Source) -> dict[str, Any]:
     try:
         facts: dict[str, Any] = json.loads(source.rest())
@@ -80,7 +97,7 @@ def _survey(stored: ModelFile, paths: list[str], form: str | None, incidents: In
     survey, scorer = Survey(stored.model), Scorer(stored.model, shows_fullness=True, warn=tell)
     incidents.is_scoring = True
     feed = StoredFeed.for_model(paths, stored.model, form, tell)
-    feed.report = lambda trouble: incidents.add(trouble_record(trouble))
+    feed.report = lambda trouble: incidents.add(trouble_record(trouble) | {"host": {}})
     excerpts = Excerpts(stored.model) if gauge.NAME in stored.model.sections else None
     for batch in feed:
         scored = scorer.score(batch)
@@ -88,7 +105,8 @@ def _survey(stored: ModelFile, paths: list[str], form: str | None, incidents: In
         if excerpts:
             excerpts.add(scored.frames)
         for alert in scored.alerts:
-            group = incidents.add(alert_record(alert, stored.digest))
+            host = {"host": {"hostname": alert.stream.host}}  # not the one that writes the report
+            group = incidents.add(alert_record(alert, stored.digest) | host)
             if excerpts and group and group.count == 1:
                 group.excerpt = excerpts.around(alert)
         if excerpts:

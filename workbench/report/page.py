@@ -1,12 +1,14 @@
 """The report as one page. It has no script, and fetches nothing."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from anrad.model_format.detectors.confabulation import networks_of
+from anrad.model_format.errors import some
 from anrad.model_format.model import Model
 from anrad.workbench.evaluate import summary
 from anrad.workbench.report import charts
@@ -15,6 +17,7 @@ from anrad.workbench.report.survey import Survey
 from anrad.workbench.report.svg import short, text
 
 _MOST_GROUPS_SHOWN = 300
+_HOSTS_IN_VIEW, _MOST_IDS_SHOWN = 8, 5
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
@@ -55,9 +58,10 @@ def _sections(findings: Findings) -> Iterator[str]:
         note = f"How wrong each lexicon was, on the worst frames. {_some_of(model)}"
         yield _section("Lexicons", note, charts.heat_map(model, survey))
     if incidents.warnings:
-        latest = incidents.latest_warnings
+        latest, hosts = incidents.latest_warnings, incidents.troubled_hosts
         rows = [
             f"<td class=tight>{text(action)}<td class=tight>{count:,}<td>{text(latest[action])}"
+            + _hosts({host: {} for host in hosts[action]})
             for action, count in incidents.warnings.most_common(50)
         ]
         yield _section("Troubles", "", _table(["Kind", "Times", "The latest"], rows))
@@ -85,6 +89,8 @@ def _incidents(incidents: Incidents) -> str:
     if not groups:
         return _section("Incidents", "There were no alerts.", "")
     note = f"{incidents.alerts:,} alerts in {len(groups):,} groups, by source and first reason."
+    if len(hosts := {host for _, group in groups for host in group.ids}) > 1:
+        note += f" They are from {len(hosts):,} hosts."
     if len(groups) > _MOST_GROUPS_SHOWN:
         note += f" These are the worst {_MOST_GROUPS_SHOWN}."
     if any(group.excerpt for _, group in groups):
@@ -95,8 +101,9 @@ def _incidents(incidents: Incidents) -> str:
 
 def _row(severity: str, group: Group) -> str:
     when = "<br>".join(dict.fromkeys(map(charts.moment, (group.first, group.last))))
-    first, *rest = (f"<p>{text(example.partition(': ')[2])}</p>" for example in group.examples)
-    more = f"<details><summary>more of them</summary>{''.join(rest)}</details>" if rest else ""
+    first, *rest = starmap(_example, group.examples)
+    more = _folded("more of them", rest)
+    more += _folded("examples of the repeats", list(starmap(_example, group.repeats)))
     if group.excerpt:
         more = charts.excerpt_chart(group.excerpt) + more
     if moments := "".join(f"<li>{text(time)} {text(words)}" for time, words in group.timeline):
@@ -104,8 +111,30 @@ def _row(severity: str, group: Group) -> str:
     return (
         f'<td class="tight {severity}">{severity}<td class=tight>{group.count:,}'
         f"<td class=tight>{when}<td><b>{text(short(group.who, 120))}</b>: "
-        f"{text(short(group.what, 120))}{first}{more}"
+        f"{text(short(group.what, 120))}{_hosts(group.ids)}{first}{more}"
     )
+
+
+def _hosts(ids: Mapping[str, Collection[int]]) -> str:
+    named = [
+        f"<b>{text(host)}</b> {some([f'#{n}' for n in sorted(own)], _MOST_IDS_SHOWN)}".rstrip()
+        for host, own in sorted(ids.items())
+        if host
+    ]
+    if not named:
+        return ""
+    count = f"{len(named):,} hosts: " if len(named) > 1 else ""
+    shown, rest = "; ".join(named[:_HOSTS_IN_VIEW]), named[_HOSTS_IN_VIEW:]
+    more = _folded(f"the other {len(rest):,}", [f"<p>{'; '.join(rest)}</p>"] * bool(rest))
+    return f"<div class=hosts>on {count}{shown}{more}</div>"
+
+
+def _example(teller: str, words: str) -> str:
+    return f"<p>{text(f'{teller}: {words}' if teller else words)}</p>"
+
+
+def _folded(title: str, parts: Sequence[str]) -> str:
+    return f"<details><summary>{title}</summary>{''.join(parts)}</details>" if parts else ""
 
 
 def _evaluations(evaluations: Sequence[tuple[str, dict[str, Any]]]) -> str:

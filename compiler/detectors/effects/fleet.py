@@ -89,10 +89,11 @@ def _tell(odd: Sequence[Observation], hosts: Hosts) -> None:
     for one in odd:
         access, pattern = one.rule
         folder = "" if one.is_exact else pattern.rpartition("/")[0]
-        places[one.host, access, folder or one.example][one.example] = one
+        if not (access == RUN and one.has_worked):  # which lineage tells as a launch
+            places[one.host, access, folder or one.example][one.example] = one
     for (host, access, _), examples in places.items():
         first, *rest = examples.values()
-        deed = "tried to run" if access == RUN else ACTIONS[access].past
+        deed = ACTIONS[access].past if first.has_worked else f"tried to {ACTIONS[access].present}"
         more = f" and {len(rest):,} more there" if rest else ""
         words = f"{first.program} {deed} {shortened(first.example)}{more}"
         hosts.leave_out(host, words, first.is_exact or access != READ)

@@ -46,6 +46,7 @@ class Observation:
     host: str = ""  # of the example
     done_by: str = ""  # that host, or SEVERAL_HOSTS
     as_written: tuple[str, ...] = ()  # the example's own patterns, if the rule's has HOST in it
+    has_worked: bool = False
 
     def rules_in(self, allowance: Allowance) -> Iterator[Rule]:
         return allowance.rules_for(self.rule.access, self.example, self.is_exact, self.host)
@@ -92,6 +93,7 @@ class Observations:
                         origin = row, time, 0, host, host, tuple(own)
                         self.all.append(Observation(program, rule, path, is_exact, *origin))
                     self.all[index].done_by = joined(self.all[index].done_by, host)
+                    self.all[index].has_worked |= not effect.error
                     self._records.append((index, pace, row, time))
         if len(self._records) >= _RECORDS_A_PIECE:
             self._flush()
