@@ -46,8 +46,9 @@ class Hosts:
         """Where most hosts each have something of their own, the next one will too."""
         return len(hosts) >= _FEWEST_DIFFERING and 2 * len(hosts) > len(self.running[program])
 
-    def leave_out(self, host: str, words: str, is_grave: bool = True) -> None:
-        self._left_out[host].append((not is_grave, words))
+    def leave_out(self, host: str, words: str, rank: int = 0) -> None:
+        """The lowest ranks are listed first."""
+        self._left_out[host].append((rank, words))
 
     def lines(self) -> Iterator[str]:
         if len(self.names) > 1:

@@ -65,9 +65,9 @@ def test_a_live_stream_goes_by_the_local_name(fleet):
 def test_only_the_odd_hosts_are_named(fleet):
     assert listed((fleet / "said").read_text()) == [
         "warning: only iris did this, which may be an intrusion and is not learned:",
-        "  /bin/sh connected to 198.51.100.7:4444",
         f"  {WEB} read /etc/shadow",
         f"  {WEB} started /bin/sh",
+        "  /bin/sh connected to 198.51.100.7:4444",
         f"  {WEB} wrote /srv/pages/up.php",
         "warning: only web-07 did this, which may be an intrusion and is not learned:",
         f"  {WEB} ran from another file ({OTHER_FILE})",

@@ -96,4 +96,4 @@ def _tell(odd: Sequence[Observation], hosts: Hosts) -> None:
         deed = ACTIONS[access].past if first.has_worked else f"tried to {ACTIONS[access].present}"
         more = f" and {len(rest):,} more there" if rest else ""
         words = f"{first.program} {deed} {shortened(first.example)}{more}"
-        hosts.leave_out(host, words, first.is_exact or access != READ)
+        hosts.leave_out(host, words, 0 if first.is_exact else 1 + (access == READ))
