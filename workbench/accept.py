@@ -4,7 +4,7 @@ import argparse
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from datetime import time as time_of_day
@@ -48,9 +48,8 @@ class _Choice:
             _moment(options.start),
             _moment(options.end) if options.end else math.inf,
         )
-        named = (
-            _logged_in(deployment, *span) if span else map(deployment.incident, [*ids] or [None])
-        )
+        wanted: Sequence[int | None] = ids if ids else (None,)  # evidence knows its own
+        named = _logged_in(deployment, *span) if span else map(deployment.incident, wanted)
         self.incidents = {one.id: one for one in named if one not in self._left_out}
         self._has_recent = bool(span and deployment.recent(span[0]))
         self.is_wide = self._has_recent or any(one.is_upgrade for one in self.incidents.values())
