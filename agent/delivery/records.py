@@ -114,6 +114,7 @@ def alert_record(alert: Alert, model_digest: str, joined: Collection[Joined] = (
         end=timestamp(alert.last_time),
     )
     record["log"] = {"level": "critical" if alert.severity == "high" else "warning"}
+    record["host"]["hostname"] = printable(alert.stream.host_or_local)
     if alert.stream.file:
         record["log"]["file"] = {"path": printable(alert.stream.file)}
     if alert.subject == VEHICLES:

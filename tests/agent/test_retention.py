@@ -40,6 +40,8 @@ def test_an_upgrade_is_an_alert_a_cause_and_quiet_once_it_is_accepted(
 
     with agent("run", model, "--alerts", log, "--recent", "1M", *target):
         with Puppet(start) as process:
+            process.do("work 100")
+            time.sleep(2.1)  # or another thread's alert of the new file would take in the next
             process.do(*day)
         incident = wait_for_action(log, "changed-binary")["event"]["sequence"]
         recent = recent_folder(str(log))

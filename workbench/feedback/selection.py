@@ -44,7 +44,7 @@ def with_own_effects(
             program == incident.context or batch.row[effect.frame] == incident.last_row
         ):
             return True
-        found = _causes_of(judge, batch, effect)
+        found = causes_of(judge, batch, effect)
         return found <= causes if found else not judge.knows(program)
 
     for batch in batches:
@@ -100,7 +100,7 @@ def leaving_out(
     def noted(batch: Batch) -> Batch:
         """A repeat that arrives with another raises no alert of its own."""
         for effect in batch.effects or ():
-            if judge and not causes.isdisjoint(_causes_of(judge, batch, effect)):
+            if judge and not causes.isdisjoint(causes_of(judge, batch, effect)):
                 pids.add(int(batch.owner[effect.frame]))
         for *_, process, is_exec in batch.sightings:
             if (
@@ -124,7 +124,7 @@ def leaving_out(
     return is_clear
 
 
-def _causes_of(judge: Judge, batch: Batch, effect: Effect) -> set[str]:
+def causes_of(judge: Judge, batch: Batch, effect: Effect) -> set[str]:
     program, judged = context_at(batch, effect.frame), judge.sensitivity.judged(effect)
     host = batch.streams[batch.stream[effect.frame]].host_or_local
     return {printable(finding.cause) for finding in judge.findings(program, effect, judged, host)}

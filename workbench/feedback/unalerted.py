@@ -6,12 +6,13 @@ import numpy as np
 
 from anrad.model_format.detectors import lineage
 from anrad.model_format.errors import printable
-from anrad.model_format.frames import Batch, Sighting, context_at
+from anrad.model_format.frames import Batch, Sighting
 from anrad.runtime_c.alerting.grace import is_managed
 from anrad.runtime_c.detectors.effects.judge import Judge
 from anrad.runtime_c.scorer import Scorer
 from anrad.workbench.feedback.deployment import Deployment
 from anrad.workbench.feedback.frame_filter import FrameFilter
+from anrad.workbench.feedback.selection import causes_of
 
 
 def unalerted(deployment: Deployment, batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -24,13 +25,6 @@ def unalerted(deployment: Deployment, batches: Iterable[Batch]) -> Iterator[Batc
     launches, programs = set(section.launches), {binary.program for binary in section.binaries}
     suspects, frame_filter = set[int](), FrameFilter()
     scorer = Scorer(model, scores_frames=False, policy=deployment.config.policy())
-
-    def has_alerted(batch: Batch, index: int) -> bool:
-        effect = (batch.effects or ())[index]
-        found = judge.findings(
-            context_at(batch, effect.frame), effect, judge.sensitivity.judged(effect)
-        )
-        return any(printable(finding.cause) in causes for finding in found)
 
     def without_file(sighting: Sighting) -> Sighting:
         process = sighting.process
@@ -50,10 +44,8 @@ def unalerted(deployment: Deployment, batches: Iterable[Batch]) -> Iterator[Batc
                 is_exec and is_suspect and launch not in launches
             ):
                 suspects.add(process.pid)
-        effects = batch.effects and [
-            effect
-            for n, effect in enumerate(batch.effects)
-            if not (causes and has_alerted(batch, n))
-        ]
+        effects = batch.effects
+        if effects and causes:
+            effects = [one for one in effects if causes.isdisjoint(causes_of(judge, batch, one))]
         batch = batch._replace(effects=effects, sightings=list(map(without_file, batch.sightings)))
         yield frame_filter.apply(batch, ~np.isin(batch.owner, list(suspects)))
