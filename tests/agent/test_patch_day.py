@@ -37,7 +37,8 @@ class Machine:
         self.build(name, version, file)
         (tree / "DEBIAN").mkdir()
         (tree / "DEBIAN/control").write_text(
-            f"Package: {name}\nVersion: {version}\nArchitecture: all\nMaintainer: -\nDescription: -\n"
+            f"Package: {name}\nVersion: {version}\nArchitecture: all\n"
+            "Maintainer: -\nDescription: -\n"
         )
         digest = hashlib.md5(file.read_bytes()).hexdigest()
         (tree / "DEBIAN/md5sums").write_text(f"{digest}  {path.relative_to('/')}\n")
