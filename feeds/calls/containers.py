@@ -111,7 +111,7 @@ def _storage() -> str:
     """Find where podman and CRI-O keep their containers."""
     path = os.environ.get("CONTAINERS_STORAGE_CONF", "/etc/containers/storage.conf")
     with suppress(OSError, ValueError, KeyError), open(path, "rb") as file:
-        return glob.escape(tomllib.load(file)["storage"]["graphroot"])
+        return glob.escape(str(tomllib.load(file)["storage"]["graphroot"]))
     return "/var/lib/containers/storage"
 
 
