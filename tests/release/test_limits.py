@@ -34,7 +34,7 @@ def wide(columns):
 
 PAST_A_LIMIT = {
     "2048 columns": (lambda: wide(2049),),
-    "8000 different calls": (lambda: lines("call{} ", 8001),),
+    "8000 different calls": (lambda: lines("call{} ", 8001), "--format", "trace"),
     "8000 different values": (lambda: b"a,b\n" + lines("1,name{}\n", 8001), "--keep", "b"),
     "4095 contexts": (lambda: b"a,b\n" + lines("1,{}\n", 4096), "--context", "b"),
     "2,097,152 streams": (lambda: b"a,b\n" + lines("1,{}\n", 2_097_153), "--stream", "b"),

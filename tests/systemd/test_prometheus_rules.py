@@ -41,7 +41,7 @@ def series(metric, *labels):
 
 def test_the_rules_are_valid_and_use_only_metrics_that_the_agent_writes(tmp_path):
     promtool("check", "rules", RULES)
-    health = Health("", "", "c", 0, "", {}, 0, 0, 0, 0, 0, True, 0, {}, {}, [], [], "")
+    health = Health("", "", "c", 0, "", {}, 0, 0, 0, 0, 0, True, 0, {}, {}, [], [], "", "", [], [])
     write_metrics(str(tmp_path / "metrics"), "nginx", health)
     used, written = (
         set(re.findall(r"anrad_\w+", path.read_text())) for path in (RULES, tmp_path / "metrics")
