@@ -7,7 +7,7 @@ BUILD_INPUTS := pyproject.toml setup.py $(wildcard *_build.py) \
 	$(shell find $(FOLDERS) -name __pycache__ -prune -o \( -type d -o -name '*.[ch]' \) -print)
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
 
-.PHONY: demo test packages lint quality kernels opensearch fuzz soak benchmark wheels gpu-check clean
+.PHONY: demo test packages lint quality kernels opensearch fuzz soak benchmark deb deb-check wheels gpu-check clean
 
 demo: $(VENV)/installed
 	$(BIN)/anrad demo
@@ -63,6 +63,18 @@ benchmark: $(VENV)/installed-benchmark
 	$(BIN)/python benchmarks/feed_speed.py $(DATA)
 	$(BIN)/python benchmarks/doors.py
 
+# On the oldest Debian that is to run the packages. See docs/packages.md.
+deb: .venv-deb/installed
+	@.ci/packages build-essential debhelper libbpf1 libexpat1 patchelf
+	rm -rf build/deb
+	.venv-deb/bin/python -m build --quiet --outdir build/deb
+	.venv-deb/bin/python packaging/deb.py build/deb/*.whl $(if $(DEB_VERSION),--version $(DEB_VERSION))
+
+# As root on Debian.
+deb-check: deb $(VENV)/installed-test
+	@.ci/packages lintian mmdebstrap systemd-container
+	$(BIN)/pytest tests/packages/check_*.py
+
 # For a GPU host with no network: `make wheels` here with that host's version of Python, copy the
 # checkout there, and run `make gpu-check`. See docs/gpu.md.
 wheels:
@@ -82,11 +94,16 @@ gpu-check:
 	.venv-gpu/bin/python benchmarks/gpu.py $(DATA)
 
 clean:
-	rm -rf $(VENV) .venv-* wheels build *.egg-info */*.so
+	rm -rf $(VENV) .venv-* wheels build dist *.egg-info */*.so
 
 $(BIN)/pip:
 	@.ci/packages build-essential libbpf1
 	$(PYTHON) -m venv $(VENV)
+
+.venv-deb/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet argparse-manpage build shtab
+	touch $@
 
 $(VENV)/pycuda: runtime_cuda/build_pycuda.sh | $(VENV)/installed-test
 	runtime_cuda/build_pycuda.sh $(BIN)/python $@-wheel -O0

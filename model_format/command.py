@@ -10,6 +10,8 @@ from importlib import import_module
 from anrad.model_format.errors import AnradError, never_wait_to_tell, tell
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
+# Debian's package anrad-agent comes without these.
+_OF_OTHER_FEEDS = "can", "google", "pyarrow", "pykdtree", "python_calamine"
 
 
 class WithoutPandas:
@@ -47,6 +49,11 @@ def run_command(
         return 130
     except AnradError as error:
         tell(f"{name}: {error}")
+        return 1
+    except ModuleNotFoundError as error:
+        if (library := (error.name or "").partition(".")[0]) not in _OF_OTHER_FEEDS:
+            raise
+        tell(f"{name}: this input needs {library}; install the package anrad beside anrad-agent")
         return 1
     except MemoryError:
         tell(f"{name}: out of memory")
