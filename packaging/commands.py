@@ -30,7 +30,8 @@ def install(agent, feeds, version):
         page = Manpage(parser)
         page.source, page.manual = f"anrad {version}", "anrad"
         page.add_section("see also", "=", _SEE_ALSO)
-        write(usr / f"share/man/man1/{entry.name}.1", str(page))
+        text = str(page).replace("\n'", "\n\\&'")  # or roff takes the line for a request
+        write(usr / f"share/man/man1/{entry.name}.1", text)
         _complete_paths(parser)
         for shell, path in _COMPLETIONS.items():
             write(usr / "share" / path.format(entry.name), shtab.complete(parser, shell))

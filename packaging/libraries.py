@@ -12,7 +12,7 @@ _FOR_SYSTEM_CALLS = {"anrad", "cffi", "msgpack", "numpy", "psutil", "pycparser",
 _UNUSED = """
     bin **/tests **/*.pyi **/*.pxd **/*.pyx **/*.pxi **/*.a *.dist-info/RECORD
     *.dist-info/direct_url.json numpy/f2py numpy/_core/include numpy/_core/lib numpy/_pyinstaller
-    numpy/random/_examples numpy/random/lib numpy/testing
+    numpy/random/_examples numpy/random/lib numpy/testing numpy/_core/*_tests.*
     pyarrow/include pyarrow/includes pyarrow/src
     pyarrow/*flight* pyarrow/*_tests.* pyarrow/*_s3* pyarrow/*_gcs* pyarrow/*_azure*
     pyarrow/libarrow_python*.so pyarrow/libarrow_python*.so.*.*
