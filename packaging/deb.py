@@ -16,8 +16,6 @@ from staging import HOME, PYTHON, ROOT, SITE, run, write
 WORK = ROOT / "build/deb/source"
 AGENT, FEEDS = WORK / "debian/anrad-agent", WORK / "debian/anrad"
 _DEBHELPER = (
-    "dh_installdocs",
-    "dh_installchangelogs",
     "dh_lintian",
     "dh_compress -X.md",  # the pages link to each other
     "dh_fixperms",
@@ -48,10 +46,9 @@ def main():
         byte_compile(tree)
     commands.install(AGENT, FEEDS, version)
     install_units()
-    shutil.copytree(ROOT / "docs", AGENT / "usr/share/doc/anrad-agent/docs")
-    for name in "README.md", "CHANGELOG.md":
-        shutil.copy(ROOT / name, AGENT / "usr/share/doc/anrad-agent")
 
+    run("dh_installchangelogs", cwd=WORK)  # first, or it takes CHANGELOG.md for Debian's
+    run("dh_installdocs", ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "docs", cwd=WORK)
     for step in _DEBHELPER:
         run(*step.split(), cwd=WORK)
     (ROOT / "dist").mkdir(exist_ok=True)

@@ -29,8 +29,7 @@ def install(wheel, agent, feeds):
         remove(tree / SITE, _UNUSED)
         for file in filter(os.path.isfile, (tree / SITE).glob("**/*")):
             file.chmod(0o644)
-            # strip breaks the libraries that auditwheel has rewritten.
-            if re.search(r"\.so(\.|$)", file.name) and file.parent.suffix != ".libs":
+            if re.search(r"\.so(\.|$)", file.name):
                 relocate(file, tree)
 
 

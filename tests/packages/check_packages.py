@@ -71,7 +71,7 @@ def boot(root):
     enter = "".join(f"mkdir {group}; echo $$ > {group}/cgroup.procs; " for group in groups)
     nspawn = (
         f"systemd-nspawn -q -D {root} --register=no --keep-unit --private-network "
-        "--link-journal=no --console=pipe --capability=CAP_BPF,CAP_PERFMON "
+        "--timezone=off --link-journal=no --console=pipe --capability=CAP_BPF,CAP_PERFMON "
         "--system-call-filter=bpf --boot -- systemd.unit=test.service systemd.firstboot=off"
     )
     try:

@@ -1,6 +1,7 @@
 # The packages' life on one host, run as a unit inside systemd-nspawn. It leaves its findings in /out.
 set -eux
 exec >/out/script.log 2>&1
+export DEBIAN_FRONTEND=noninteractive
 cd /opt
 log=/var/log/anrad/nginx/alerts.jsonl
 mark() { cp $log "/out/$1.jsonl"; sha256sum /etc/anrad/nginx.{toml,anrad} >"/out/$1.sums"; }
