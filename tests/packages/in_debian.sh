@@ -43,7 +43,10 @@ id=$(grep -m1 127.0.0.1:8099 $log | grep -o '"sequence": *[0-9]*' | grep -o '[0-
 anrad evidence nginx "$id"
 anrad accept nginx "$id" --yes
 until_in $log "reloaded.*$(tail -c 32 /etc/anrad/nginx.anrad | od -An -tx1 | tr -d ' \n')"
-anrad refine nginx -o /out/refined.anrad
+sed -i '1i refine_margin = "1s"' /etc/anrad/nginx.toml
+load 25
+anrad refine nginx -o refined.anrad
+anrad inspect refined.anrad
 anrad score /etc/anrad/nginx.anrad pump.csv 2>/out/refusal && exit 1
 man anrad-agent >/out/manual
 bash -c '. /usr/share/bash-completion/bash_completion; __load_completion anrad-agent
