@@ -158,6 +158,10 @@ def test_the_agent_alone_accepts_a_false_alarm_and_names_what_a_table_needs(out)
     ]
 
 
+def test_the_libraries_of_the_package_can_refine(out):
+    assert (out / "refined.anrad").exists()
+
+
 def test_manual_pages_and_completion_know_the_commands(out):
     assert "anrad-agent watch" in (out / "manual").read_text()
     assert (out / "completion").read_text() == "watch\n"

@@ -43,10 +43,6 @@ id=$(grep -m1 127.0.0.1:8099 $log | grep -o '"sequence": *[0-9]*' | grep -o '[0-
 anrad evidence nginx "$id"
 anrad accept nginx "$id" --yes
 until_in $log "reloaded.*$(tail -c 32 /etc/anrad/nginx.anrad | od -An -tx1 | tr -d ' \n')"
-sed -i '1i refine_margin = "1s"' /etc/anrad/nginx.toml
-load 25
-anrad refine nginx -o refined.anrad
-anrad inspect refined.anrad
 anrad score /etc/anrad/nginx.anrad pump.csv 2>/out/refusal && exit 1
 man anrad-agent >/out/manual
 bash -c '. /usr/share/bash-completion/bash_completion; __load_completion anrad-agent
@@ -79,6 +75,12 @@ mark upgraded
 apt-get install -y ./nginx-next.deb
 load 75
 mark patched
+
+# Refining leaves out the processes that have alerted, so it needs new ones.
+systemctl restart nginx
+sed '1i refine_margin = "1s"' /etc/anrad/nginx.toml >refine.toml
+load 25
+anrad refine ./refine.toml -o /out/refined.anrad
 
 systemctl start anrad-learn@nginx.timer
 apt-get purge -y anrad-agent
