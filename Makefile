@@ -13,7 +13,7 @@ demo: $(VENV)/installed
 	$(BIN)/anrad demo
 
 test: packages $(VENV)/installed-test $(VENV)/pycuda
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 packages:
 	@.ci/packages

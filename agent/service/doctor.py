@@ -12,14 +12,14 @@ from typing import NamedTuple
 from anrad.agent.commands import open_feed
 from anrad.agent.config import Config, read_config
 from anrad.agent.delivery.syslog import Connection
-from anrad.agent.service.install import GROUP, UNIT_FOLDER, check_python_is_reachable
+from anrad.agent.service.install import GROUP, IS_PACKAGED, UNIT_FOLDER, check_python_is_reachable
 from anrad.agent.watcher import load_for
 from anrad.feeds.calls.cgroups import unified_root
 from anrad.feeds.calls.kernel_feed import KernelFeed
 from anrad.feeds.calls.kernel_probe import Probe
 from anrad.model_format.errors import AnradError, printable
 
-_UNIT = f"{UNIT_FOLDER}/anrad-agent@.service"
+_UNIT = f"{'/usr/lib/systemd/system' if IS_PACKAGED else UNIT_FOLDER}/anrad-agent@.service"
 
 
 class Check(NamedTuple):

@@ -15,12 +15,12 @@ from anrad.model_format.errors import AnradError, tell
 
 UNIT_FOLDER = "/etc/systemd/system"
 GROUP = "anrad"
+IS_PACKAGED = sys.executable.startswith("/usr/lib/anrad/")  # then the package brings the units
 
 _UNITS = ("anrad-agent@.service", "anrad-record@.service")
 _LEARNING_UNITS = tuple(
     f"anrad-{name}@.{kind}" for name in ("learn", "refine") for kind in ("service", "timer")
 )
-_PACKAGE_FOLDER = "/usr/lib/anrad"  # whose package brings the units
 _SYSTEMD = "/run/systemd/system"
 _HIDDEN_FROM_UNITS = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")
 
@@ -89,7 +89,7 @@ def _set_up(root: Path, name: str | None, watched: Config) -> bool:
         raise AnradError("an agent watches either processes or feeds; install one for each")
     if (watched.feeds or watched.targets([]) or watched.backend == "cuda") and not name:
         raise AnradError("give a name for the configuration: anrad-agent install NAME --unit UNIT")
-    if root != Path("/") or not Path(sys.executable).is_relative_to(_PACKAGE_FOLDER):
+    if root != Path("/") or not IS_PACKAGED:
         _install_units(root)
     if not name:
         return False

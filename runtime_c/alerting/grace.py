@@ -17,8 +17,12 @@ _is_pid_file = matcher(["/run/**.pid{,.*}"])
 
 
 def is_managed(process: Process) -> bool:
-    """Say whether the service manager started it, to start, reload or stop the service."""
-    return bool(_is_manager(process.parent_program))
+    """Say whether it was started to start, reload, stop or upgrade the service."""
+    return bool(_is_manager(process.parent_program)) or _takes_over(process)
+
+
+def _takes_over(process: Process) -> bool:
+    return bool(process.upgrade) and process.program == process.parent_program
 
 
 def starts_in(batch: Batch) -> Iterable[tuple[float, Process]]:
@@ -58,5 +62,5 @@ def _comes_with_an_upgrade(evidence: Evidence, process: Process) -> bool:
     if evidence.kind is Kind.ANOMALY:
         return evidence.severity != HIGH
     if evidence.kind is Kind.NEW_LAUNCH and evidence.process:
-        return process.program == process.parent_program
+        return _takes_over(process)
     return evidence.kind is Kind.CHANGED_BINARY or bool(_is_pid_file(evidence.access[1]))
