@@ -49,6 +49,7 @@ def main():
 
     run("dh_installchangelogs", cwd=WORK)  # first, or it takes CHANGELOG.md for Debian's
     run("dh_installdocs", ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "docs", cwd=WORK)
+    run("dh_installexamples", ROOT / "systemd/prometheus-rules.yml", cwd=WORK)
     for step in _DEBHELPER:
         run(*step.split(), cwd=WORK)
     (ROOT / "dist").mkdir(exist_ok=True)
