@@ -21,7 +21,7 @@ from anrad.model_format.frames import CALL, Batch, Labels, Stream, make_batch
 from anrad.model_format.model import LEARNING, PARTIAL, WHOLE, ModelFile, Progress, Reading
 from anrad.model_format.storage import load, save
 from anrad.model_format.training import pack_training
-from anrad.runtime_c.alerting.grace import START_SECONDS, starts_in
+from anrad.runtime_c.alerting.grace import START_SECONDS, Starts
 from anrad.workbench.feedback.deployment import Deployment
 from anrad.workbench.feedback.selection import filtered
 from anrad.workbench.feedback.unalerted import unalerted
@@ -110,8 +110,9 @@ def _at(stored: ModelFile, progress: Progress) -> ModelFile:
 def _has_start(batches: Iterator[Batch]) -> bool:
     """Say whether the manager started something that stayed, as a reload's command does not."""
     started: dict[int, float] = {}  # by pid, children too
+    starts = Starts()
     for batch in batches:
-        started |= {process.pid: moment for moment, process in starts_in(batch)}
+        started |= starts.among(batch)
         for *_, process, _ in batch.sightings:
             if process.parent_pid in started:
                 started.setdefault(process.pid, started[process.parent_pid])

@@ -1,7 +1,6 @@
 """Holds back what a model cannot be sure of: while it learns, and after a package's upgrade."""
 
 import math
-from collections.abc import Iterable
 
 from anrad.model_format.detection import HIGH
 from anrad.model_format.effects import READ, RUNNABLE
@@ -25,20 +24,31 @@ def _takes_over(process: Process) -> bool:
     return bool(process.upgrade) and process.program == process.parent_program
 
 
-def starts_in(batch: Batch) -> Iterable[tuple[float, Process]]:
-    for frame, _, process, is_exec in batch.sightings if len(batch.time) else ():
-        if is_exec and is_managed(process):
-            yield float(batch.time[min(frame, len(batch.time) - 1)]), process
+class Starts:
+    """Gives each managed process its time. A container's comes before any call, which has one."""
+
+    def __init__(self) -> None:
+        self._waiting: list[tuple[int, int]] = []
+
+    def among(self, batch: Batch) -> dict[int, float]:
+        found = [
+            (s.frame, s.process.pid) for s in batch.sightings if s.is_exec and is_managed(s.process)
+        ]
+        found, last = self._waiting + found, len(batch.time) - 1
+        self._waiting = [(0, pid) for _, pid in found] if last < 0 else []
+        return (
+            {} if last < 0 else {pid: float(batch.time[min(frame, last)]) for frame, pid in found}
+        )
 
 
 class Grace:
     def __init__(self, stage: str) -> None:
         self._stage, self._is_whole = stage, stage not in (LEARNING, PARTIAL)
-        self.starts = [-math.inf]
+        self.starts, self._finder = [-math.inf], Starts()
 
     def follow(self, batch: Batch) -> None:
         if not self._is_whole:
-            self.starts = self.starts[-1:] + [time for time, _ in starts_in(batch)]
+            self.starts = self.starts[-1:] + sorted(self._finder.among(batch).values())
 
     def excuses(self, evidence: Evidence, process: Process | None) -> bool:
         if process and process.upgrade and _comes_with_an_upgrade(evidence, process):

@@ -90,18 +90,35 @@ def boot(root):
             remove_cgroup(group)
 
 
-def test_an_admin_gets_from_a_wheel_to_a_watched_unit(puppet_path, packages, tmp_path):
-    root, out = tmp_path / "root", tmp_path / "root/out"
-    lay_out_machine(root, packages)
-    shutil.copy(puppet_path, root / "opt/puppet")
-    shutil.copy(ROOT / "tests/support/in_systemd.sh", root / "opt")
-    (root / "etc/systemd/system/test.service").write_text(
-        "[Unit]\nSuccessAction=exit\nFailureAction=exit\n"
-        "[Service]\nType=oneshot\nTimeoutStartSec=200\nExecStart=/bin/bash /opt/in_systemd.sh\n"
-        "ExecStopPost=sh -c 'journalctl -u anrad* >> /out/script.log'\n"
-    )
-    assert boot(root) == 0, (out / "script.log").read_text()[-4000:]
+@pytest.fixture
+def machine(puppet_path, packages, tmp_path):
+    """Boots into a script, and gives the folder of its findings."""
 
+    def running(script):
+        root, out = tmp_path / "root", tmp_path / "root/out"
+        lay_out_machine(root, packages)
+        shutil.copy(puppet_path, root / "opt/puppet")
+        shutil.copy(ROOT / "tests/support" / script, root / "opt")
+        (root / "etc/systemd/system/test.service").write_text(
+            "[Unit]\nSuccessAction=exit\nFailureAction=exit\n"
+            f"[Service]\nType=oneshot\nTimeoutStartSec=200\nExecStart=/bin/bash /opt/{script}\n"
+            "ExecStopPost=sh -c 'journalctl -u anrad* >> /out/script.log'\n"
+        )
+        assert boot(root) == 0, (out / "script.log").read_text()[-4000:]
+        return out
+
+    return running
+
+
+def test_one_command_learns_a_container_and_watches_the_next_of_its_image(machine):
+    program("runc")
+    (alert,) = alerts_in(machine("container_in_systemd.sh") / "alerts.jsonl")
+    assert alert["file"]["path"] == "/private/notes"
+    assert alert["container"] == {"id": "second", "image": {"name": "shop:1"}}
+
+
+def test_an_admin_gets_from_a_wheel_to_a_watched_unit(machine):
+    out = machine("in_systemd.sh")
     actions = [record["event"]["action"] for record in records_in(out / "alerts.jsonl")]
     assert actions[:2] == ["started", "reloaded"], "the restart should raise no alert"
     assert set(actions[2 : actions.index("muted")]) == {"reloaded"}
