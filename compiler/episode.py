@@ -56,7 +56,8 @@ class Episode(NamedTuple):
         return _ACCEPTED_EPISODES if self.is_accepted else 1.0
 
     def attested(self, episodes: F32, more: Array) -> F32:
-        return np.asarray(np.minimum(episodes + self.weight * more, _MOST_EPISODES), np.float32)
+        total: Array = episodes + self.weight * more
+        return total.clip(max=_MOST_EPISODES).astype(np.float32)
 
     def threshold[Level: (float, Array)](self, old: Level | None, new: Level) -> Level:
         """An old threshold stood clear of things that this episode may lack, so it falls slowly."""
@@ -74,6 +75,7 @@ def age_of(seconds: float | None) -> float:
 
 def presence(episodes: F32, idle: F32) -> F32:
     """Equation 6 for the episodes that lack a fact: after a grace, each adds a zero to its mean."""
-    return np.asarray(
-        episodes / (episodes + _ABSENCE_WEIGHT * np.maximum(idle - _GRACE, 0)), np.float32
-    )
+    # In steps, since mypy takes minutes over numpy's overloads in one nested expression.
+    absences: Array = np.maximum(idle - _GRACE, 0)
+    total: Array = episodes + _ABSENCE_WEIGHT * absences
+    return np.divide(episodes, total).astype(np.float32)
