@@ -3,14 +3,15 @@
 import math
 
 from anrad.model_format.detection import HIGH
-from anrad.model_format.effects import READ, RUNNABLE
+from anrad.model_format.effects import PACED, READ
 from anrad.model_format.frames import CONTAINER_START, Batch, Process
 from anrad.model_format.model import LEARNING, PARTIAL
 from anrad.model_format.objects import matcher
+from anrad.model_format.patterns import SCRIPT_KINDS, name_of
 from anrad.runtime_c.alerting.alert import Evidence, Kind
 
 START_SECONDS = 5.0
-_is_manager = matcher(["**/systemd{,-executor}", CONTAINER_START])
+_is_manager = matcher(["{,/usr}/lib/systemd/systemd{,-executor}", CONTAINER_START])
 _is_routine = matcher(["/var/log/**", "/run/**"])  # as a log's rotation touches
 _is_pid_file = matcher(["/run/**.pid{,.*}"])
 
@@ -63,7 +64,8 @@ class Grace:
             return is_starting and access == READ and bool(process and process.user == 0)
         if self._stage == LEARNING or evidence.kind is Kind.ANOMALY:
             return True
-        is_routine = access != RUNNABLE and bool(_is_routine(path))
+        is_script = name_of(path.rpartition("/")[2]).kind in SCRIPT_KINDS
+        is_routine = access in PACED and not is_script and bool(_is_routine(path))
         return is_routine or (is_starting and evidence.kind is not Kind.CHANGED_BINARY)
 
 

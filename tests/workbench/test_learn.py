@@ -7,8 +7,11 @@ from itertools import count
 
 import pytest
 
+from anrad.model_format.model import Progress
 from anrad.model_format.storage import load
+from anrad.runtime_c.scorer import Scorer
 from support.commands import attempt, run
+from support.effects import alerts_of, doing, learned
 from support.live import Puppet, agent, alerts_in, wait_for, with_action
 
 
@@ -21,8 +24,10 @@ class Host:
         )
         for name in "index.html", "server.key", "notes.txt":
             (folder / name).touch()
-        manager = shutil.copy("/bin/sh", folder / "systemd")
-        self.command = [manager, "-c", f'echo 0 >{cgroup}/cgroup.procs; exec "{puppet}"']
+        # A shell stands in for the service manager, at its path in a mount namespace of its own.
+        start = f'echo 0 >{cgroup}/cgroup.procs; exec "{puppet}"'
+        hide = 'mount --bind /bin/sh "$0" && exec "$0" -c "$1"'
+        self.command = ["unshare", "-m", "sh", "-c", hide, "/usr/lib/systemd/systemd", start]
 
     def stage(self):
         (facts,) = json.loads(attempt("anrad-agent", "status", self.config, "--json").stdout)
@@ -96,6 +101,16 @@ def test_it_alerts_from_the_first_second_and_never_learns_what_alerted(host, pup
     causes = {cause for alert in alerts_in(host.log, 0) for cause in alert["anrad"]["causes"]}
     named = {cause.replace(str(folder), "") for cause in causes if "/" in cause}
     assert {cause.rpartition("/")[2] for cause in named} == {"server.key", "false", "*.php"}
+
+
+def test_a_partial_model_excuses_only_ordinary_files_and_the_real_manager():
+    stored = learned(lambda _: ["read /srv/index.html"])
+    stored = stored._replace(model=stored.model._replace(progress=Progress("partial")))
+    assert not alerts_of(stored, "write /var/log/web/new.log", "write /run/web.pid")
+    assert len(alerts_of(stored, "write /var/log/web/a.php", "connect /run/other.sock")) == 2
+    for parent, is_told in ("/usr/lib/systemd/systemd", False), ("/tmp/systemd", True):
+        batch = doing("read /srv/private/notes", started_by=parent)
+        assert bool(Scorer(stored.model).score(batch).alerts) == is_told
 
 
 def test_an_idle_service_stays_in_the_first_stage_and_says_why(host):
