@@ -25,9 +25,7 @@ class Upgrades:
 
     def follow(self, model: Model, path: str) -> None:
         section = model.sections.get(lineage.NAME)
-        self._binaries: dict[str, list[str]] = {}
-        for program, fingerprint in section.binaries if section else ():
-            self._binaries.setdefault(program, []).append(fingerprint)
+        self._files = lineage.KnownFiles(section.binaries if section else ())
         self._since, self.programs = changed_at(path), {}
         self._owner.cache_clear()
 
@@ -73,8 +71,7 @@ class Upgrades:
 
     def _is_explained(self, process: Process) -> bool:
         """Say whether its file is one from training, or a package's."""
-        known = self._binaries.get(process.program, ()) if process.binary else ()
-        if not known or any(lineage.is_same_file(process.binary, other) for other in known):
+        if not self._files.has_changed(process):
             return True
         if process.container:
             return False

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -202,6 +203,7 @@ def executable_of(program: str) -> str:
     return program.rpartition(IN_IMAGE)[0] or program
 
 
+@lru_cache(4096)
 def column_key(name: str) -> str:
     """Columns, and the names in them, match whatever their letter case and white space."""
     if not name.isascii():

@@ -1,7 +1,9 @@
 """Frames from arrays in memory, for the Python API."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
+from itertools import count
 from typing import Any, cast
 
 import numpy as np
@@ -134,10 +136,9 @@ def _labels(values: Array) -> Labels:
         unique, codes = np.unique(values, return_inverse=True)
         distinct = unique.tolist()
     else:
-        items = values.tolist()
-        distinct = list(dict.fromkeys(items))
-        code_of = {value: code for code, value in enumerate(distinct)}
-        codes = np.fromiter(map(code_of.__getitem__, items), np.int32, len(items))
+        code_of: dict[Any, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(code_of.__getitem__, values.tolist()), np.int32, len(values))
+        distinct = list(code_of)
     texts = [_text(value) for value in distinct]
     index = {text: code for code, text in enumerate(dict.fromkeys(filter(None, texts)))}
     return Labels(np.array([index.get(text, -1) for text in texts], np.int32)[codes], list(index))

@@ -1,4 +1,4 @@
-#include "anrad.h"
+#include "runs.h"
 
 int anrad_best_instructions(void)
 {
@@ -14,8 +14,7 @@ int anrad_best_instructions(void)
 void anrad_count_frames(const int32_t *stream, size_t count, int64_t *counts, int64_t *positions)
 {
     for (size_t start = 0, end = 0; start < count; start = end) {
-        while (end < count && stream[end] == stream[start])
-            end++;
+        end = end_of_equal(stream, start, count);
         for (size_t i = start; positions && i < end; i++)
             positions[i] = counts[stream[start]] + (int64_t)(i - start) + 1;
         counts[stream[start]] += (int64_t)(end - start);

@@ -16,6 +16,7 @@ START: int = lib.ANRAD_START
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")[: lib.anrad_best_instructions() + 1]
 
 _UNWANTED = np.zeros(0, np.float32)
+_FRAMES = ffi.typeof("anrad_frames *")
 _FLOATS = {"float32": "float", "float64": "double"}
 
 
@@ -56,8 +57,8 @@ class Frames(NamedTuple):
 
     def as_struct(self) -> Any:
         """Point a C record at the arrays. It is valid while `self` lives."""
-        fields = {name: pointer(array) for name, array in self._asdict().items() if len(array)}
-        return ffi.new("anrad_frames *", {"count": len(self.stream), **fields})
+        arrays = self if len(self.fullness) else self[:-1]
+        return ffi.new(_FRAMES, (len(self.stream), *map(pointer, arrays)))
 
 
 def pointer(array: Array) -> Any:

@@ -14,7 +14,7 @@ from anrad.feeds.live.targets import Losses, Target
 from anrad.model_format.errors import AnradError
 from anrad.model_format.frames import Batch
 
-_MOST_DRAINS = 80  # more than the ring holds, so that a flood cannot hold up the caller for ever
+_MOST_DRAINS = 40  # more than the ring holds, so that a flood cannot hold up the caller for ever
 
 
 class KernelFeed:

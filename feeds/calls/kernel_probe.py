@@ -16,7 +16,7 @@ from anrad.feeds.calls.names import code_of, rules_by_code
 from anrad.model_format.errors import AnradError
 
 _EVENT_BYTES: int = ffi.sizeof("struct probe_event")  # at most
-_DRAIN_BYTES = _EVENT_BYTES + (1 << 15)  # about 14,000 calls, which keeps a batch's arrays small
+_DRAIN_BYTES = _EVENT_BYTES + (1 << 16)  # about 29,000 calls, which keeps a batch's arrays small
 CASTS = True, False  # the builds of the probe, fastest first
 _OLDEST_KERNELS = {"x86_64": (5, 15), "aarch64": (5, 18)}
 _BTF = "/sys/kernel/btf/vmlinux"

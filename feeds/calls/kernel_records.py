@@ -17,7 +17,7 @@ from anrad.feeds.calls.effect_filter import EffectFilter
 from anrad.feeds.calls.effect_rules import text_of
 from anrad.feeds.calls.kernel_events import Event
 from anrad.feeds.calls.names import CallNames, rules_by_code
-from anrad.feeds.calls.runs import Run, batch_of_runs
+from anrad.feeds.calls.runs import batch_of_runs
 from anrad.feeds.streams import StreamTable
 from anrad.model_format.effects import Effect
 from anrad.model_format.frames import (
@@ -30,6 +30,8 @@ from anrad.model_format.frames import (
 )
 
 _HEADER = struct.Struct("BBHIQQQ")  # struct probe_header
+_CALLS_AT = _HEADER.size
+_EXIT, _EFFECT, _CALL_LIST = lib.PROBE_EXIT, lib.PROBE_EFFECT, lib.PROBE_CALL_LIST
 _MOST_CALLS_OF_A_RUNTIME = 50_000
 
 
@@ -58,35 +60,35 @@ class RecordReader:
         runs, pieces, sightings = [], [], []
         effects: list[Effect] = []
         contexts: dict[str, int] = {}
-        at = frames = 0
-        while at < len(records):
+        at, frames, end = 0, 0, len(records)
+        while at < end:
             kind, count, size, uid, serial, nanoseconds, first = _HEADER.unpack_from(records, at)
-            event = Event.at(records, at) if kind >= lib.PROBE_EFFECT else None
-            thread = self._threads.get(serial)
-            if thread and first + count < thread.spared:
-                thread.calls = max(thread.calls, first + count)
-            elif thread and count and first + count > thread.calls:
-                if uid != thread.process.user or thread.spared:
+            event = Event.at(records, at) if kind >= _EFFECT else None
+            thread, last = self._threads.get(serial), first + count
+            if thread and last < thread.spared:
+                thread.calls = max(thread.calls, last)
+            elif thread and count and last > thread.calls:
+                process, done = thread.process, thread.calls
+                if uid != process.user or thread.spared:
                     thread.spared = 0
-                    thread.process = thread.process._replace(user=uid)
-                    sightings.append(Sighting(frames, thread.slot, thread.process, False))
-                skip = max(thread.calls - first, 0)  # a sweep has brought these already
-                calls = event.texts[lib.PROBE_CALL_LIST] if event else records[at + _HEADER.size :]
-                pieces.append(calls[2 * skip : 2 * count])
-                context = contexts.setdefault(thread.process.program, len(contexts))
-                moment, gap = booted + nanoseconds / 1e9, first > thread.calls
-                owner, row = thread.process.pid, first + skip + 1
-                runs.append(Run(count - skip, thread.slot, context, owner, row, moment, gap))
-                thread.calls = first + count
-                frames += count - skip
+                    thread.process = process = process._replace(user=uid)
+                    sightings.append(Sighting(frames, thread.slot, process, False))
+                new = last - done if first < done else count  # a sweep has brought the others
+                calls, start = (event.texts[_CALL_LIST], 0) if event else (records, at + _CALLS_AT)
+                pieces.append(calls[start + 2 * (count - new) : start + 2 * count])
+                context = contexts.setdefault(process.program, len(contexts))
+                moment, row = booted + nanoseconds / 1e9, last - new + 1
+                runs.append((new, thread.slot, context, process.pid, row, moment, first > done))
+                thread.calls = last
+                frames += new
                 if event:
-                    effects += self._effects(event, thread.process, nanoseconds / 1e9, frames - 1)
-            if event and kind > lib.PROBE_EFFECT:
+                    effects += self._effects(event, process, nanoseconds / 1e9, frames - 1)
+            if event and kind > _EFFECT:
                 known = self._identify(kind, serial, event, uid, first + count)
                 if known and not known.spared:
                     is_exec = kind == lib.PROBE_EXEC
                     sightings.append(Sighting(frames, known.slot, known.process, is_exec))
-            elif thread and kind == lib.PROBE_EXIT:
+            elif thread and kind == _EXIT:
                 self._end(serial)
             at += size
         labels = self._names.labels(np.frombuffer(b"".join(pieces), np.uint16))
@@ -111,7 +113,7 @@ class RecordReader:
         self.threads_by_target[thread.target] -= 1
 
     def _effects(self, event: Event, process: Process, moment: float, frame: int) -> list[Effect]:
-        code = int.from_bytes(event.texts[lib.PROBE_CALL_LIST][-2:], "little")
+        code = int.from_bytes(event.texts[_CALL_LIST][-2:], "little")
         actor = process.program, process.unit, process.container, process.user
         found = event.touches(*self._rules[code])
         return self._filter.passed(found, actor, moment, frame, event.error)

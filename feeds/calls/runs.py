@@ -20,14 +20,14 @@ class Run(NamedTuple):
 
 
 def batch_of_runs(
-    runs: Sequence[Run],
+    runs: Sequence[tuple[int, int, int, int, int, float, bool]],
     calls: Labels,
     contexts: Sequence[str],
     sightings: Sequence[Sighting],
     streams: Sequence[Stream],
     ended: Sequence[int],
 ) -> Batch:
-    """No run may be empty."""
+    """A run has the fields of `Run`, and is not empty."""
     fields = list(zip(*runs, strict=True)) or [()] * len(Run._fields)
     return expanded(fields, {CALL: calls}, contexts, sightings, streams, ended)
 

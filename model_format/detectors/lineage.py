@@ -1,7 +1,9 @@
 """The part of a model that knows which program starts which. See docs/lineage.md."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from anrad.model_format.frames import Process
 from anrad.model_format.model import Model
 
 NAME = "lineage"
@@ -23,6 +25,18 @@ def is_same_file(one: str, other: str) -> bool:
     if ":sha256:" in one and ":sha256:" in other:
         return one == other
     return one.partition(":")[0] == other.partition(":")[0]
+
+
+class KnownFiles:
+    def __init__(self, binaries: Iterable[Binary]) -> None:
+        self._by_program: dict[str, list[str]] = {}
+        for program, fingerprint in binaries:
+            self._by_program.setdefault(program, []).append(fingerprint)
+
+    def has_changed(self, process: Process) -> bool:
+        """Say whether training saw its program, but only with other files."""
+        known = self._by_program.get(process.program, ()) if process.binary else ()
+        return bool(known) and not any(is_same_file(process.binary, other) for other in known)
 
 
 class Section(NamedTuple):

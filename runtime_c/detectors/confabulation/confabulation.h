@@ -142,8 +142,6 @@ typedef struct {
     int64_t score_sum;
     int64_t typical_sum;
     int64_t settled_from;
-    int64_t input_until;
-    int32_t input_signal;
     int32_t guard_signal; /* 0 far from any input; -1 if the stream had not settled */
     int32_t context;
     int32_t is_filling;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "../../alerting/pour.h"
+#include "../../runs.h"
 #include "confabulation.h"
 
 #define INPUT_REACH 4 /* frames after an input call, in which a stretch counts as following it */
@@ -178,6 +179,16 @@ static inline bool fill(const moment *now, int32_t bucket, int32_t score, float 
     return true;
 }
 
+static inline int32_t latest_input(const moment *now)
+{
+    for (int32_t lag = 1; lag <= INPUT_REACH && lag < (int32_t)now->decider->window; lag++) {
+        const int32_t role = now->decider->roles[now->row[-lag]];
+        if (role == ANRAD_RECEIVING || role == ANRAD_READING)
+            return role;
+    }
+    return ANRAD_PLAIN;
+}
+
 /* A restart is hundreds of odd calls, but it does not begin in a settled thread just after a
  * request. So stretches that do have thresholds of their own, and so have single calls in them. */
 static inline bool guard(const moment *now, int32_t score, anrad_peak peak)
@@ -185,9 +196,7 @@ static inline bool guard(const moment *now, int32_t score, anrad_peak peak)
     anrad_stream *stream = now->stream;
     const anrad_bucket *bucket = now->buckets + ANRAD_GUARD;
     if (bucket->frames == 1)
-        stream->guard_signal = stream->frames < stream->settled_from   ? -1
-                               : stream->frames <= stream->input_until ? stream->input_signal
-                                                                       : 0;
+        stream->guard_signal = stream->frames < stream->settled_from ? -1 : latest_input(now);
     if (bucket->level > 1)
         stream->settled_from = stream->frames + SETTLING_FRAMES + 1;
     if (stream->guard_signal < 0)
@@ -254,23 +263,41 @@ static void judge_row(const moment *now, int32_t score)
         give_evidence(&on, 0);
 }
 
-static inline void take_frame(const moment *now, uint16_t raw_score)
+/* Gives the frame after the last that it took. */
+static inline size_t take_run(moment *now, const uint16_t *scores, const uint16_t *tape,
+                              const uint32_t *positions, size_t end)
 {
     anrad_stream *stream = now->stream;
     const anrad_rule *rule = now->rule;
-    const uint8_t *roles = now->decider->roles;
-    stream->frames++;
-    stream->score_sum += raw_score;
-    stream->typical_sum += rule->typical;
-    const int32_t score = rule->gate < 0 ? raw_score : raw_score > rule->gate ? ANRAD_SCORE_ONE : 0;
-    if (!roles && raw_score > now->thresholds[ANRAD_NEW_CALL] * ANRAD_SCORE_ONE)
-        judge_row(now, raw_score);
-    else if (score > rule->leaks[0] || stream->is_filling)
-        weigh(now, score);
-    const int32_t role = roles ? roles[*now->row] : ANRAD_PLAIN;
-    const bool is_input = (role == ANRAD_RECEIVING) | (role == ANRAD_READING);
-    stream->input_signal = is_input ? role : stream->input_signal;
-    stream->input_until = is_input ? stream->frames + INPUT_REACH : stream->input_until;
+    const size_t start = now->frame;
+    const int64_t before = stream->frames;
+    const double row_limit =
+        now->decider->roles ? INFINITY : now->thresholds[ANRAD_NEW_CALL] * ANRAD_SCORE_ONE;
+    const int32_t fills = rule->gate < 0 ? rule->leaks[0] : rule->gate;
+    const int32_t quiet = row_limit < fills ? (int32_t)row_limit : fills;
+    size_t i = start;
+    for (; i < end && !now->decider->buckets->has_enough; i++) {
+        if (!stream->is_filling) {
+            while (i < end && scores[i] <= quiet)
+                i++;
+            if (i == end)
+                break;
+        }
+        now->frame = i;
+        now->row = tape + positions[i];
+        stream->frames = before + (int64_t)(i - start) + 1;
+        if (scores[i] > row_limit)
+            judge_row(now, scores[i]);
+        else
+            weigh(now, rule->gate < 0 ? scores[i] : scores[i] > rule->gate ? ANRAD_SCORE_ONE : 0);
+    }
+    uint32_t sum = 0;
+    for (size_t n = start; n < i; n++)
+        sum += scores[n];
+    stream->frames = before + (int64_t)(i - start);
+    stream->score_sum += sum;
+    stream->typical_sum += (int64_t)(i - start) * rule->typical;
+    return i;
 }
 
 size_t anrad_decide(const anrad_decider *decider, const anrad_frames *frames, const uint16_t *scores,
@@ -291,12 +318,7 @@ size_t anrad_decide(const anrad_decider *decider, const anrad_frames *frames, co
         if (!stream->frames || frames->flags[i] || stream->context != context)
             stream->settled_from = stream->frames + decider->window; /* once the window is whole */
         stream->context = context;
-        do {
-            now.frame = i;
-            now.row = tape + positions[i];
-            take_frame(&now, scores[i]);
-        } while (++i < frames->count && frames->stream[i] == slot && frames->context[i] == context &&
-                 !frames->flags[i] && !set->has_enough);
+        i = take_run(&now, scores, tape, positions, end_of_run(frames, i));
         keep_windows(&now, tape, positions);
     }
     return stop_at(set, i);

@@ -26,6 +26,7 @@ _LEAK_SHARES = 1 / 8, 1 / 3, 2 / 3, 1 / 2
 # A stream's score counts this many typical frames beside its own, so that a very short stream
 # does not top the ranking by chance.
 _TYPICAL_FRAMES = 16
+_NEW_STREAM = np.zeros(1, struct_dtype(ffi.typeof("anrad_stream")))
 
 
 def leaks_of(typical: int) -> list[int]:
@@ -79,7 +80,7 @@ class Decider:
         if is_calls(model.features):
             self._decider.roles, self._decider.new_ranks = pointers(self._ranker.tables)
         self._decider.known, self._decider.buckets = pointer(self._known), self.buckets.struct
-        self._streams = np.zeros(0, struct_dtype(ffi.typeof("anrad_stream")))
+        self._streams = _NEW_STREAM[:0]
         self._peak_windows = np.zeros((0, lib.ANRAD_BUCKETS, window, features), np.uint16)
         self._peak_values = np.zeros((0, lib.ANRAD_BUCKETS, features))
 
@@ -106,10 +107,9 @@ class Decider:
         self._reserve(max(streams, default=0) + 1)
         self.buckets.close(streams)
         slots = np.asarray(streams, np.intp)
-        sums, typical, frames = (
-            self._streams[n][slots] for n in ("score_sum", "typical_sum", "frames")
-        )
-        self._streams.view(np.uint8).reshape(len(self._streams), -1)[slots] = 0
+        ended = self._streams.take(slots)
+        sums, typical, frames = ended["score_sum"], ended["typical_sum"], ended["frames"]
+        self._streams.put(slots, _NEW_STREAM)
         padding = _TYPICAL_FRAMES * typical / np.maximum(frames, 1)
         return np.asarray((sums + padding) / (frames + _TYPICAL_FRAMES) / SCORE_ONE)
 

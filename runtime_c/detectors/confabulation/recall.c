@@ -187,7 +187,8 @@ static size_t recall_through_cache(anrad_worker *worker, const uint16_t *tape,
 {
     open_frame open[GROUP];
     uint16_t open_scores[GROUP];
-    uint32_t answers[LONGEST_RUN], open_count = 0;
+    uint16_t waiting[LONGEST_RUN];
+    uint32_t open_count = 0, waiting_count = 0;
     const cache_key mask = worker->window_mask;
     const cache known = worker->scores;
     const uint16_t *key_starts = tape + worker->features;
@@ -203,13 +204,15 @@ static size_t recall_through_cache(anrad_worker *worker, const uint16_t *tape,
             *entry = (cache_entry){key, owner, OPEN + open_count};
             open[open_count++] = (open_frame){tape + positions[done], entry, network[done]};
         }
-        answers[done] = entry->value;
+        scores[done] = (uint16_t)entry->value;
+        waiting[waiting_count] = (uint16_t)done;
+        waiting_count += entry->value >= OPEN;
     }
     test_frames(worker, open, open_count, open_scores);
     for (uint32_t i = 0; i < open_count; i++) /* in order: a later window may have taken over */
         open[i].entry->value = open_scores[i];
-    for (size_t i = 0; i < done; i++)
-        scores[i] = answers[i] < OPEN ? (uint16_t)answers[i] : open_scores[answers[i] - OPEN];
+    for (uint32_t i = 0; i < waiting_count; i++)
+        scores[waiting[i]] = open_scores[scores[waiting[i]]];
     return done;
 }
 

@@ -1,11 +1,16 @@
 /* Values to symbols, and each frame's history laid out before it. */
 #include <math.h>
-#include <stdbool.h>
 #include <string.h>
 
+#include "../../runs.h"
 #include "confabulation.h"
 
 #define USUAL_EDGES 17
+
+static inline uint16_t name_of(double value, uint16_t empty)
+{
+    return (uint16_t)value == ANRAD_EMPTY ? empty : (uint16_t)value;
+}
 
 /* The two symbols past the last bin stand for "above" and "below" the training range. */
 static inline uint16_t symbol_of(const anrad_bins *bins, double value)
@@ -19,7 +24,7 @@ static inline uint16_t symbol_of(const anrad_bins *bins, double value)
         return (uint16_t)(ANRAD_FIRST_VALUE + bin);
     }
     if (!bins->edges)
-        return (uint16_t)value == ANRAD_EMPTY ? bins->empty : (uint16_t)value;
+        return name_of(value, bins->empty);
     if (isnan(value))
         return bins->empty;
     if (!bins->edge_count)
@@ -32,10 +37,18 @@ static inline uint16_t symbol_of(const anrad_bins *bins, double value)
     return (uint16_t)(ANRAD_FIRST_VALUE + bin);
 }
 
-static inline bool continues_run(const anrad_frames *frames, size_t i)
+static inline void lay_rows(const anrad_bins *bins, size_t features, const double *values,
+                            size_t rows, uint16_t *restrict tape)
 {
-    return i < frames->count && frames->stream[i] == frames->stream[i - 1] &&
-           frames->context[i] == frames->context[i - 1] && !frames->flags[i];
+    if (features == 1 && !bins->edges) { /* calls; this loop is vectorised */
+        const uint16_t empty = bins->empty;
+        for (size_t i = 0; i < rows; i++)
+            tape[i] = name_of(values[i], empty);
+        return;
+    }
+    for (size_t i = 0; i < rows; i++)
+        for (size_t f = 0; f < features; f++)
+            *tape++ = symbol_of(&bins[f], *values++);
 }
 
 void anrad_lay_windows(const anrad_windower *windower, const anrad_frames *frames, uint16_t *tape,
@@ -56,11 +69,12 @@ void anrad_lay_windows(const anrad_windower *windower, const anrad_frames *frame
         else
             memcpy(tape + end, history, remembered * sizeof *tape);
         end += remembered;
-        do {
-            positions[i] = (uint32_t)end;
-            for (size_t f = 0; f < features; f++)
-                tape[end++] = symbol_of(&bins[f], frames->values[i * features + f]);
-        } while (continues_run(frames, ++i));
+        const size_t rows = end_of_run(frames, i) - i;
+        lay_rows(bins, features, frames->values + i * features, rows, tape + end);
+        for (size_t n = 0; n < rows; n++)
+            positions[i + n] = (uint32_t)end + (uint32_t)n * (uint32_t)features;
+        end += rows * features;
+        i += rows;
         memcpy(history, tape + end - remembered, remembered * sizeof *tape);
         windower->last_context[stream] = context;
     }

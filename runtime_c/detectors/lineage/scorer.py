@@ -7,7 +7,7 @@ from typing import Any
 
 from anrad.model_format.arrays import U16
 from anrad.model_format.detection import HIGH, MEDIUM
-from anrad.model_format.detectors.lineage import NAME, SIGNALS, Launch, Section, is_same_file
+from anrad.model_format.detectors.lineage import NAME, SIGNALS, KnownFiles, Launch, Section
 from anrad.model_format.effects import shortened
 from anrad.model_format.frames import Batch, Process, next_frame_of
 from anrad.runtime_c.alerting.alert import Alert, Evidence, Explanation, Kind
@@ -22,9 +22,7 @@ class Scorer(DetectorScorer):
     def __init__(self, setup: Setup) -> None:
         section: Section = setup.model.sections[NAME]
         self._launches = set(section.launches)
-        self._binaries: dict[str, set[str]] = {}
-        for program, fingerprint in section.binaries:
-            self._binaries.setdefault(program, set()).add(fingerprint)
+        self._has_changed = KnownFiles(section.binaries).has_changed
         self._thresholds = setup.model.thresholds_of(NAME, SIGNALS).tolist()
         self._contexts = {context.name: n for n, context in enumerate(setup.model.contexts)}
         self._awaited: dict[int, Process] = {}  # new launches whose first frame has yet to come
@@ -64,10 +62,6 @@ class Scorer(DetectorScorer):
 
     def bind(self, frames: Frames, struct: Any, scores: U16) -> list[Step]:
         return []
-
-    def _has_changed(self, process: Process) -> bool:
-        known = self._binaries.get(process.program, ()) if process.binary else ()
-        return bool(known) and not any(is_same_file(process.binary, other) for other in known)
 
     def _changed_files(self, batch: Batch) -> Iterator[Evidence]:
         """Tell of each file once, with the first call that it makes."""

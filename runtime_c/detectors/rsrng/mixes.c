@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "../../runs.h"
 #include "rsrng.h"
 
 #define WIDTH ANRAD_MIX_WIDTH
@@ -140,15 +141,14 @@ static double step_deadline(const anrad_process *process)
 static size_t count_run(anrad_process *process, const anrad_frames *frames, const int32_t *owner,
                         size_t i, size_t stop)
 {
-    const int32_t *streams = frames->stream, *contexts = frames->context;
+    stop = end_of_equal(frames->stream, i, stop);
+    stop = end_of_equal(owner, i, end_of_equal(frames->context, i, stop));
     const double *symbols = frames->values, *times = frames->time;
-    const int32_t stream = streams[i], context = contexts[i], pid = owner[i];
     const double deadline = process->newer_start.time + SLOW_SECONDS;
     do {
         const int64_t symbol = (int64_t)symbols[i];
         process->newer[symbol < WIDTH ? symbol : WIDTH - 1]++;
-    } while (++i < stop && streams[i] == stream && contexts[i] == context && owner[i] == pid &&
-             !(times[i] > deadline));
+    } while (++i < stop && !(times[i] > deadline));
     return i;
 }
 
