@@ -1,4 +1,4 @@
-"""The part of a model that judges the order of frames. See docs/confabulation.md."""
+"""The part of a model that judges the order of frames. See docs/method.md."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The part of a model that knows what is usual at a place, or for an id. See docs/envelopes.md."""
+"""The part of a model that knows what is usual at a place, or for an id. See docs/method.md."""
 
 from typing import NamedTuple
 

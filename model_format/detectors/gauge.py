@@ -1,4 +1,4 @@
-"""The part of a model that watches a table's numbers. See docs/gauges.md."""
+"""The part of a model that watches a table's numbers. See docs/method.md."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The part of a model that knows which program starts which. See docs/lineage.md."""
+"""The part of a model that knows which program starts which. See docs/effects.md."""
 
 from typing import NamedTuple
 

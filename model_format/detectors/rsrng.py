@@ -1,4 +1,4 @@
-"""The part of a model that judges a process's mix of calls. See docs/mixes.md."""
+"""The part of a model that judges a process's mix of calls. See docs/method.md."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The amended equations of docs/confabulation.md in plain float64, counted from the rows."""
+"""The amended equations of docs/method.md in plain float64, counted from the rows."""
 
 import math
 from bisect import bisect_right
