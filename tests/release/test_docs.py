@@ -12,7 +12,7 @@ from support.calls import process_batch, write_recording
 from support.commands import BIN, ROOT, run
 from support.data import INTRUSION, machine_rows, service_calls, write_csv
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a service, a device or a cluster, and have tests of their own.
 _NOT_ON_FILES = re.compile(
     r"nginx|--feed|--backend|--scheduler|anrad-agent (?!run)|van\.anrad|buses\.rec|\["
@@ -77,3 +77,16 @@ def test_every_link_leads_somewhere(page):
             re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
         ]
         assert anchor in ["", *anchors], name
+
+
+def test_every_page_that_the_source_names_exists():
+    folders = "agent compiler feeds model_format packaging runtime_c runtime_cuda systemd workbench"
+    files = [ROOT / "Makefile", *(f for name in folders.split() for f in (ROOT / name).rglob("*"))]
+    named = {
+        page.decode()
+        for file in files
+        if file.is_file() and file.suffix not in (".pyc", ".so")
+        for page in re.findall(rb"docs/[\w-]+\.md", file.read_bytes())
+    }
+    assert named
+    assert [page for page in named if not (ROOT / page).exists()] == []
