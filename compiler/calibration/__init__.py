@@ -1,1 +1,1 @@
-"""One calibration for everything that can alert. See docs/alerting.md."""
+"""One calibration for everything that can alert. See docs/method.md."""

@@ -1,1 +1,1 @@
-"""From evidence to alerts. See docs/alerting.md."""
+"""From evidence to alerts. See docs/method.md."""

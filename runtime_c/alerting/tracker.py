@@ -1,4 +1,4 @@
-"""Keeps the open incidents, and says which evidence is news. See docs/alerting.md.
+"""Keeps the open incidents, and says which evidence is news. See docs/method.md.
 
 Its only clock is that of the frames, so calibration, scoring, replay and the live agent agree.
 """

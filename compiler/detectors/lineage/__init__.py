@@ -1,1 +1,1 @@
-"""Which program starts which. See docs/lineage.md."""
+"""Which program starts which. See docs/effects.md."""

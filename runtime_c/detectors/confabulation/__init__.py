@@ -1,1 +1,1 @@
-"""The self-structured confabulation network. See docs/confabulation.md."""
+"""The self-structured confabulation network. See docs/method.md."""

@@ -1,4 +1,4 @@
-/* Confabulation recall (Chen et al., equations 1 to 4, as amended in docs/confabulation.md).
+/* Confabulation recall (Chen et al., equations 1 to 4, as amended in docs/method.md).
  *
  * Only the reference needs every candidate symbol. It depends on the supports alone, so it is
  * tabulated or cached by them, and an unseen symbol scores 1 whatever the reference is. At worst,

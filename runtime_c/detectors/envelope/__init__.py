@@ -1,1 +1,1 @@
-"""What is usual at a place, or for an id. See docs/envelopes.md."""
+"""What is usual at a place, or for an id. See docs/method.md."""

@@ -1,1 +1,1 @@
-"""A table's numbers, held against each other. See docs/gauges.md."""
+"""A table's numbers, held against each other. See docs/method.md."""

@@ -1,1 +1,1 @@
-"""RSRNG-DA, on each process's mix of calls. See docs/mixes.md."""
+"""RSRNG-DA, on each process's mix of calls. See docs/method.md."""
