@@ -52,7 +52,7 @@ soak: $(VENV)/installed-test
 # DATA is a folder that holds the public data sets; see docs/benchmarks.md.
 benchmark: $(VENV)/installed-benchmark
 	$(BIN)/python benchmarks/detection.py $(DATA)
-	$(BIN)/python benchmarks/speed.py $(DATA)
+	$(BIN)/python benchmarks/call_speed.py $(DATA)
 	$(BIN)/python benchmarks/supervised.py $(DATA)
 	$(BIN)/python benchmarks/episodes.py $(DATA)
 	$(BIN)/python benchmarks/fleet_training.py $(DATA)

@@ -13,6 +13,8 @@ from pathlib import Path
 from sklearn.metrics import roc_auc_score
 
 import anrad
+from anrad.runtime_c.detectors.confabulation.recall import Recall
+from anrad.runtime_c.scorer import Scorer
 
 BIN = Path(sys.executable).parent
 WINDOW = 6
@@ -95,6 +97,14 @@ def best_seconds(work, prepare=lambda: None, repeats=7):
         work(prepared)
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def scorer_seconds(model, batches):
+    def score_all(scorer):
+        for batch in batches:
+            scorer.score(batch)
+
+    return best_seconds(score_all, lambda: Scorer(model, recall=Recall(model, 1)))
 
 
 def verdicts(model, normal, attacks, detector):

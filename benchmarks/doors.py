@@ -1,16 +1,18 @@
 """Every feed through every interface, at three sizes, beside a peer. Usage: doors.py [NAME...]
 
-A cell has the seconds, the peak MB, and how many times as fast as the peer that is. Commands are
-timed whole, with their start. A NAME is a feed, a shape, `api` or `help`.
+A cell has the seconds, the peak MB, and how many times as fast as the faster peer that is. Commands
+are timed whole, with their start. A NAME is a feed, a shape, `api` or `help`.
 """
 
 import pickle
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import stide
 import tl2cgen
 import treelite
 from common import best_seconds, compile_bytecode, measured
@@ -23,6 +25,7 @@ from anrad.compiler.api import compile_arrays
 from anrad.runtime_c.api import Detector
 
 PEER = Path(__file__).with_name("door_peer.py")
+STIDE = Path(stide.__file__)
 TINY = 200
 NEVER_PIPED = "trace", "pid-call", "strace", "recording", "can-log"
 SINGLE_FRAMES = 5000
@@ -57,10 +60,15 @@ def doors(title, feed, counts, write, options, scratch):
                 FEEDS["trace"][1](path, count, seed)
         fit = best("python", PEER, "fit", peer_feed, peer_files[0], scratch / "fitted")
         output = model if count == usual else scratch / "other"
-        cells = [(best("anrad-compile", normal, "-o", output, *options), fit)]
+        compiled = best("anrad-compile", normal, "-o", output, *options)
         fitted = pickle.loads((scratch / "fitted").read_bytes())
         forest = forest or compiled_forest(fitted, scratch / "forest.so")
         score = best("python", PEER, "score", peer_feed, peer_files[1], forest)
+        peers = [fit, score]
+        if peer_feed in stide.WORDS:
+            for verb, path in zip(("fit", "score"), peer_files, strict=True):
+                peers.append(best("python", STIDE, verb, peer_feed, path, scratch / "grams"))
+        cells, score = [(compiled, min(peers[::2]))], min(peers[1::2])
         agent = "anrad-agent", "run", model, "--alerts", scratch / "log"
         cells.append((best("anrad", "score", model, later), score))
         cells.append((best(*agent, "--replay", later), score))
@@ -68,12 +76,11 @@ def doors(title, feed, counts, write, options, scratch):
             cells.append((best(*agent, "--feed", "-", stdin=later), score))
         found[count] = np.array([cost for cost, _ in cells])
         printed = [f"{s:6.2f} {size / 1e6:4.0f} {peer[0] / s:5.1f}x" for (s, size), peer in cells]
-        peers = [f"{s:6.2f} {size / 1e6:4.0f}" for s, size in (fit, score)]
         print(
             f"{title:17}{count:>10,}",
             *printed,
             *[" " * 18] * (4 - len(printed)),
-            *peers,
+            *(f"{s:6.2f} {size / 1e6:4.0f}" for s, size in peers),
             sep=" |",
             flush=True,
         )
@@ -106,9 +113,12 @@ def api(scratch):
             peer = best_seconds(
                 lambda _, f=forest, r=rows: f.predict(tl2cgen.DMatrix(r)), repeats=3
             )
+            if make is calls:
+                scoring = partial(stide.score, stide.fit(normal["call"]), data["call"])
+                peer = min(peer, best_seconds(lambda _, scoring=scoring: scoring(), repeats=3))
             print(
                 f"score, {title}, {count:,}: {taken / count * 1e9:.0f} ns a row,",
-                f"{peer / taken:.1f}x",
+                f"{peer / taken:.2g}x",
             )
         one_at_a_time(title, stored, library, known, *both(SINGLE_FRAMES, 2))
 
@@ -126,14 +136,18 @@ def one_at_a_time(title, stored, library, known, data, rows):
         best_seconds(lambda _: list(map(trees.score_one, numbered)), repeats=3),
         best_seconds(lambda _: [forest.predict(tl2cgen.DMatrix(row)) for row in lone], repeats=3),
     )
-    print(f"score_one, {title}: {taken / len(frames) * 1e6:.1f} us a row, {peer / taken:.1f}x")
+    if "call" in data:
+        one_by_one = partial(stide.OneByOne, set(map(tuple, known.astype(int).tolist())))
+        peer = min(peer, best_seconds(lambda s: list(map(s.score, frames)), one_by_one, 3))
+    print(f"score_one, {title}: {taken / len(frames) * 1e6:.1f} us a row, {peer / taken:.2g}x")
 
 
 def main(names):
     warnings.simplefilter("ignore")
     compile_bytecode()
     titles = "compile", "score", "replay", "live"
-    print(" " * 27, *(f"{title:^18}" for title in titles), " peer's fit", "and score", sep=" |")
+    peers = "forest: fit", "  and score", " STIDE: fit", "  and score"
+    print(" " * 27, *(f"{title:^18}" for title in titles), *peers, sep=" |")
     for name in names or [*FEEDS, *SHAPES, "api", "help"]:
         with tempfile.TemporaryDirectory() as temporary:
             if name in FEEDS:

@@ -10,11 +10,14 @@ import tempfile
 import time
 from pathlib import Path
 
+import coniferest.isoforest
 import numpy as np
 import pyarrow as pa
-from common import BIN, best_seconds, compile_bytecode, run
+import sklearn.ensemble
+import tl2cgen
+import treelite
+from common import BIN, best_seconds, compile_bytecode, run, scorer_seconds
 from pyarrow import csv
-from speed import fastest_forest, forests, report, scorer_seconds
 
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.storage import load
@@ -77,6 +80,34 @@ def can(folder, scratch):
     text = (folder / "test/clean.log").read_bytes() * 20
     (scratch / "later").write_bytes(text)
     time_agent("CAN, candump", scratch / "m", scratch / "later", text.count(b"\n"))
+
+
+def forests(training, scratch):
+    plain = sklearn.ensemble.IsolationForest(random_state=0).fit(training)
+    conifer = coniferest.isoforest.IsolationForest(n_jobs=1, random_seed=0).fit(training)
+    library = scratch / "forest.so"
+    tl2cgen.export_lib(treelite.sklearn.import_model(plain), toolchain="gcc", libpath=library)
+    compiled = tl2cgen.Predictor(library, nthread=1)
+    return {
+        "scikit-learn": plain.score_samples,
+        "coniferest": conifer.score_samples,
+        "TL2cgen": lambda rows: compiled.predict(tl2cgen.DMatrix(rows)),
+    }
+
+
+def fastest_forest(peers, rows, title):
+    times = {
+        name: best_seconds(lambda _, score=score: score(rows), repeats=2)
+        for name, score in peers.items()
+    }
+    for name, seconds in times.items():
+        report(f"{name}, {title}", seconds, len(rows))
+    return min(times.values())
+
+
+def report(title, seconds, rows, forest=None):
+    ratio = f"{forest / seconds:6.1f}x the fastest forest" if forest else ""
+    print(f"{title:46} {seconds:7.3f} s {seconds / rows * 1e9:7.1f} ns a row {ratio}")
 
 
 def smd(folder, scratch):

@@ -173,6 +173,15 @@ def cost_to_nginx(scratch):
         for _, (name, tracer) in product(range(ROUNDS), tracers.items()):
             with tracer():
                 rates[name].append(requests_a_second(2))
+        with agent(scratch, model="nginx.anrad") as process:
+            before = cpu_seconds(process)
+            requests_a_second(20)
+            share = (cpu_seconds(process) - before) / 20
+    millions = process.totals["scored"] / 20e6
+    print(
+        f"watching nginx at {millions:.2f} million calls a second takes {share:.1%} of a core: "
+        f"{share / millions:.1%} for a million"
+    )
     untraced = statistics.median(rates.pop("untraced"))
     print(f"nginx serves {untraced:,.0f} requests a second untraced; it loses to:")
     for name, rounds in rates.items():
