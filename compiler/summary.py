@@ -38,7 +38,7 @@ def _false_alarms(budget: Budget) -> str:
     verdict = "meets" if budget.vouched <= budget.wanted else "is too short to show"
     exposure = upper_bound(budget.held_out_alerts) / budget.vouched
     if budget.vouched > budget.wanted >= max(budget.held_out_alerts, upper_bound(0)) / exposure:
-        verdict = "is within"
+        verdict = "suggests, but cannot prove,"
     rate = f"{budget.vouched:,.0f}" if budget.vouched >= 10 else f"{budget.vouched:.2g}"
     raised = f", after {_count('alerts', budget.held_out_alerts)} on held-out blocks"
     return (

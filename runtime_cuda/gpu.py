@@ -57,7 +57,7 @@ def _driver() -> Any:
     try:
         from pycuda import driver
     except ModuleNotFoundError as error:
-        raise GpuError(f"PyCUDA is not installed; install anrad[cuda], {OTHERWISE}") from error
+        raise GpuError(f"PyCUDA is not installed; add the extra `cuda`, {OTHERWISE}") from error
     except ImportError as error:
         raise GpuError(f"no NVIDIA driver was found ({error}); install one, {OTHERWISE}") from error
     return driver

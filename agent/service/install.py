@@ -55,6 +55,8 @@ def watch(options: argparse.Namespace) -> int:
         asked = ["systemctl", "show", "-P", "LoadState", "--", name]
         if subprocess.run(asked, capture_output=True, text=True).stdout.strip() != "loaded":
             raise AnradError(f"there is no unit {name}; give --unit or --cgroup")
+    if os.path.exists(path):
+        _check_is_set(path, watched, bool(options.learn_for))
     _set_up(Path("/"), name, watched)
     config = read_config(path)
     is_new = not os.path.exists(config.model)
@@ -69,6 +71,15 @@ def watch(options: argparse.Namespace) -> int:
     how = "it learns first, and " * is_learning
     tell(f"{name} is watched; {how}`anrad-agent status` and `journalctl -t anrad` tell the rest")
     return 0
+
+
+def _check_is_set(path: str, asked: Config, has_time: bool) -> None:
+    """A configuration is never overwritten, so what it lacks would go unwatched."""
+    kept = read_config(path)
+    lacks = [target.label for target in asked.targets([]) if target not in kept.targets([])]
+    lacks += ["that learning_time"] * (has_time and asked.learning_time != kept.learning_time)
+    if lacks:
+        raise AnradError(f"{path} exists, and lacks {' and '.join(lacks)}; edit it or remove it")
 
 
 def learning_mark(model: str) -> str:

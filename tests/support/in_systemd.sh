@@ -58,6 +58,8 @@ journalctl -t anrad -o cat >/out/journal
 stage_is() { anrad anrad-agent status own --json | grep -q "\"stage\": \"$1\""; }
 learn_until() { until stage_is "$1"; do work; systemctl start anrad-learn@own; sleep 1; done; }
 anrad anrad-agent watch own --unit web --learn-for 3s
+anrad anrad-agent watch own --unit web.service --learn-for 3s
+anrad anrad-agent watch own --unit web --unit shop --learn-for 1h 2>/out/own.refusal || true
 order "read /etc/shadow"
 learn_until partial
 anrad anrad-agent status own >/out/own.status

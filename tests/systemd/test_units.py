@@ -136,6 +136,7 @@ def test_an_admin_gets_from_a_wheel_to_a_watched_unit(machine):
     assert "unit web.service with eBPF\n" in (out / "status").read_text()
     assert "MISSING" not in (out / "doctor").read_text()
     assert 'target_up{agent="web",target="unit web.service"} 1' in (out / "web.prom").read_text()
+    assert "lacks unit shop.service and that learning_time" in (out / "own.refusal").read_text()
     assert "PARTIAL" in (out / "own.status").read_text()
     assert "restart that once" in (out / "own.status").read_text()
     assert (out / "own.enabled").read_text().split() == ["enabled"] * 2
