@@ -10,13 +10,19 @@ import pytest
 from anrad.agent.config import read_config
 from anrad.feeds.recordings.format import PREAMBLE
 from anrad.feeds.recordings.writer import RecordingWriter
+from anrad.model_format.detectors import DETECTORS
 from anrad.model_format.errors import ModelError
-from anrad.model_format.storage import load, save
+from anrad.model_format.storage import VERSION, load, save
 from support.commands import replay, run, score
 
 HERE = Path(__file__).parent
 MODELS = sorted(HERE.glob("format-*/*.anrad"))
-each_model = pytest.mark.parametrize("model", MODELS, ids=lambda path: path.stem)
+each_model = pytest.mark.parametrize("model", MODELS, ids=lambda p: f"{p.parent.name}-{p.stem}")
+
+
+def test_every_detector_has_a_stored_model_of_the_current_format():
+    current = [load(path) for path in HERE.glob(f"format-{VERSION}/*.anrad")]
+    assert {name for stored in current for name in stored.model.sections} == set(DETECTORS)
 
 
 @each_model
@@ -68,6 +74,8 @@ def test_a_stored_model_can_be_updated(model, tmp_path):
     assert len(replay(updated, recording)[0]) < len(replay(model, recording)[0])
 
 
-def test_a_stored_configuration_opens():
-    config = read_config(str(HERE / "format-1/agent.toml"))
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_configuration_opens(version):
+    config = read_config(str(HERE / f"format-{version}/agent.toml"))
     assert (config.units, config.log_size, config.heartbeat) == (["web.service"], 16 << 20, 600)
+    assert len(config.sensitive) == len(config.excused) == len(config.aliases) == version - 1
