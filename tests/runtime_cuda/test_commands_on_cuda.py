@@ -47,6 +47,14 @@ def test_score_and_replay_print_what_c_prints(gpu, service_file, trace):
     assert cuda == c
 
 
+@pytest.mark.parametrize("kind", ["effects", "table", "vehicles", "can", "packets"])
+def test_it_serves_every_kind_of_model(gpu, kind):
+    model = ROOT / f"tests/release/format-2/{kind}.anrad"
+    score = "anrad", "score", model, model.with_suffix(".rec"), "--per", "frame"
+    on_gpu, in_c = run(*score, *CUDA, env=gpu), run(*score)
+    assert (on_gpu.stdout, on_gpu.stderr) == (in_c.stdout, in_c.stderr)
+
+
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
@@ -73,7 +81,7 @@ def test_a_missing_or_broken_part_is_named(faulty, service_file, trace, tmp_path
     with pytest.raises(GpuError, match="nvcc is not on PATH"):
         gpu_module.find_nvcc()
     monkeypatch.setitem(sys.modules, "pycuda", None)
-    with pytest.raises(GpuError, match=r"install anrad\[cuda\]"):
+    with pytest.raises(GpuError, match="add the extra `cuda`"):
         gpu_module.Gpu()
 
 
