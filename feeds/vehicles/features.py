@@ -50,8 +50,10 @@ def names_around(degrees: F64) -> Labels:
 
 
 def _sectors(degrees: F64, names: list[str]) -> Labels:
-    codes = np.rint(degrees * len(names) / 360) % len(names)
-    return Labels(np.nan_to_num(codes, nan=-1).astype(np.int32), names)
+    """`degrees` are from 0 to 360."""
+    codes = np.fmax(np.rint(degrees * len(names) / 360), -1).astype(np.int32)
+    codes[codes == len(names)] = 0
+    return Labels(codes, names)
 
 
 _FEATURES = (

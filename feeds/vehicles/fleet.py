@@ -5,7 +5,6 @@ import re
 
 import numpy as np
 
-from anrad.feeds.tables.cells import labels_of
 from anrad.feeds.troubles import NEW_ROUTES, REPORT_RATE, TIMETABLE, Troubles
 from anrad.feeds.vehicles.columns import KNOT
 from anrad.feeds.vehicles.reports import Reports
@@ -50,7 +49,7 @@ def on_map(reports: Reports, in_degrees: bool, latitude: float) -> tuple[F64, F6
 def survey(reports: Reports, in_degrees: bool, speed_column: str | None) -> Fleet | None:
     """Give None if no vehicle reports twice. Only a table's `speed_column` has an unknown unit."""
     good = np.flatnonzero(has_position(reports, in_degrees))
-    vehicles = labels_of(reports.vehicle).codes
+    vehicles = reports.vehicle.codes
     good = good[np.lexsort((reports.time[good], vehicles[good]))]
     seconds = np.diff(reports.time[good])
     is_step = (np.diff(vehicles[good]) == 0) & (seconds > 0)

@@ -8,7 +8,6 @@ import numpy as np
 from anrad.feeds.job import Job
 from anrad.feeds.row_group import RowGroup
 from anrad.feeds.subject import SubjectFramer
-from anrad.feeds.tables.cells import labels_of
 from anrad.feeds.tables.times import Calendar
 from anrad.feeds.troubles import NO_POSITION, Cause
 from anrad.feeds.vehicles import neighbours
@@ -66,7 +65,7 @@ class VehicleFramer(SubjectFramer):
         self._waiting = [reports := Reports.joined(self._waiting)]
         earlier, later = np.array_split(np.nan_to_num(reports.time), 2)
         # A table that starts with one long track may be sorted by vehicle.
-        take_turns = (1 if self._is_table else 0) < len(reports.vehicle.unique()) <= len(later) // 2
+        take_turns = (1 if self._is_table else 0) < len(reports.vehicle.names) <= len(later) // 2
         is_so = take_turns and np.quantile(earlier, 0.9) <= np.quantile(later, 0.1)
         self._rows_to_judge_by *= 1 if is_so else 2
         return bool(is_so)
@@ -91,7 +90,6 @@ class VehicleFramer(SubjectFramer):
                 name for name, unit in SPEED_UNITS.items() if unit == fleet.speed_unit != 1
             ]:
                 job.warn(f"column {column!r} is taken to be in {unit[0]}")
-            reports.speed[:] *= fleet.speed_unit
             job.reading = job.reading._replace(fleet=fleet)
             job.features, job.envelopes = network_features(in_degrees), BLANK_ENVELOPES
         else:
@@ -105,8 +103,11 @@ class VehicleFramer(SubjectFramer):
     def _batch(self, reports: Reports) -> Batch:
         job = self.job
         in_degrees = "latitude" in dict(job.reading.roles)
+        is_surveyed = job.reading.fleet is not None
         fleet = self._fleet = self._fleet or self._begin(reports, in_degrees)
-        slots, courses = self.slots(labels_of(reports.vehicle)), labels_of(reports.course)
+        if not is_surveyed:  # later reports are read in the unit that these have shown
+            reports = reports._replace(speed=reports.speed * fleet.speed_unit)
+        slots, courses = self.slots(reports.vehicle), reports.course
 
         def note(cause: Cause, indexes: I64) -> None:
             if len(indexes):
@@ -115,61 +116,61 @@ class VehicleFramer(SubjectFramer):
 
         is_placed = has_position(reports, in_degrees)
         note(NO_POSITION, np.flatnonzero(~is_placed))
-        place = on_map(reports, in_degrees, fleet.latitude)
+        east, north, scale = on_map(reports, in_degrees, fleet.latitude)
         course = np.array([zlib.crc32(name.encode()) for name in [*courses.names, ""]])[
             courses.codes
         ]
         speed = np.where(reports.speed < 1000, reports.speed, np.nan)
-        fixes = np.column_stack([reports.time, *place, course, speed, reports.heading])
+        fixes = np.stack([reports.time, east, north, course, scale, speed, reports.heading])
         motion = self._tracks.follow(slots, fixes, np.flatnonzero(is_placed), note)
         kept, is_left = motion.indexes, np.ones(len(slots), bool)
         is_left[kept] = False
-        self._check_order(reports.time[kept], fleet)
+        unscored = Unscored(slots[is_left], reports.rows[is_left])
+        if len(unscored.row):
+            reports, slots, fixes = reports.take(kept), slots[kept], fixes.take(kept, axis=1)
+        self._check_order(reports.time, fleet)
         if self._changes:
-            self._changes.add(motion.seconds, courses.take(kept))
-        columns = self._columns(reports, slots[kept], fixes[kept], motion)
-        columns["course"] = courses.take(kept)
+            self._changes.add(motion.seconds, reports.course)
+        columns = self._columns(reports, slots, fixes, motion)
         # Twice as many reports are not twice the evidence.
         columns["weight"] = np.fmin(motion.seconds / fleet.interval / _NEARLY_ON_TIME, 1)
         names = ("longitude", "latitude") if in_degrees else ("x", "y")
-        columns |= zip(names, (reports.east[kept], reports.north[kept]), strict=True)
+        columns |= zip(names, (reports.east, reports.north), strict=True)
         return make_batch(
             columns,
-            slots[kept],
-            reports.rows[kept],
+            slots,
+            reports.rows,
             job.table.streams,
             job.table.take_ended(),
-            context=labels_of(reports.route).take(kept),
-            time=reports.time[kept],
+            context=reports.route,
+            time=reports.time,
             gap=motion.is_start,
-        )._replace(
-            unscored=Unscored(slots[is_left], reports.rows[is_left]),
-            is_offbeat=is_offbeat(motion.seconds, fleet.interval),
-        )
+        )._replace(unscored=unscored, is_offbeat=is_offbeat(motion.seconds, fleet.interval))
 
     def _columns(
         self, reports: Reports, slots: I32, fixes: F64, motion: Motion
     ) -> dict[str, Column]:
-        types = labels_of(reports.type).take(motion.indexes)
-        time, east, north, _ = fixes[:, :4].T
-        sightings = slots, fixes[:, :4], motion.speed, motion.heading, self._numbered(types)
-        near = self._neighbours.find(np.column_stack(sightings))
-        their_types = np.nan_to_num(near.type, nan=-1).astype(np.int32)
+        time, east, north, _, scale = fixes[:5]
+        types = self._numbered(reports.type)
+        sightings = slots, time, east, north, scale, motion.speed, motion.heading, types
+        near = self._neighbours.find(np.stack(sightings))
+        their_types = np.fmax(near.type, -1).astype(np.int32)
         return {
+            "course": reports.course,
             "east": east,
             "north": north,
             "speed": motion.speed,
             "acceleration": motion.acceleration,
             "heading": motion.heading,
             "direction": compass_names(motion.heading),
-            "type": types,
+            "type": reports.type,
             "gap ahead": np.minimum(near.gap_ahead, _CAR_METRES + _SAFE_SECONDS * motion.speed),
             "neighbour's distance": near.distance,
             "neighbour's speed": near.speed,
             "neighbour's position": names_around(near.bearing),
             "neighbour's angle": near.turn,
             "neighbour's type": Labels(their_types, list(self._types)),
-            TIME_OF_DAY.name: time % 86400 / 3600,
+            TIME_OF_DAY.name: (time - 86400 * np.floor(time / 86400)) / 3600,
         }
 
     def _numbered(self, types: Labels) -> I32:

@@ -1,20 +1,19 @@
 """A row group of positions as columns of numbers and names."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from anrad.feeds.job import Job
 from anrad.feeds.row_group import RowGroup
-from anrad.feeds.tables.cells import Page, to_numbers
+from anrad.feeds.tables.cells import Page, labels_of, to_labels, to_numbers
 from anrad.feeds.tables.times import Calendar
 from anrad.feeds.vehicles.columns import find_roles
 from anrad.model_format.arrays import F64, I64
 from anrad.model_format.errors import InputError
-from anrad.model_format.frames import column_key
+from anrad.model_format.frames import Labels, column_key
 from anrad.model_format.model import TABLE, Role
 
 _EVERYONE = "the fleet"  # takes the place of a route where the input names none
@@ -27,18 +26,32 @@ class Reports(NamedTuple):
     north: F64
     speed: F64
     heading: F64
-    # Arrow arrays of text.
-    vehicle: Any
-    type: Any
-    route: Any
-    course: Any  # the route and its direction
+    vehicle: Labels
+    type: Labels
+    route: Labels
+    course: Labels  # the route and its direction
 
     @classmethod
     def joined(cls, pieces: Sequence["Reports"]) -> "Reports":
+        if len(pieces) == 1:
+            return pieces[0]
         return cls._make(
-            np.concatenate(parts) if isinstance(parts[0], np.ndarray) else pa.concat_arrays(parts)
+            _joined(parts) if isinstance(parts[0], Labels) else np.concatenate(parts)
             for parts in zip(*pieces, strict=True)
         )
+
+    def take(self, indexes: I64) -> "Reports":
+        return self._make(field.take(indexes) for field in self)
+
+
+def _joined(pieces: Sequence[Labels]) -> Labels:
+    """Equal names become one, and an empty name none."""
+    merged = labels_of(pa.array([name for piece in pieces for name in piece.names], pa.string()))
+    tables = np.split(
+        merged.codes, np.cumsum([len(piece.names) for piece in pieces[:-1]], dtype=int)
+    )
+    codes = [np.append(t, np.int32(-1))[p.codes] for t, p in zip(tables, pieces, strict=True)]
+    return Labels(np.concatenate(codes), merged.names)
 
 
 def read_reports(row_group: RowGroup, job: Job, calendar: Calendar) -> Reports:
@@ -49,27 +62,43 @@ def read_reports(row_group: RowGroup, job: Job, calendar: Calendar) -> Reports:
     def numbers(role: str) -> F64:
         return to_numbers(page[roles[role]]) if role in roles else np.full(size, np.nan)
 
-    def text(role: str, otherwise: str = "") -> Any:
-        return page[roles[role]].names if role in roles else pa.repeat(otherwise, size)
+    def labels(role: str) -> Labels:
+        return (
+            to_labels(page[roles[role]])
+            if role in roles
+            else Labels(np.full(size, -1, np.int32), [])
+        )
 
     east, north = ("longitude", "latitude") if "latitude" in roles else ("x", "y")
-    names = page.stream_names(roles.get("vehicle"))
+    vehicle = page.stream_names(roles.get("vehicle"))
     time = calendar.seconds(page[roles["time"]], roles.get("date"))
     motion = [numbers(role) for role in (east, north, "speed", "heading")]
     if row_group.subject == TABLE and job.reading.fleet:
         motion[2] = motion[2] * job.reading.fleet.speed_unit
-    course = text("route", "" if "direction" in roles else _EVERYONE)
+    course = route = labels("route")
     if "direction" in roles:
-        both = pc.utf8_trim(pc.binary_join_element_wise(course, text("direction"), " / "), " /")
         # A table leaves it empty between trips. In GTFS it is optional, and often never given.
-        without = "" if row_group.subject == TABLE else course
-        course = pc.if_else(pc.equal(text("direction"), ""), without, both)
-    good = np.flatnonzero(~page.is_bad)
-    vehicle = pa.array(names.names, pa.string()).take(names.codes[good])
-    texts = (labels.take(good) for labels in (text("type"), text("route"), course))
-    return Reports._make(
-        [*(field[good] for field in (row_group.rows, time, *motion)), vehicle, *texts]
-    )
+        course = _courses(route, labels("direction"), row_group.subject == TABLE)
+    elif "route" not in roles:
+        course = Labels(np.zeros(size, np.int32), [_EVERYONE])
+    reports = Reports._make([row_group.rows, time, *motion, vehicle, labels("type"), route, course])
+    if not page.is_bad.any():
+        return reports
+    good = reports.take(np.flatnonzero(~page.is_bad))
+    return Reports._make(field.used() if isinstance(field, Labels) else field for field in good)
+
+
+def _courses(routes: Labels, directions: Labels, needs_direction: bool) -> Labels:
+    route_names, direction_names = ["", *routes.names], ["", *directions.names]
+    codes = (routes.codes + np.int64(1)) * len(direction_names) + directions.codes + 1
+    pairs, names = pa.array(codes).dictionary_encode(), []
+    for pair in pairs.dictionary.to_pylist():
+        route = route_names[pair // len(direction_names)]
+        if direction := direction_names[pair % len(direction_names)]:
+            names.append(f"{route} / {direction}".strip(" /"))
+        else:
+            names.append("" if needs_direction else route)
+    return _joined([Labels(pairs.indices.to_numpy(), names)])
 
 
 def _roles(page: Page, job: Job) -> dict[str, str]:

@@ -48,7 +48,7 @@ def test_neighbours_match_a_search_of_all_pairs_however_the_input_is_cut(seed):
     )
     finder = Neighbours(1.0)
     pieces = np.split(reports, np.sort(random.integers(len(reports), size=5)))
-    found = np.hstack([np.array(finder.find(piece)) for piece in pieces]).T
+    found = np.hstack([np.array(finder.find(piece.T)) for piece in pieces]).T
     assert np.isnan(found[:count]).all()
     for report, near in zip(reports[count:], found[count:], strict=True):
         others = reports[(reports[:, 1] == report[1]) & (reports[:, 0] != report[0])]
