@@ -12,7 +12,13 @@ FLAGS += ["-fno-trapping-math"]
 
 
 def sources_in(folder: str) -> list[str]:
-    return sorted(str(path) for path in Path(folder).rglob("*.c") if ".bpf" not in path.name)
+    """The probe is an extension of its own."""
+    found = Path(folder).rglob("*.c")
+    return sorted(
+        str(path)
+        for path in found
+        if ".bpf" not in path.name and "probe" not in path.relative_to(folder).parts
+    )
 
 
 def extension(
@@ -40,4 +46,6 @@ _public = [str(path.relative_to("runtime_c")) for path in _headers if path.stem 
 runtime = extension(
     "anrad.runtime_c._native", "runtime_c", ["anrad.h", "alerting/buckets.h", *_public], ["m"]
 )
-feeds = extension("anrad.feeds._native", "feeds/calls", ["tokeniser.h"], ["m"])
+feeds = extension(
+    "anrad.feeds._native", "feeds", ["calls/tokeniser.h", "vehicles/splitter.h"], ["m"]
+)

@@ -15,6 +15,7 @@ from anrad.feeds.row_group import RowGroup, row_group_of
 from anrad.feeds.source import HEAD_BYTES, Block, Source
 from anrad.feeds.tables.cells import bools, floats
 from anrad.feeds.vehicles.columns import KNOT, schema
+from anrad.feeds.vehicles.splitter import pass_over
 from anrad.model_format.arrays import F64, I64, Array, Bool
 from anrad.model_format.model import VEHICLES
 
@@ -74,10 +75,15 @@ class Receiver:
             if (here := is_kind & is_sound & _are(pieces, pattern)).any():
                 fixes[:, here] = parse(pc.split_pattern(pieces.filter(here), ",", max_splits=10))
                 is_good[here] = ~np.isnan(fixes[0, here])
-        self._tell(block, lines[~is_good], self._strays(_cut(block.text, line_starts)))
+        first, strays = block.lines_before + 1, self._strays(_cut(block.text, line_starts))
+        causes = {
+            "a broken sentence": first + lines[~is_good],
+            "not an NMEA sentence": first + strays,
+        }
+        pass_over(self._job, self._source, "line", causes)
         vehicle = pa.repeat(self._source.stem, int(is_good.sum()))
         table = pa.table([vehicle, *fixes[:, is_good]], schema=_SCHEMA)
-        rows = lines[is_good] + block.lines_before + 1
+        rows = first + lines[is_good]
         return row_group_of(self._source, VEHICLES, table, rows)._replace(is_lenient=True)
 
     def _stand_in(self, is_rmc: Bool, is_gga: Bool) -> Bool:
@@ -95,13 +101,6 @@ class Receiver:
         if self._is_mixed:
             is_stray &= _are(lines, _TEXT_AMONG_BINARY)
         return np.flatnonzero(is_stray)
-
-    def _tell(self, block: Block, broken: I64, strays: I64) -> None:
-        causes = (broken, "a broken sentence"), (strays, "not an NMEA sentence")
-        for first, why, count in sorted((at[0], why, len(at)) for at, why in causes if len(at)):
-            self._job.pass_over(
-                self._source, f"line {first + block.lines_before + 1}: {why}", count
-            )
 
 
 def _cut(text: bytes, starts: I64) -> Any:

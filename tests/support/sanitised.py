@@ -22,11 +22,10 @@ def sanitised_environment(folder, runtime=None):
         builders = runpy.run_path("native_build.py")
         for source, builder in (
             ("runtime_c", builders["runtime"]),
-            ("feeds/calls", builders["feeds"]),
+            ("feeds", builders["feeds"]),
         ):
-            name = source.partition("/")[0]
             builder.emit_c_code(str(folder / "glue.c"))
-            (library,) = (folder / "anrad" / name).glob("_native*.so")
+            (library,) = (folder / "anrad" / source).glob("_native*.so")
             sources = [folder / "glue.c", *builders["sources_in"](source)]
             includes = ["-I", source, "-I", sysconfig.get_path("include")]
             build = ["gcc", "-shared", "-fPIC", *SANITISERS, *includes, *sources]
