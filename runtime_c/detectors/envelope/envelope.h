@@ -27,7 +27,10 @@ typedef struct {
     int32_t is_alone;
     size_t zoom_count; /* 0 if no axis zooms */
     const int16_t *zooms;
-    size_t cell_count;
+    /* Keys are hashes, so few share their top bits. `starts` has the place of the first with each,
+     * and then the number of keys. */
+    uint32_t top_bits;
+    const uint32_t *starts;
     const uint64_t *keys;
     const uint32_t *counts;
     const float *lows;

@@ -9,7 +9,7 @@
 #define HIGHEST_SCORE 1e6
 #define SECTOR_DEGREES (360.0 / ANRAD_SECTORS)
 
-static bool find_cell(const anrad_envelope *envelope, const double *row, int64_t *cell)
+static inline bool find_cell(const anrad_envelope *envelope, const double *row, int64_t *cell)
 {
     double scale = 1;
     if (envelope->zoom_count) {
@@ -22,16 +22,16 @@ static bool find_cell(const anrad_envelope *envelope, const double *row, int64_t
     for (uint32_t a = 0; a < envelope->axis_count; a++) {
         const anrad_axis *axis = &envelope->axes[a];
         const double step = axis->step ? axis->step * (axis->zooms ? scale : 1) : 1;
-        const double place = floor(row[axis->feature] / step);
+        const double place = row[axis->feature] / step;
         if (!(fabs(place) < FARTHEST_CELL))
             return false;
-        cell[a] = (int64_t)place;
+        cell[a] = (int64_t)place - (place < (double)(int64_t)place); /* floor() would be a call */
     }
     return true;
 }
 
 /* The finaliser of SplitMix64, over each coordinate in turn. It is part of the model format. */
-static uint64_t key_of(const anrad_envelope *envelope, const int64_t *cell)
+static inline uint64_t key_of(const anrad_envelope *envelope, const int64_t *cell)
 {
     uint64_t key = 0, group = 0;
     for (uint32_t a = 0; a < envelope->axis_count; a++) {
@@ -46,13 +46,14 @@ static uint64_t key_of(const anrad_envelope *envelope, const int64_t *cell)
     return key | 1;
 }
 
-static void add_cell(const anrad_envelope *envelope, const int64_t *cell, anrad_usual *usual)
+static inline void add_cell(const anrad_envelope *envelope, const int64_t *cell, anrad_usual *usual)
 {
     const uint64_t key = key_of(envelope, cell);
-    size_t at = 0;
-    for (size_t span = envelope->cell_count; span > 1; span -= span / 2)
+    const uint32_t *range = &envelope->starts[key >> (64 - envelope->top_bits)];
+    size_t at = range[0];
+    for (size_t span = range[1] - range[0]; span > 1; span -= span / 2)
         at += envelope->keys[at + span / 2] <= key ? span / 2 : 0;
-    if (!envelope->cell_count || envelope->keys[at] != key)
+    if (range[0] == range[1] || envelope->keys[at] != key)
         return;
     usual->count += envelope->counts[at];
     if (envelope->kind == ANRAD_RANGE) {
@@ -87,12 +88,14 @@ static double degrees_off(uint32_t sectors, double degrees)
     return least;
 }
 
-static float score_against(const anrad_envelope *envelope, anrad_usual usual, double value)
+static inline float score_against(const anrad_envelope *envelope, anrad_usual usual, double value)
 {
     if (envelope->kind == ANRAD_PRESENCE)
         return !usual.count;
     if (!usual.count)
         return 1;
+    if (envelope->kind == ANRAD_RANGE && value >= usual.low && value <= usual.high)
+        return 0;
     double slacks;
     if (envelope->kind == ANRAD_COMPASS) {
         slacks = degrees_off(usual.sectors, value) / envelope->slack;

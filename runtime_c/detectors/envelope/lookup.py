@@ -17,12 +17,16 @@ from anrad.runtime_c.native import Frames, pointer, pointers
 class Lookup:
     def __init__(self, envelope: Envelope) -> None:
         rule, tables = envelope.rule, {"zooms": envelope.zooms, **envelope.cells._asdict()}
+        top_bits = max(len(envelope.cells.keys).bit_length(), 1)
+        tops = (envelope.cells.keys >> np.uint64(64 - top_bits)).astype(np.intp)
+        sizes = np.bincount(tops + 1, minlength=(1 << top_bits) + 1)
+        tables["starts"] = sizes.cumsum(dtype=np.uint32)
         self._borrowed = {name: pointer(array) for name, array in tables.items()}
         shared = "kind", "axes", "target", "slack", "relative_slack", "fewest_samples"
         fields = {name: getattr(rule, name) for name in (*shared, "is_alone")} | {
             "axis_count": len(rule.axes),
             "zoom_count": len(envelope.zooms),
-            "cell_count": len(envelope.cells.keys),
+            "top_bits": top_bits,
         }
         self._envelope = ffi.new("anrad_envelope *", fields | self._borrowed)
         self.groups = Groups(envelope) if rule.kind == NOVELTY else None
@@ -50,7 +54,10 @@ def triggers(rule: Rule, values: F64) -> Bool:
 
 def evidence_in(rules: Sequence[Rule], values: F64, scores: F32) -> F32:
     """Leave out the scores of frames that are no evidence."""
-    return np.where([triggers(rule, values) for rule in rules], scores, np.float32(np.nan))
+    scores = scores.copy()
+    for row, rule in zip(scores, rules, strict=True):
+        row[~triggers(rule, values)] = np.nan
+    return scores
 
 
 def fill(
@@ -64,7 +71,7 @@ def fill(
         evidence_in(rules, values, scores),
         np.array([envelope.leak for envelope in section.envelopes], float),
         np.array([rule.is_alone for rule in rules], np.uint8),
-        np.asarray(np.nan_to_num(weights).clip(0, 1), np.float32),
+        np.asarray(np.fmin(np.fmax(weights, 0), 1), np.float32),
     ]
     advance = partial(lib.anrad_fill_envelopes, buckets.struct, frames.as_struct())
     return buckets.fill(partial(advance, *pointers(arrays)), len(values))
