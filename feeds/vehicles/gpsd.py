@@ -41,7 +41,7 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
         for block, pieces in parsed_ahead(parse, source.blocks(), source.is_live):
             has_reports = has_reports or bool(_SENDS_REPORTS.search(block.text))
             if not has_reports and b"$" in block.text:  # `gpspipe -r`, whose banner came alone
-                yield receiver.fixes(block)
+                yield from receiver.fixes([block], one_by_one=True)
                 continue
             for table, lines, bad_lines in pieces:
                 pass_over(job, source, "line", {"not a report of gpsd": bad_lines})

@@ -4,7 +4,7 @@ Each `$` is tried as the start of a sentence, so anything may stand between two 
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +16,12 @@ from anrad.feeds.source import HEAD_BYTES, Block, Source
 from anrad.feeds.tables.cells import bools, floats
 from anrad.feeds.vehicles.columns import KNOT, schema
 from anrad.feeds.vehicles.splitter import pass_over
+from anrad.feeds.workers import parsed_ahead
 from anrad.model_format.arrays import F64, I64, Array, Bool
 from anrad.model_format.model import VEHICLES
 
 _SCHEMA = schema("latitude", "longitude")
 _FIXES_WITHOUT_RMC = 3
-_TALKER = r"\$[A-OQ-Z][A-Z]"  # P starts a maker's own sentence
 _WHOLE = r"^\$[ -)+-~]*(\*[[:xdigit:]]{2}|[\r\n])"
 _CLOCK = r"([01]\d|2[0-3])[0-5]\d([0-5]\d|60)(\.\d*)?"
 _PLACE = r"\d{0,2}[0-5]\d(\.\d*)?,[NS],\d{0,3}[0-5]\d(\.\d*)?,[EW]"
@@ -35,15 +35,28 @@ _KNOWN_LINE = (
     r"|^(Raw|Fix|Status|Nav|Agc|(Uncal)?(Accel|Gyro|Mag)|Pressure|OrientationDeg|GameRot\w+),"
 )
 _TEXT_AMONG_BINARY = r"^[ -~]{12,}\r?\n"  # a shorter run may be part of a binary message
+_IS_CAPITAL = (np.arange(256) >= ord("A")) & (np.arange(256) <= ord("Z"))
 _HEX = np.arange(256) % 16 + 9 * (np.arange(256) > ord("9"))  # the values of digits
 
 
 def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
     for source in sources:
         receiver = Receiver(source, job)
-        yield from map(receiver.fixes, source.blocks())
+        yield from receiver.fixes(source.blocks(), source.is_live)
         if not receiver.has_spoken:
             job.warn(f"{source.path}: has no RMC or GGA sentence, which positions are read from")
+
+
+class _Sentences(NamedTuple):
+    """Those of a block that positions are read from."""
+
+    block: Block
+    is_mixed: bool
+    line_starts: I64
+    starts: I64
+    pieces: Any
+    lines: I64
+    is_rmc: Bool
 
 
 class Receiver:
@@ -54,7 +67,16 @@ class Receiver:
         self._ggas = 0
         self.has_spoken = False
 
-    def fixes(self, block: Block) -> RowGroup:
+    def fixes(self, blocks: Iterable[Block], one_by_one: bool) -> Iterator[RowGroup]:
+        source = self._source
+        for _, (fixes, lines, causes) in parsed_ahead(
+            _parsed, map(self._chosen, blocks), one_by_one
+        ):
+            pass_over(self._job, source, "line", causes)
+            table = pa.table([pa.repeat(source.stem, len(lines)), *fixes], schema=_SCHEMA)
+            yield row_group_of(source, VEHICLES, table, lines)._replace(is_lenient=True)
+
+    def _chosen(self, block: Block) -> _Sentences:
         self._is_mixed |= b"\0" in block.text or b"\xb5b" in block.text
         octets = np.frombuffer(block.text, np.uint8)
         line_starts = np.append(0, np.flatnonzero(octets[:-1] == ord("\n")) + 1)
@@ -62,29 +84,16 @@ class Receiver:
         pieces, lines = _cut(block.text, starts), line_starts.searchsorted(starts, "right") - 1
         # After a binary message's 0x0A, a `#` is only the next byte.
         is_said = (octets[line_starts[lines]] != ord("#")) | self._is_mixed
-        is_rmc, is_gga = (_are(pieces, f"^{_TALKER}{kind},") & is_said for kind in ("RMC", "GGA"))
+        talker, letter, *kind = (octets.take(starts + n, mode="clip") for n in range(1, 7))
+        is_said &= _IS_CAPITAL[talker] & _IS_CAPITAL[letter]
+        is_said &= talker != ord("P")  # which starts a maker's own sentence
+        kinds = np.column_stack(kind).view("S4")[:, 0]
+        is_rmc, is_gga = is_said & (kinds == b"RMC,"), is_said & (kinds == b"GGA,")
         self._has_rmc |= bool(is_rmc[starts < HEAD_BYTES].any())
         wanted = np.flatnonzero(is_rmc | self._stand_in(is_rmc, is_gga))
         self.has_spoken |= bool(len(wanted))
-        pieces, lines, is_rmc = pieces.take(wanted), lines[wanted], is_rmc[wanted]
-
-        is_sound = _are(pieces, _WHOLE) & _add_up(octets, starts[wanted])
-        is_good = is_sound & _are(pieces, _NO_FIX)
-        fixes = np.full((5, len(wanted)), np.nan)
-        for is_kind, pattern, parse in (is_rmc, _RMC, _from_rmc), (~is_rmc, _GGA, _from_gga):
-            if (here := is_kind & is_sound & _are(pieces, pattern)).any():
-                fixes[:, here] = parse(pc.split_pattern(pieces.filter(here), ",", max_splits=10))
-                is_good[here] = ~np.isnan(fixes[0, here])
-        first, strays = block.lines_before + 1, self._strays(_cut(block.text, line_starts))
-        causes = {
-            "a broken sentence": first + lines[~is_good],
-            "not an NMEA sentence": first + strays,
-        }
-        pass_over(self._job, self._source, "line", causes)
-        vehicle = pa.repeat(self._source.stem, int(is_good.sum()))
-        table = pa.table([vehicle, *fixes[:, is_good]], schema=_SCHEMA)
-        rows = first + lines[is_good]
-        return row_group_of(self._source, VEHICLES, table, rows)._replace(is_lenient=True)
+        chosen = starts[wanted], pieces.take(wanted), lines[wanted], is_rmc[wanted]
+        return _Sentences(block, self._is_mixed, line_starts, *chosen)
 
     def _stand_in(self, is_rmc: Bool, is_gga: Bool) -> Bool:
         """Pick the GGA sentences that come before any RMC. A live feed's first may yet get one."""
@@ -96,11 +105,36 @@ class Receiver:
         self._ggas += int(is_gga.sum())
         return np.asarray(is_gga & ~has_rmc & (ggas >= _FIXES_WITHOUT_RMC * self._source.is_live))
 
-    def _strays(self, lines: Any) -> I64:
-        is_stray = ~_are(lines, _KNOWN_LINE)
-        if self._is_mixed:
-            is_stray &= _are(lines, _TEXT_AMONG_BINARY)
-        return np.flatnonzero(is_stray)
+
+def _parsed(sentences: _Sentences) -> tuple[F64, I64, dict[str, I64]]:
+    """Give the fixes, their lines, and the lines that are passed over."""
+    block, is_mixed, line_starts, starts, pieces, lines, is_rmc = sentences
+    is_sound = _are(pieces, _WHOLE) & _add_up(np.frombuffer(block.text, np.uint8), starts)
+    is_good, fixes = np.zeros(len(starts), bool), np.full((5, len(starts)), np.nan)
+    for is_kind, pattern, parse in (is_rmc, _RMC, _from_rmc), (~is_rmc, _GGA, _from_gga):
+        if (here := _narrowed(is_kind & is_sound, pieces, pattern)).any():
+            fixes[:, here] = parse(pc.split_pattern(pieces.filter(here), ",", max_splits=10))
+            is_good[here] = ~np.isnan(fixes[0, here])
+    is_good |= _narrowed(is_sound & ~is_good, pieces, _NO_FIX)
+    whole_lines, is_stray = _cut(block.text, line_starts), np.ones(len(line_starts), bool)
+    is_stray[lines] = False
+    is_stray &= ~_narrowed(is_stray, whole_lines, _KNOWN_LINE)
+    if is_mixed:
+        is_stray = _narrowed(is_stray, whole_lines, _TEXT_AMONG_BINARY)
+    first = block.lines_before + 1
+    causes = {
+        "a broken sentence": first + lines[~is_good],
+        "not an NMEA sentence": first + np.flatnonzero(is_stray),
+    }
+    return fixes[:, is_good], first + lines[is_good], causes
+
+
+def _narrowed(marks: Bool, pieces: Any, pattern: str) -> Bool:
+    """Keep the marks of the pieces that match. Only those marked are tried."""
+    kept = marks.copy()
+    if marks.any():
+        kept[marks] = _are(pieces.filter(marks), pattern)
+    return kept
 
 
 def _cut(text: bytes, starts: I64) -> Any:
