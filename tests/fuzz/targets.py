@@ -24,11 +24,14 @@ from anrad.agent.delivery.records import alert_record
 from anrad.compiler.settings import DEFAULT
 from anrad.compiler.training import train
 from anrad.compiler.updating import earlier_of, update
+from anrad.feeds.job import Hints, Job
 from anrad.feeds.recordings.format import PREAMBLE, Chunk, Opening
 from anrad.feeds.recordings.frames import part_of
 from anrad.feeds.recordings.row_groups import recorded
 from anrad.feeds.row_group import RowGroup
+from anrad.feeds.source import Source
 from anrad.feeds.stored import StoredFeed
+from anrad.feeds.vehicles import gpsd, gtfs, sumo
 from anrad.model_format import section
 from anrad.model_format.effects import Effect
 from anrad.model_format.errors import AnradError
@@ -46,7 +49,7 @@ from support.data import INTRUSION, machine_rows, service_calls, write_csv
 from support.effects import doing
 
 NAMES = "model", "recording", "strace", "calls", "table", "json", "positions", "can", "packets"
-NAMES += ("settings", "workbook")
+NAMES += ("settings", "workbook", "splitters")
 
 SHEET = "xl/worksheets/sheet1.xml"
 CALLS = [*service_calls(6), *INTRUSION]
@@ -87,6 +90,10 @@ DOCUMENTS = (
 GPSD = b"""{"class":"VERSION"}
 {"class":"TPV","device":"a","mode":3,"time":"2027-01-02T10:00:00.0Z","lat":52,"lon":13,"speed":3}
 """
+SKY = b'1.5: {"class":"SKY","satellites":[{"PRN":1,"a":"]\\""}],"device":"\\u00e9","lat":null}\n'
+FLOATING_CARS = b"""<?xml version="1.0" encoding="latin-1"?><!DOCTYPE a><fcd-export><!-- a -->
+<timestep time="0:01:02"><vehicle id='&lt;\xe9' x = "1" y="2"><param/></vehicle>a</timestep>
+</fcd-export>"""
 
 
 def quiet(_message):
@@ -104,6 +111,7 @@ class Targets:
                 "model": self._model,
                 "recording": self._recording,
                 "settings": self._settings,
+                "splitters": self._splitters,
             }
             if name in readers:
                 readers[name](data)
@@ -124,6 +132,8 @@ class Targets:
             ]
         if name == "recording":
             return [bytes([index]) + section.pack(chunk) for index, chunk in self._chunks()]
+        if name == "splitters":
+            return [GPSD, SKY, FLOATING_CARS, fleet.gtfs_message(reports)]
         if name == "settings":
             alert = next(self._alerts("calls", self._inputs["calls"][1]))
             alert["event"]["sequence"] = 1
@@ -240,6 +250,16 @@ class Targets:
         self._file.write_bytes(PREAMBLE + header + packed)
         kinds = list(self._inputs)
         self._read([kinds[data[0] % len(kinds)] if data else "calls"], zlib.crc32(data))
+
+    @staticmethod
+    def _splitters(data):
+        """With no framer behind them, the C parts get many more inputs."""
+        for reader in gpsd, gtfs, sumo:
+            pieces = iter([data[: len(data) // 2], data[len(data) // 2 :]])
+            source = Source("log", lambda _, pieces=pieces: next(pieces, b""))
+            with suppress(AnradError):
+                for row_group in reader.read([source], Job([], Reading(), None, Hints(), quiet)):
+                    pa.table(dict(row_group.columns)).validate(full=True)
 
     def _settings(self, data):
         self._file.write_bytes(data)

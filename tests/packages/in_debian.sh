@@ -51,7 +51,7 @@ bash -c '. /usr/share/bash-completion/bash_completion; __load_completion anrad-a
 
 apt-get install -y ./anrad.deb
 /usr/lib/anrad/bin/python -I -c '
-import can, google.transit.gtfs_realtime_pb2, python_calamine, zoneinfo
+import can, python_calamine, zoneinfo
 from pyarrow import csv, parquet
 zoneinfo.ZoneInfo("Europe/Oslo")
 parquet.write_table(csv.read_csv("pump.csv"), "pump.parquet")'

@@ -77,6 +77,7 @@ def test_the_tests_of_the_c_parts_run_clean_under_asan_and_ubsan(tmp_path):
         ),
         "tests/model_format/test_forgery.py",
         "tests/feeds/test_tokeniser.py",
+        "tests/feeds/test_splitters.py",
         "tests/compiler/test_guard.py",
     ]
     command = [sys.executable, "-m", "pytest", "-q", "--capture=sys", *tests]
