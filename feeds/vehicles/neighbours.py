@@ -5,6 +5,7 @@ from earlier slices, moved on at their speed. So nothing waits for later input, 
 vehicles within a slice changes nothing.
 """
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -21,7 +22,8 @@ _SLICES_REMEMBERED = 2
 _LONGEST_RECKONING = 10.0  # seconds
 _HALF_A_LANE = 1.6
 _SAME_WAY = 30.0  # degrees
-_QUERIES_A_TREE = 1 << 13
+_QUERIES_A_TREE = 1 << 13  # or more, since a layer is not cut
+_QUERIES_AT_ONCE = 1 << 14
 
 # Sightings have a row for each of these, and a column for each report.
 SLOT, TIME, X, Y, SCALE, SPEED, HEADING, TYPE = range(8)
@@ -48,6 +50,11 @@ class _Layered(NamedTuple):
         span = slice(*self.layers.searchsorted([first, end]))
         return _Layered(self.indexes[span], self.layers[span])
 
+    def parts(self) -> Iterator["_Layered"]:
+        for start in range(0, len(self.indexes), _QUERIES_AT_ONCE):
+            span = slice(start, start + _QUERIES_AT_ONCE)
+            yield _Layered(self.indexes[span], self.layers[span])
+
 
 class Neighbours:
     def __init__(self, interval: float) -> None:
@@ -73,12 +80,18 @@ class Neighbours:
         askers = _in_company(askers, others, known[SLOT], len(asked))
         times = asked * self._interval
 
-        def search(layers: tuple[int, int]) -> tuple[I64, Near]:
-            return _look_around(known, times, askers.within(*layers), others.within(*layers))
+        def search(layers: tuple[int, int]) -> list[tuple[I64, Near]]:
+            near, asking = others.within(*layers), askers.within(*layers)
+            tree = KDTree(_points(known, times, near))
+            return [
+                _look_around(known, tree, near.indexes, part.indexes, _points(known, times, part))
+                for part in asking.parts()
+            ]
 
         cuts = list(pairwise(dict.fromkeys([*askers.layers[::_QUERIES_A_TREE], len(asked)])))
-        for _, (indexes, near) in parsed_ahead(search, cuts, len(cuts) < 2):
-            found[:, indexes - old] = near
+        for _, results in parsed_ahead(search, cuts, len(cuts) < 2):
+            for indexes, near in results:
+                found[:, indexes - old] = near
         return Near(*found)
 
     def _carry(self, known: F64, slices: F64, by_time: I64, now: float) -> F64:
@@ -120,7 +133,7 @@ def _points(known: F64, times: F64, members: _Layered) -> F64:
     slot, time, x, y, scale, speed, heading = known[:TYPE].take(members.indexes, axis=1)
     seconds = (times[members.layers] - time).clip(-_LONGEST_RECKONING, _LONGEST_RECKONING)
     travel = speed * seconds / scale
-    moved = np.flatnonzero(np.abs(travel) + 0 * heading > 0)
+    moved = np.flatnonzero((np.abs(travel) > 0) & ~np.isnan(heading))
     travel, angle = travel[moved], np.radians(heading[moved])
     x[moved] += travel * np.sin(angle)
     y[moved] += travel * np.cos(angle)
@@ -128,20 +141,19 @@ def _points(known: F64, times: F64, members: _Layered) -> F64:
     return np.column_stack([x, y, members.layers * (100 * _RADIUS) + slot * 1e-9])
 
 
-def _look_around(known: F64, times: F64, askers: _Layered, others: _Layered) -> tuple[I64, Near]:
+def _look_around(
+    known: F64, tree: KDTree, others: I64, askers: I64, points: F64
+) -> tuple[I64, Near]:
     """Give the indexes of the askers that have a neighbour, and what is near each."""
-    points, places = _points(known, times, askers), _points(known, times, others)
-    apart, found = KDTree(places).query(points, _CANDIDATES, distance_upper_bound=_RADIUS)
+    apart, found = tree.query(points, _CANDIDATES, distance_upper_bound=_RADIUS)
     # From here on there is an entry for each pair, and an asker's nearest comes first.
-    pairs = np.flatnonzero(apart < np.inf)
+    pairs, places = np.flatnonzero(apart < np.inf), tree.data.reshape(-1, 3)
     asker, other = pairs // _CANDIDATES, found.ravel()[pairs].astype(np.intp)
-    are_two = np.flatnonzero(
-        known[SLOT][others.indexes][other] != known[SLOT][askers.indexes][asker]
-    )
+    are_two = np.flatnonzero(known[SLOT][others[other]] != known[SLOT][askers][asker])
     pairs, asker, other = pairs[are_two], asker[are_two], other[are_two]
     is_nearest = firsts(asker)
     nearest, ranks = np.flatnonzero(is_nearest), is_nearest.cumsum() - 1
-    indexes, their_indexes = askers.indexes[asker[nearest]], others.indexes[other]
+    indexes, their_indexes = askers[asker[nearest]], others[other]
     scale, heading = known[SCALE][indexes], known[HEADING][indexes]
     sine, cosine = (part(np.radians(heading))[ranks] for part in (np.sin, np.cos))
     east, north = ((places[:, n][other] - points[:, n][asker]) * scale[ranks] for n in (0, 1))

@@ -41,7 +41,7 @@ class Reports(NamedTuple):
         )
 
     def take(self, indexes: I64) -> "Reports":
-        return self._make(field.take(indexes) for field in self)
+        return Reports._make(field.take(indexes) for field in self)
 
 
 def _joined(pieces: Sequence[Labels]) -> Labels:

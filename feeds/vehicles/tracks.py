@@ -118,7 +118,7 @@ def _distances(now: F64, last: F64) -> F64:
 
 
 def _is_too_far(metres: F64, seconds: F64) -> Bool:
-    return metres > _TOP_SPEED * np.abs(seconds) + _GPS_NOISE
+    return np.asarray(metres > _TOP_SPEED * np.abs(seconds) + _GPS_NOISE)
 
 
 def _running_highest(values: F64, restarts: Bool) -> F64:

@@ -26,7 +26,9 @@ def test_speed_and_heading_are_derived_and_north_is_not_cut_in_two(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_neighbours_match_a_search_of_all_pairs_however_the_input_is_cut(seed):
+def test_neighbours_match_a_search_of_all_pairs_however_the_input_is_cut(seed, monkeypatch):
+    monkeypatch.setattr("anrad.feeds.vehicles.neighbours._QUERIES_A_TREE", 50 + 70 * seed)
+    monkeypatch.setattr("anrad.feeds.vehicles.neighbours._QUERIES_AT_ONCE", 33)
     random, count = np.random.default_rng(seed), 80
     start, speed = random.uniform(0, 150, (count, 2)), random.uniform(1, 9, count)
     heading = random.choice([0.0, 90, 180], count)
