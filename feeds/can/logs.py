@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from anrad.feeds.can import asc, savvycan
+from anrad.feeds.can import asc, blf, savvycan
 from anrad.feeds.formats import ASC, SAVVYCAN
 from anrad.feeds.job import Job
 from anrad.feeds.row_group import Numbering, RowGroup
@@ -12,7 +12,9 @@ from anrad.feeds.source import Source
 
 def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
     for source in sources:
-        if re.match(SAVVYCAN, source.head):
+        if source.head.startswith(blf.MAGIC):
+            row_groups = blf.read(source, job)
+        elif re.match(SAVVYCAN, source.head):
             row_groups = savvycan.read(source, job)
         elif re.match(ASC, source.head) or source.path.lower().endswith((".asc", ".asc.gz")):
             row_groups = asc.read(source, job)
