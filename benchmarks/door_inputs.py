@@ -129,6 +129,12 @@ def write_blf(path, count, seed):
             writer(can.Message(time, number, False, data=payload))
 
 
+def write_asc(path, count, seed):
+    with can.ASCWriter(path) as writer:
+        for time, number, payload in can_frames(count, seed):
+            writer(can.Message(time, number, False, data=payload))
+
+
 def write_pcap(path, count, seed):
     random = np.random.default_rng(seed)
     with open(path, "wb") as file:
@@ -179,6 +185,7 @@ FEEDS = {
         ),
     ),
     "can-log": (50_000, write_blf),
+    "asc": (50_000, write_asc),
     "pcap": (50_000, write_pcap),
 }
 

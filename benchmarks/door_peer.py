@@ -70,7 +70,9 @@ def nmea(path):
 def can_frames(feed, path):
     import can
 
-    reader = can.CanutilsLogReader if feed == "candump" else can.BLFReader
+    reader = {"candump": can.CanutilsLogReader, "can-log": can.BLFReader, "asc": can.ASCReader}[
+        feed
+    ]
     return [(message.arbitration_id, *message.data) for message in reader(path)]
 
 
@@ -95,6 +97,7 @@ def rows_in(feed, path):
         "nmea": lambda: nmea(path),
         "candump": lambda: can_frames(feed, path),
         "can-log": lambda: can_frames(feed, path),
+        "asc": lambda: can_frames(feed, path),
         "pcap": lambda: pcap(path),
     }
     return np.ascontiguousarray(readers.get(feed, lambda: arrow(feed, path))(), np.float64)
