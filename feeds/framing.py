@@ -6,7 +6,6 @@ from importlib import import_module
 from anrad.feeds.job import Job
 from anrad.feeds.row_group import RowGroup
 from anrad.feeds.subject import SubjectFramer
-from anrad.feeds.vehicles.columns import holds_positions
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import Batch
 from anrad.model_format.model import CAN, PACKETS, TABLE, VEHICLES
@@ -52,6 +51,8 @@ class Framer:
     def _check_subject(self, row_group: RowGroup) -> None:
         job = self._job
         if job.features is None and self._subject is None:
+            from anrad.feeds.vehicles.columns import holds_positions  # late; only to compile
+
             moves = row_group.subject == TABLE and holds_positions(row_group, job)
             found = job.hints.subject or (VEHICLES if moves else row_group.subject)
             job.reading = job.reading._replace(subject=found)

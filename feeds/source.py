@@ -17,6 +17,7 @@ from anrad.model_format.errors import InputError
 STDIN = "-"
 HEAD_BYTES = 1 << 16
 BLOCK_BYTES = 1 << 20
+_BLOCKS_A_BURST = 4
 MAX_LINE_BYTES = 64 << 20
 MAX_MESSAGE_BYTES = 256 << 20
 # Two lines, one line of JSON, candump or NMEA, or the start of something binary.
@@ -150,11 +151,12 @@ class Source(_Peekable):
     def seekable_path(self) -> str | None:
         return self.path if self.is_file and not self._is_zipped else None
 
-    def some(self) -> bytes:
+    def some(self, scale: int = 1) -> bytes:
         """Give a block, or what has arrived of one; nothing only at the end."""
+        size = scale * BLOCK_BYTES
         if self.is_live and not self._pending and not self._ended:
-            self._pending += self._piece(BLOCK_BYTES)
-        return self.read(len(self._pending) if self.is_live else BLOCK_BYTES)
+            self._pending = self._piece(_BLOCKS_A_BURST * size)
+        return self.read(min(len(self._pending), size) if self.is_live else size)
 
     def rest(self) -> bytes:
         if len(data := self.read(MAX_MESSAGE_BYTES + 1)) > MAX_MESSAGE_BYTES:
@@ -171,16 +173,16 @@ class Source(_Peekable):
         name = self.path.rpartition("/")[2].removesuffix(".gz")
         return self.sender or name.rpartition(".")[0] or name
 
-    def blocks(self, ends: bytes = b"\n") -> Iterator[Block]:
+    def blocks(self, ends: bytes = b"\n", scale: int = 1) -> Iterator[Block]:
         """Cut the text after any of the bytes in `ends`. The last block ends in a line feed."""
         rest, lines = b"", 0
         if self._skip_backlog(self._taken):
             self._pending = b""
-        while data := self.some():
-            if not self.is_live and len(data) < BLOCK_BYTES:
+        while data := self.some(scale):
+            if not self.is_live and len(data) < scale * BLOCK_BYTES:
                 break
             if cut := max(map(data.rfind, ends)) + 1:
-                block = Block(self.path, rest + data[:cut], lines)
+                block = Block(self.path, rest + memoryview(data)[:cut], lines)
                 yield block
                 rest, lines = b"", lines + line_feeds(block.text)
             rest += data[cut:]
@@ -191,6 +193,22 @@ class Source(_Peekable):
                     f"{self.path}: line {lines + 1} is longer than {MAX_LINE_BYTES >> 20} MiB"
                 )
         yield Block(self.path, rest + data + b"\n", lines)
+
+    def parsed[Result](
+        self, parse: Callable[[Block], Result], blocks: Iterable[Block]
+    ) -> Iterator[tuple[Block, Result]]:
+        """Parse this source's blocks on all cores; a live feed's, as far as they have arrived."""
+        from anrad.feeds.workers import parsed_ahead  # late; an agent for calls needs no threads
+
+        if not self.is_live:
+            yield from parsed_ahead(parse, blocks, False)
+            return
+        burst = []
+        for block in blocks:
+            burst.append(block)
+            if b"\n" not in self._pending:
+                yield from parsed_ahead(parse, burst, len(burst) == 1)
+                burst = []
 
     def close(self) -> None:
         if self._descriptor >= 0:

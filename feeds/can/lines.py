@@ -16,7 +16,6 @@ from anrad.feeds.job import Job
 from anrad.feeds.row_group import RowGroup, row_group_of
 from anrad.feeds.source import Block, Source
 from anrad.feeds.tables.cells import bools, floats
-from anrad.feeds.workers import parsed_ahead
 from anrad.model_format.arrays import F64, I64, U64, Array, Bool
 from anrad.model_format.model import CAN
 
@@ -70,7 +69,7 @@ def frame_id(number: int, is_extended: bool) -> int:
 
 def read_lines(source: Source, job: Job, form: Form, blocks: Iterable[Block]) -> Iterator[RowGroup]:
     origin = form.origin
-    for block, found in parsed_ahead(partial(frames_in, form), blocks, source.is_live):
+    for block, found in source.parsed(partial(frames_in, form), blocks):
         if len(bad := found.bad_lines):
             job.pass_over(source, f"line {bad[0]}: not a frame of {form.name}", len(bad))
         places, time, *rest = found.frames

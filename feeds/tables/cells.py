@@ -1,8 +1,10 @@
 """A row group's columns to numbers or names."""
 
+__lazy_modules__ = ["pyarrow.compute"]  # slow to import, and plain numbers do not need it
+
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,7 @@ _ADDRESS_OR_VERSION = r"^\d+(\.\d+){2,}$"
 _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{3})+(%s\d*)?$"  # with a thousands mark, and a decimal mark
 _SPACES = r"['\x{2019}\pZ]"
+_NUMPY_CONVERTS = pa.float64(), pa.int64()
 _LONGEST_STREAM_NAME = 256
 _SAMPLE_CELLS = 1000
 _GOLDEN = 0.6180339887  # steps of this share never lock on to a period in the rows
@@ -99,8 +102,9 @@ class Page:
     def __init__(self, row_group: RowGroup, troubles: Troubles) -> None:
         self.row_group, self.troubles = row_group, troubles
         self.is_bad = np.zeros(len(row_group.rows), bool)
+        self._keys = _keys_of(tuple(row_group.columns))
         self._cells = {
-            column_key(name): Cells(self, name, column)
+            self._keys[name]: Cells(self, name, column)
             for name, column in row_group.columns.items()
         }
 
@@ -108,10 +112,10 @@ class Page:
         return iter(list(self._cells.values()))
 
     def __contains__(self, name: str) -> bool:
-        return column_key(name) in self._cells
+        return name in self._keys or column_key(name) in self._cells
 
     def __getitem__(self, name: str) -> Cells:
-        return self._cells[column_key(name)]
+        return self._cells[self._keys.get(name) or column_key(name)]
 
     def require(self, names: Iterable[str]) -> None:
         row_group, wanted = self.row_group, list(names)
@@ -148,6 +152,11 @@ class Page:
         return names
 
 
+@lru_cache(1)
+def _keys_of(names: tuple[str, ...]) -> dict[str, str]:
+    return {name: column_key(name) for name in names}
+
+
 def _with_nulls(text: Any) -> Any:
     text = pc.utf8_trim_whitespace(text)
     return pc.if_else(pc.match_substring_regex(text, _MISSING), None, text)
@@ -173,7 +182,7 @@ def labels_of(text: Any) -> Labels:
 def to_numbers(cells: Cells, unit: str = "") -> F64:
     if not cells.page.row_group.has_decimal_commas:
         try:
-            return floats(cells.values) * (factor("", unit) or 1)
+            return floats(cells.values) * ((unit and factor("", unit)) or 1)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             pass
     text, units = _without_units(cells.filled)
@@ -246,4 +255,6 @@ def bools(values: Any, null: bool) -> Bool:
 
 
 def floats(values: Any) -> F64:
-    return np.asarray(values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    if values.type not in _NUMPY_CONVERTS:
+        values = values.cast(pa.float64(), safe=False)
+    return np.asarray(values.to_numpy(zero_copy_only=False), np.float64)

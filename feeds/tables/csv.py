@@ -1,8 +1,11 @@
 """CSV and its relatives, split into cells by Arrow."""
 
+__lazy_modules__ = ["pyarrow.compute"]  # slow to import, and plain numbers do not need it
+
 import re
 from collections.abc import Iterable, Iterator
-from functools import partial, reduce
+from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,13 +16,13 @@ from pyarrow import csv
 from anrad.feeds.job import Job
 from anrad.feeds.row_group import RowGroup, whole
 from anrad.feeds.source import Block, Source, line_feeds
-from anrad.feeds.tables.layout import ANNOTATIONS, SADF_NOTICE, Layout, find_layout
-from anrad.feeds.workers import parsed_ahead
+from anrad.feeds.tables.layout import ANNOTATIONS, NUMBER, SADF_NOTICE, Layout, find_layout
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import column_key
 from anrad.model_format.model import TABLE
 
 _BLOCK_BYTES = 2 << 20
+_COLUMNS_A_BLOCK, _LARGEST_SCALE = 120, 4
 _HEAD_BYTES = 1 << 20
 _MAX_ROW_BYTES = 16 << 20
 _LAST = b"\n\n"  # ends the last block, the only one that was not cut at a row's end
@@ -39,8 +42,8 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
         source.read(layout.header_bytes)
         rows, has_commas = 0, False
         texts = _whole_lines(source, job, layout) if source.is_live else _whole_rows(source, layout)
-        parse = partial(_columns, source, job, layout)
-        for block, columns in parsed_ahead(parse, _numbered(texts, source, layout), source.is_live):
+        parser = _Parser(source, job, layout)
+        for block, columns in source.parsed(parser.columns, _numbered(texts, source, layout)):
             if layout.separator == ";" and b"," in block.text:
                 has_commas = has_commas or bool(_DECIMAL_COMMA.search(block.text))
             if not source.is_live and _ends_in_total(columns[0]):
@@ -82,51 +85,39 @@ def _numbered(texts: Iterable[bytes], source: Source, layout: Layout) -> Iterato
         lines += line_feeds(text)
 
 
-def _columns(source: Source, job: Job, layout: Layout, block: Block) -> list[Any]:
-    """Trim the cells. Drop blank rows, annotations, and the header where files were joined."""
-    table = _parse(block.text, source, job, layout, block.lines_before)
-    columns = list(map(whole, table.columns))
-    if not block.text.isascii() or any(mark in block.text for mark in _AROUND_A_CELL):
-        columns = list(map(pc.utf8_trim_whitespace, columns))
-    if b"#" in block.text:
-        is_data = pc.invert(pc.is_in(columns[0], pa.array(ANNOTATIONS)))
-        columns = [column.filter(is_data) for column in columns]
-    for unwanted in [""] * len(columns), layout.header:
-        if pc.any(pc.equal(columns[0], unwanted[0])).as_py():
-            differs = reduce(pc.or_, map(pc.not_equal, columns, unwanted))
-            columns = [column.filter(differs) for column in columns]
-    return columns
-
-
 def _ends_in_total(first: Any) -> bool:
-    is_total = len(first) > 1 and _TOTAL.fullmatch(first[-1].as_py())
+    is_total = len(first) > 1 and _is_text(first) and _TOTAL.fullmatch(first[-1].as_py())
     return bool(is_total and not pc.any(pc.equal(first[:-1], first[-1])).as_py())
 
 
 def _whole_lines(source: Source, job: Job, layout: Layout) -> Iterator[bytes]:
     """In a live feed a row is one line, so that a stray quote cannot swallow those after it."""
+    lines = _LINES.replace(b",", layout.separator.encode())
 
-    def is_row(line: bytes) -> bool:
-        return _last_row_end(line, layout) == len(line) and _first_bad_byte(line) is None
+    def are_rows(text: bytes) -> bool:
+        is_closed = b'"' not in text or re.fullmatch(lines, text)
+        return bool(is_closed) and _first_bad_byte(text) is None
 
-    for block in source.blocks():
-        if block.text.isascii() and b'"' not in block.text:
+    for block in source.blocks(scale=_scale(layout)):
+        if are_rows(block.text):
             yield block.text
             continue
-        lines = block.text.splitlines(keepends=True)
-        rows = list(filter(is_row, lines))
-        if len(rows) < len(lines):
-            job.pass_over(
-                source, "an open quote, or text that is not UTF-8", len(lines) - len(rows)
-            )
+        given = block.text.splitlines(keepends=True)
+        rows = list(filter(are_rows, given))
+        job.pass_over(source, "an open quote, or text that is not UTF-8", len(given) - len(rows))
         yield b"".join([*rows, b"\n"])
+
+
+def _scale(layout: Layout) -> int:
+    """Each column of each block has a fixed cost, so a wide table has larger blocks."""
+    return min(max(len(layout.names) // _COLUMNS_A_BLOCK, 1), _LARGEST_SCALE)
 
 
 def _whole_rows(source: Source, layout: Layout) -> Iterator[bytes]:
     """Cut at line ends outside quotes. Arrow's own streaming reads ahead without a small bound."""
-    rest = b""
-    while len(data := source.read(_BLOCK_BYTES)) == _BLOCK_BYTES:
-        rest += data
+    rest, size = b"", _BLOCK_BYTES  # the other stages wait for the first block
+    while len(data := source.read(size)) == size:
+        rest, size = rest + data, _BLOCK_BYTES * _scale(layout)
         cut = _last_row_end(rest, layout)
         if cut:
             yield rest[:cut]
@@ -141,6 +132,7 @@ def _whole_rows(source: Source, layout: Layout) -> Iterator[bytes]:
 
 # A quote opens a cell only at the cell's start; elsewhere it is a character, as in 5" nails.
 _ROWS = rb'(?:(?:(?<![^,\r\n])"(?:[^"]++|"")*+"|[^"\r\n]++|(?<=[^,\r\n])")*+[\r\n])*+'
+_LINES = _ROWS.replace(b'[^"]', rb'[^"\r\n]')
 
 
 def _last_row_end(text: bytes, layout: Layout) -> int:
@@ -150,52 +142,105 @@ def _last_row_end(text: bytes, layout: Layout) -> int:
     return match.end() if match else 0
 
 
-def _parse(block: bytes, source: Source, job: Job, layout: Layout, lines_before: int) -> Any:
-    file = source.path
+class _Parser:
+    """Splits blocks into columns, on any thread."""
 
-    def refusal(offset: int, trouble: str) -> InputError:
-        line = lines_before + block.count(b"\n", 0, offset) + 1
-        return InputError(f"{file}: line {line}: {trouble}")
+    def __init__(self, source: Source, job: Job, layout: Layout) -> None:
+        self._source, self._job, self._layout = source, job, layout
+        # With semicolons a point may group thousands, and a header of numbers would pass for a row.
+        self._is_plain = layout.separator != ";" and not any(map(NUMBER.fullmatch, layout.header))
 
-    if block.endswith(_LAST) and (end := _last_row_end(block, layout)) < len(block):
-        raise refusal(end, "a quote is never closed; mend the row")
-    if not block.isascii() and (bad := _first_bad_byte(block)) is not None:
-        raise refusal(bad, "not UTF-8; save the file as UTF-8")
-    ragged = []
+    def columns(self, block: Block) -> list[Any]:
+        """Trim the cells. Drop blank rows, annotations, and the header where files were joined."""
+        text, header = block.text, self._layout.header
+        if text.endswith(_LAST) and (end := _last_row_end(text, self._layout)) < len(text):
+            raise _refusal(block, end, "a quote is never closed; mend the row")
+        if (bad := _first_bad_byte(text)) is not None:
+            raise _refusal(block, bad, "not UTF-8; save the file as UTF-8")
+        columns = list(map(whole, self._table(block).columns))
+        if not text.isascii() or any(mark in text for mark in _AROUND_A_CELL):
+            columns = [pc.utf8_trim_whitespace(one) if _is_text(one) else one for one in columns]
+        if b"#" in text and _is_text(columns[0]):
+            is_data = pc.invert(pc.is_in(columns[0], pa.array(ANNOTATIONS)))
+            columns = [column.filter(is_data) for column in columns]
+        columns = _without(columns, [""] * len(header))
+        return _without(columns, header) if all(map(_is_text, columns)) else columns
 
-    def on_ragged(row: Any) -> str:
-        is_remark = row.text.partition(" ")[0] == "#" or SADF_NOTICE.search(row.text)
-        if is_remark or not row.text.replace(layout.separator, "").strip():
-            return "skip"
-        if source.is_live:
-            job.pass_over(source, f"{row.actual_columns} cells under {len(layout.names)} columns")
-            return "skip"
-        ragged.append(row)
-        return "error"
+    def _table(self, block: Block) -> Any:
+        """Arrow converts the model's numbers, until a cell has a unit or the like."""
+        job, names = self._job, self._layout.names
+        if self._is_plain and job.features and job.reading.subject == TABLE:
+            numbers = {feature.name for feature in job.features if feature.numeric}
+            numbers.difference_update([job.reading.stream, job.reading.context, job.reading.time])
+            types = [pa.float64() if name in numbers else pa.string() for name in names]
+            with suppress(InputError):
+                return self._split(block, types)
+            self._is_plain = False
+        return self._split(block, [pa.string()] * len(names))
 
+    def _split(self, block: Block, types: list[Any]) -> Any:
+        source, (separator, names, *_) = self._source, self._layout
+        ragged = []
+
+        def on_ragged(row: Any) -> str:
+            is_remark = row.text.partition(" ")[0] == "#" or SADF_NOTICE.search(row.text)
+            if is_remark or not row.text.replace(separator, "").strip():
+                return "skip"
+            ragged.append((row.text, f"{row.actual_columns} cells under {len(names)} columns"))
+            return "skip" if source.is_live else "error"
+
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(block.text),
+                csv.ReadOptions(
+                    use_threads=False, block_size=len(block.text) + 1, column_names=names
+                ),
+                csv.ParseOptions(
+                    delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
+                ),
+                csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict(zip(names, types, strict=True)),
+                    null_values=[""],
+                ),
+            )
+        except pa.ArrowInvalid as error:
+            if source.is_live or not ragged:
+                raise InputError(f"{source.path}: cannot be read as a table: {error}") from error
+            row, cells = ragged[0]
+            at = (b"\n" + block.text).replace(b"\r", b"\n").find(f"\n{row}\n".encode())
+            raise _refusal(block, max(at, 0), f"{cells}; mend or remove the row") from error
+        if ragged:
+            self._job.pass_over(source, ragged[0][1], len(ragged))
+        return table
+
+
+def _refusal(block: Block, offset: int, trouble: str) -> InputError:
+    line = block.lines_before + block.text.count(b"\n", 0, offset) + 1
+    return InputError(f"{block.file}: line {line}: {trouble}")
+
+
+def _is_text(column: Any) -> bool:
+    return bool(pa.types.is_string(column.type))
+
+
+def _without(columns: list[Any], row: list[str]) -> list[Any]:
+    """Drop the rows that equal one. A column of numbers is held against an empty cell."""
+    first = columns[0]
+    if not (pc.any(pc.equal(first, row[0])).as_py() if _is_text(first) else first.null_count):
+        return columns
+    differences = (
+        pc.not_equal(column, cell) if _is_text(column) else column.is_valid()
+        for column, cell in zip(columns, row, strict=True)
+    )
+    differs = reduce(pc.or_, differences)
+    return [column.filter(differs) for column in columns]
+
+
+def _first_bad_byte(text: bytes) -> int | None:
     try:
-        return csv.read_csv(
-            pa.BufferReader(block),
-            csv.ReadOptions(
-                use_threads=False, block_size=len(block) + 1, column_names=layout.names
-            ),
-            csv.ParseOptions(
-                delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged
-            ),
-            csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string())),
-        )
-    except pa.ArrowInvalid as error:
-        row = ragged[0] if ragged else None
-        if row is None:
-            raise InputError(f"{file}: cannot be read as a table: {error}") from error
-        at = (b"\n" + block).replace(b"\r", b"\n").find(f"\n{row.text}\n".encode())
-        cells = f"{row.actual_columns} cells under {len(layout.names)} columns"
-        raise refusal(max(at, 0), f"{cells}; mend or remove the row") from error
-
-
-def _first_bad_byte(block: bytes) -> int | None:
-    try:
-        block.decode()
+        if not text.isascii():
+            text.decode()
     except UnicodeDecodeError as error:
         return error.start
     return None

@@ -13,7 +13,6 @@ from pyarrow import json
 from anrad.feeds.job import Job
 from anrad.feeds.row_group import RowGroup, plain_columns, row_group_of
 from anrad.feeds.source import Block, Source, line_feeds
-from anrad.feeds.workers import parsed_ahead
 from anrad.model_format.arrays import I64
 from anrad.model_format.model import TABLE
 
@@ -24,7 +23,7 @@ _BAD_LINE = f"not one JSON object of up to 1 MB and {_DEEPEST} levels; write one
 def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
     for source in sources:
         parse = partial(_objects, is_lenient=source.is_live)
-        for _, found in parsed_ahead(parse, source.blocks(), source.is_live):
+        for _, found in source.parsed(parse, source.blocks()):
             if bad := found.bad_lines:
                 job.refuse(source, f"line {bad[0]}: {_BAD_LINE}", len(bad))
             if len(found.rows):
@@ -77,7 +76,7 @@ def _parsed(lines: list[bytes], first: int, schema: Any) -> Iterator[tuple[int, 
 
 
 def _table(text: bytes, lines: int, schema: Any) -> Any:
-    if _depth(text) > _DEEPEST:
+    if b"}" not in text or _depth(text) > _DEEPEST:
         return None
     if (b"N" in text and b"NaN" in text) or (b"I" in text and b"Infinity" in text):
         text = re.sub(rb'(": ?)-?(?:NaN|Infinity)\b', rb"\1null", text)  # as Python writes them
@@ -99,7 +98,9 @@ def _depth(text: bytes) -> int:
     curly = marks | 0x20  # square brackets too
     places = np.flatnonzero((curly == ord("{")) | (curly == ord("}")))
     steps = np.where(curly[places] == ord("{"), 1, -1)
-    is_outside = np.flatnonzero(marks == ord('"')).searchsorted(places) % 2 == 0
+    is_quote = (marks == ord('"')).view(np.uint8)
+    has_odd_quotes = np.bitwise_xor.reduceat(is_quote, np.append(0, places))[:-1]
+    is_outside = np.bitwise_xor.accumulate(has_odd_quotes) == 0
     return int(steps[is_outside].cumsum().max(initial=0))
 
 

@@ -14,13 +14,13 @@ from anrad.model_format.frames import column_key
 NAMELESS = "nameless column "  # and its place
 ANNOTATIONS = "#group", "#datatype", "#default"  # start InfluxDB's rows about the columns
 SADF_NOTICE = re.compile(r";-1;[^;]*;(LINUX-RESTART|COM )")
+NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 
 _SEPARATORS = "\t;|,"  # the comma loses a tie, since it may be a decimal mark
 _ROWS_LOOKED_AT = 100
 _DIGIT = re.compile(r"\d")
 _MOMENT = re.compile(r"\d:\d\d:\d\d|\d{4}-\d\d-\d\d")
 _SPACED_NUMBERS = re.compile(r"(\S+\s+)*[-+]?[\d.]+\s+[-+]?[\d.]+")
-_NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 
 
 class Layout(NamedTuple):
@@ -68,7 +68,7 @@ def _gives_units(rows: list[_Row]) -> bool:
     if len(rows) < 3:
         return False
     columns = zip(*(row.cells for row in rows[:3]), strict=False)
-    tops = [top.strip() for top, *rest in columns if all(map(_NUMBER.fullmatch, rest))]
+    tops = [top.strip() for top, *rest in columns if all(map(NUMBER.fullmatch, rest))]
     words = {top.casefold() for top in tops} - {"", "-", "na", "n/a", "nan", "null", "none"}
     has_dashes = {cell.strip() for cell in rows[0].cells} <= {"", "-"}
     # A lone word may be a bad cell, but then the rest of its row is like the next.
@@ -77,7 +77,7 @@ def _gives_units(rows: list[_Row]) -> bool:
         (top.strip() and top == under) or (top.strip() not in tops and _DIGIT.search(top))
         for top, under in rest
     )
-    return stands_apart and (bool(words) or has_dashes) and not any(map(_NUMBER.fullmatch, tops))
+    return stands_apart and (bool(words) or has_dashes) and not any(map(NUMBER.fullmatch, tops))
 
 
 def _with_groups(names: list[str], above: list[str]) -> list[str]:
@@ -117,13 +117,17 @@ def _regularity(rows: list[_Row]) -> float:
     if width < 2:
         return 0.5 * width
     is_decimal_mark = len(rows[0].cells) == 1 and all(
-        any(map(_NUMBER.fullmatch, row.cells[1:])) for row in usual
+        any(map(NUMBER.fullmatch, row.cells[1:])) for row in usual
     )
     return 0 if is_decimal_mark else len(usual)
 
 
 def _header(rows: list[_Row], expected: Collection[str]) -> int:
-    matches = [sum(column_key(cell) in expected for cell in row.cells) for row in rows]
+    matches = []
+    for row in rows if expected else ():
+        matches.append(sum(column_key(cell) in expected for cell in row.cells))
+        if matches[-1] >= len(expected):
+            break
     if any(matches):
         return matches.index(max(matches))
     # A title has fewer cells than the table, or is padded to its width with empty ones.
@@ -144,14 +148,14 @@ def _header(rows: list[_Row], expected: Collection[str]) -> int:
 
 def _heads_groups(rows: list[_Row]) -> bool:
     """Say whether the first row has a heading for each run of the second one's names."""
-    if len(rows) < 3 or any(map(_NUMBER.fullmatch, rows[1].cells)):
+    if len(rows) < 3 or any(map(NUMBER.fullmatch, rows[1].cells)):
         return False
     groups, names, cells = ([cell.strip() for cell in row.cells] for row in rows)
     spans = (
         name and before and group in ("", before)
         for (before, group), name in zip(pairwise(groups), names[1:], strict=False)
     )
-    return any(spans) and any(map(_NUMBER.fullmatch, cells)) and not _MOMENT.search(names[0])
+    return any(spans) and any(map(NUMBER.fullmatch, cells)) and not _MOMENT.search(names[0])
 
 
 def _filled(row: _Row) -> int:
@@ -161,7 +165,7 @@ def _filled(row: _Row) -> int:
 def _check_names(place: str, names: list[str], below: list[_Row]) -> None:
     if any("\udc80" <= character <= "\udcff" for character in "".join(names)):
         raise InputError(f"{place}: the header is not UTF-8; save the file as UTF-8")
-    numbers = [name for name in names if _NUMBER.fullmatch(name)]
+    numbers = [name for name in names if NUMBER.fullmatch(name)]
     counts_up = numbers == [str(index) for index in range(len(numbers))]  # as pandas names them
     if 2 * len(numbers) >= len(names) and not (counts_up and len(numbers) > 1):
         raise InputError(f"{place}: this looks like data; add a header that names the columns")

@@ -1,5 +1,7 @@
 """Dates and times as people write them, to seconds since 1970."""
 
+__lazy_modules__ = ["pyarrow.compute"]  # slow to import, and plain numbers do not need it
+
 import math
 from typing import Any
 
