@@ -24,16 +24,18 @@ class Expectation:
         self.gauges, self.values, self.readings, self._time = gauges, values, readings, time
         with np.errstate(all="ignore"):
             self.standard: F64 = ((values - gauges.centres) * gauges.factors).clip(-1e9, 1e9)
-        self.centre: Array = gauges.slopes * np.nan_to_num(self.standard[..., gauges.parents])
+        parents: F64 = self.standard[..., gauges.parents]
+        self.centre: F64 = gauges.slopes * np.where(np.isnan(parents), 0, parents)
 
     @cached_property
     def by_relation(self) -> Band:
         charts = self.gauges.charts
-        reach = _USUAL_SPREADS * charts.spreads
+        reach: Array = _USUAL_SPREADS * charts.spreads
         # Nothing is expected beyond the range of training, unless the parent has gone there.
         lowest, highest = charts.extremes.reshape(2, -1)
-        low = np.maximum(self.centre - reach, np.where(self.centre < lowest, -np.inf, lowest))
-        high = np.minimum(self.centre + reach, np.where(self.centre > highest, np.inf, highest))
+        floor: Array = np.where(self.centre < lowest, -np.inf, lowest)
+        ceiling: Array = np.where(self.centre > highest, np.inf, highest)
+        low, high = _within(self.centre, (reach, reach), floor, ceiling)
         return Band(self.in_units(low), self.in_units(high))
 
     @cached_property
@@ -55,15 +57,24 @@ class Expectation:
 
     @cached_property
     def by_recent_rows(self) -> Band:
-        jumps, units = self.gauges.jumps, 1 / self.gauges.factors
-        rises, falls = (
-            np.where(scales < UNLIMITED / 2, scales, np.inf).reshape(MEANS, -1) * units
-            for scales in (jumps.rises, jumps.falls)
-        )
+        jumps, mean = self.gauges.jumps, self.means[..., -1, :]
         lowest, highest = self.in_units(self.gauges.charts.extremes.reshape(2, -1))
-        low = np.maximum(self.means - falls, np.minimum(lowest, self.means))
-        high = np.minimum(self.means + rises, np.maximum(highest, self.means))
-        return Band(low[..., -1, :], high[..., -1, :])
+        floor: Array = np.minimum(lowest, mean)
+        ceiling: Array = np.maximum(highest, mean)
+        return _within(mean, (self._reach(jumps.falls), self._reach(jumps.rises)), floor, ceiling)
+
+    def _reach(self, scales: F32) -> F64:
+        """Give the last running mean's, in units."""
+        last: F32 = scales.reshape(MEANS, -1)[-1]
+        limited: Array = np.where(last < UNLIMITED / 2, last, np.inf)
+        return np.asarray(limited * (1 / self.gauges.factors))
 
     def in_units(self, standard: Array) -> F64:
         return np.asarray(self.gauges.centres + standard / self.gauges.factors)
+
+
+def _within(centre: F64, reaches: tuple[Array, Array], floor: Array, ceiling: Array) -> Band:
+    # Named and typed steps, since mypy takes minutes over nested calls of numpy.
+    low: Array = centre - reaches[0]
+    high: Array = centre + reaches[1]
+    return Band(np.maximum(low, floor), np.minimum(high, ceiling))

@@ -22,7 +22,7 @@ INLINE float cap_in_limits(float rate)
 INLINE void follow_drift(const gauged_row *row, int chart, float rate, const float *values)
 {
     const anrad_charts *charts = &row->gauges->charts;
-    const float *limits = charts->limits + (size_t)chart * row->count;
+    const float *limits = charts->limits + (size_t)chart * row->lanes;
     const float *reaches = chart == ANRAD_SHIFT ? charts->reaches : limits;
     const float *was_reported = memory(row, ANRAD_WAS_REPORTED);
     const float drift_rate = charts->drift_rate, caps = cap_in_limits(rate);
@@ -51,10 +51,10 @@ INLINE void chart_levels(const gauged_row *row, float *scratch)
     }
     follow_drift(row, ANRAD_SHIFT, row->gauges->charts.shift_rate, scratch);
     if (!row->lows) {
-        memset(reading(row, ANRAD_HOUR), 0, row->count * sizeof(float));
+        memset(reading(row, ANRAD_HOUR), 0, row->lanes * sizeof(float));
         return;
     }
-    const float *lows = row->lows, *highs = lows + row->count;
+    const float *lows = row->lows, *highs = lows + row->lanes;
     EACH_GAUGE(j, row) /* an empty cell compares as false */
         scratch[j] = higher(standard[j] - highs[j], 0) + lower(standard[j] - lows[j], 0);
     follow_drift(row, ANRAD_HOUR, HOUR_RATE, scratch);
@@ -93,7 +93,7 @@ INLINE bool is_any_out_of_control(const gauged_row *row)
 {
     const float *limits = row->gauges->charts.limits, *readings = row->readings;
     int32_t outside = 0;
-    for (size_t n = 0; n < ANRAD_CHARTS * row->count; n++)
+    for (size_t n = 0; n < ANRAD_CHARTS * row->lanes; n++)
         outside |= fabsf(readings[n]) > limits[n];
     return outside;
 }
@@ -106,7 +106,7 @@ static inline float excess_of(const gauged_row *row, size_t j)
     const bool is_dragged = is_reported[row->gauges->parents[j]] && row->gauges->slopes[j];
     const float gain = is_reported[j] ? HYSTERESIS : 1, *limits = row->gauges->charts.limits;
     float excess = 0;
-    for (size_t n = is_dragged ? j + row->count : j; n < ANRAD_CHARTS * row->count; n += row->count)
+    for (size_t n = is_dragged ? j + row->lanes : j; n < ANRAD_CHARTS * row->lanes; n += row->lanes)
         if (gain * fabsf(row->readings[n]) > limits[n])
             excess = higher(excess, gain * fabsf(row->readings[n]) / limits[n]);
     return excess;
@@ -115,9 +115,9 @@ static inline float excess_of(const gauged_row *row, size_t j)
 /* A row fills a column's bucket by the number of times that it doubles a limit. */
 INLINE bool fill_buckets(const gauged_row *row, channel on, float *is_out)
 {
-    memset(is_out, 0, row->count * sizeof(float));
+    memset(is_out, 0, row->lanes * sizeof(float));
     for (int chart = 0; chart < ANRAD_CHARTS; chart++) {
-        const float *limits = row->gauges->charts.limits + (size_t)chart * row->count;
+        const float *limits = row->gauges->charts.limits + (size_t)chart * row->lanes;
         const float *readings = reading(row, chart);
         EACH_GAUGE(j, row)
             is_out[j] = fabsf(readings[j]) > limits[j] ? 1 : is_out[j];

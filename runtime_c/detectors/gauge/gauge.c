@@ -7,7 +7,7 @@
 #define HOURS_A_WEEK 168
 
 INLINE void standardise(const anrad_gauger *gauger, const anrad_gauges *gauges, const double *values,
-                        float *restrict standard, float *restrict residuals)
+                        size_t lanes, float *restrict standard, float *restrict residuals)
 {
     const size_t count = gauger->count;
     double picked[ROOM];
@@ -21,24 +21,22 @@ INLINE void standardise(const anrad_gauger *gauger, const anrad_gauges *gauges, 
         const double floored = value < -FARTHEST ? -FARTHEST : value;
         standard[j] = (float)(floored > FARTHEST ? FARTHEST : floored);
     }
-    for (size_t j = 0; j < count; j++)
-        residuals[j] = standard[gauges->parents[j]];
-    for (size_t j = 0; j < count; j++)
-        residuals[j] = standard[j] - gauges->slopes[j] * residuals[j];
+    for (size_t j = 0; j < lanes; j++)
+        residuals[j] = standard[j] - gauges->slopes[j] * standard[gauges->parents[j]];
 }
 
-INLINE const float *band_at(const anrad_gauges *gauges, size_t count, double time)
+INLINE const float *band_at(const anrad_gauges *gauges, size_t lanes, double time)
 {
     if (!gauges->charts.bands || !(time >= 0 && time < 1e15))
         return NULL;
-    return gauges->charts.bands + (size_t)time / 3600 % HOURS_A_WEEK * 2 * count;
+    return gauges->charts.bands + (size_t)time / 3600 % HOURS_A_WEEK * 2 * lanes;
 }
 
 /* After a gap the running means start afresh. What is known of drift and open faults stays. */
 static void forget(const anrad_gauger *gauger, const gauged_row *row, int32_t slot, bool is_new)
 {
     const size_t memories = is_new ? ANRAD_MEMORIES : ANRAD_SHIFT_BASELINE;
-    memset(row->memories, 0, memories * row->count * sizeof(float));
+    memset(row->memories, 0, memories * row->lanes * sizeof(float));
     row->stream->run = 0;
     const anrad_buckets *set = gauger->buckets;
     if (set && is_new)
@@ -51,26 +49,30 @@ INLINE size_t gauge(anrad_gauger *gauger, const anrad_frames *frames, uint16_t *
     float standard[ROOM], residuals[ROOM], scratch[ROOM];
     anrad_buckets *set = gauger->buckets;
     const size_t count = gauger->count;
+    const size_t lanes = (count + ANRAD_LANES - 1) / ANRAD_LANES * ANRAD_LANES;
+    for (size_t j = count; j < lanes; j++)
+        standard[j] = NAN;
     gauger->kept = i ? gauger->kept : 0;
     for (; i < frames->count && !(set && set->has_enough); i++) {
         const int32_t slot = frames->stream[i], context = frames->context[i];
         const anrad_gauges *gauges = &gauger->gauges[context];
         anrad_gauged *stream = &gauger->streams[slot];
         const gauged_row row = {count,
+                                lanes,
                                 gauges,
                                 stream,
                                 standard,
                                 residuals,
-                                band_at(gauges, count, frames->time[i]),
-                                gauger->memories + (size_t)slot * ANRAD_MEMORIES * count,
-                                readings + gauger->kept * ANRAD_READINGS * count};
+                                band_at(gauges, lanes, frames->time[i]),
+                                gauger->memories + (size_t)slot * ANRAD_MEMORIES * lanes,
+                                readings + gauger->kept * ANRAD_READINGS * lanes};
         const bool is_new = !stream->frames || frames->flags[i] & ANRAD_START ||
                             (stream->context != context && !gauger->is_in_blocks);
         if (is_new || frames->flags[i])
             forget(gauger, &row, slot, is_new);
         stream->context = context;
 
-        standardise(gauger, gauges, frames->values + i * gauger->features, standard, residuals);
+        standardise(gauger, gauges, frames->values + i * gauger->features, lanes, standard, residuals);
         scores[i] = score_row(&row, scores[i]);
         chart_levels(&row, scratch);
         find_excused(&row, scratch);

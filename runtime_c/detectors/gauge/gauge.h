@@ -6,6 +6,9 @@
 #define ANRAD_MAX_GAUGES 2048
 #define ANRAD_CHARTS 5
 #define ANRAD_MEANS 2
+/* Every row of figures, memories or readings is filled up to a multiple of this, so that no loop
+ * ends in single steps. The spare lanes are columns that are always empty, and have no limits. */
+#define ANRAD_LANES 4
 
 /* What is read off each gauge for a frame. The control charts come first. */
 enum {
@@ -96,12 +99,12 @@ typedef struct {
     const anrad_gauges *gauges; /* for each context */
     int32_t is_in_blocks;       /* the contexts are blocks of one, and streams run on through them */
     anrad_gauged *streams;
-    float *memories;        /* streams x memories x count */
+    float *memories;        /* streams x memories x lanes */
     anrad_buckets *buckets; /* one for each gauge and one for jumps; or NULL, to keep all readings */
     size_t kept;            /* frames whose readings have been kept */
 } anrad_gauger;
 
 /* `scores` come as the network's and leave combined. `readings` has room for frames x readings x
- * count. Those of a frame with anything odd stay there, and `places` says where, or else -1. */
+ * lanes. Those of a frame with anything odd stay there, and `places` says where, or else -1. */
 size_t anrad_gauge(anrad_gauger *gauger, const anrad_frames *frames, int instructions,
                    uint16_t *scores, float *readings, int32_t *places, size_t start);

@@ -19,16 +19,18 @@ JUMP: int = lib.ANRAD_JUMP
 STEP: int = lib.ANRAD_STEP
 LEVEL: int = lib.ANRAD_LEVEL
 CHANGE: int = lib.ANRAD_CHANGE
+_SPARE_LANES = {"limits": np.inf, "empties": 0}  # any other figure is 1
 
 
 class Gauged(NamedTuple):
     readings: F32  # kept frames by readings by gauges; without buckets, all frames are kept
     places: I32  # of each frame among those, or -1
+    lanes: F32  # the readings as C writes them
 
     @classmethod
     def room(cls, frames: int, gauges: int) -> "Gauged":
-        shape = frames, lib.ANRAD_READINGS, gauges
-        return cls(np.empty(shape, np.float32), np.empty(frames, np.int32))
+        lanes = np.empty((frames, lib.ANRAD_READINGS, _lanes(gauges)), np.float32)
+        return cls(lanes[..., :gauges], np.empty(frames, np.int32), lanes)
 
 
 class Gauger:
@@ -43,14 +45,15 @@ class Gauger:
     ) -> None:
         self._count = len(gauges[0].features)
         self._instructions = INSTRUCTION_SETS.index(instructions)
-        self._borrowed = [_fields(context, ffi.typeof("anrad_gauges")) for context in gauges]
+        struct = ffi.typeof("anrad_gauges")
+        self._borrowed = [_fields(context, struct, self._count) for context in gauges]
         self._gauges = ffi.new("anrad_gauges[]", self._borrowed)
         self._gauger = ffi.new(
             "anrad_gauger *", (features, self._count, self._gauges, is_in_blocks)
         )
         self._buckets, self._gauger.buckets = buckets, buckets.struct if buckets else ffi.NULL
         self._streams = np.zeros(0, struct_dtype(ffi.typeof("anrad_gauged")))
-        self._memories = np.zeros((0, lib.ANRAD_MEMORIES, self._count), np.float32)
+        self._memories = np.zeros((0, lib.ANRAD_MEMORIES, _lanes(self._count)), np.float32)
 
     def follow(self, frames: Frames, scores: U16 | None = None) -> tuple[Gauged, Array]:
         """Give the readings and the overflows. The network's `scores` are combined in place."""
@@ -66,7 +69,7 @@ class Gauger:
         return gauged, found[-1] if len(found) < 3 else np.concatenate(found)
 
     def bound(self, frames: Any, scores: U16, gauged: Gauged) -> Callable[[int], int]:
-        outputs = pointers([scores, gauged.readings, gauged.places])
+        outputs = pointers([scores, gauged.lanes, gauged.places])
         return partial(lib.anrad_gauge, self._gauger, frames, self._instructions, *outputs)
 
     def close(self, streams: Sequence[int]) -> F64:
@@ -86,10 +89,18 @@ class Gauger:
                 self._buckets.reserve(stream + 1)
 
 
-def _fields(record: Any, struct: Any) -> Any:
+def _lanes(gauges: int) -> int:
+    return int(gauges + -gauges % lib.ANRAD_LANES)
+
+
+def _fields(record: Any, struct: Any, count: int, name: str = "") -> Any:
     """Give what a C record needs of one of the model's."""
     if isinstance(record, np.ndarray):
+        if name != "rates" and count % lib.ANRAD_LANES:
+            rows = record.reshape(-1, count)
+            record = np.full((len(rows), _lanes(count)), _SPARE_LANES.get(name, 1), rows.dtype)
+            record[:, :count] = rows
         return pointer(record) if len(record) else ffi.NULL
     if not isinstance(record, tuple):
         return record
-    return {name: _fields(getattr(record, name), field.type) for name, field in struct.fields}
+    return {key: _fields(getattr(record, key), one.type, count, key) for key, one in struct.fields}

@@ -23,10 +23,10 @@ INLINE int32_t fixed_log2(float value)
  * Nor can a fault that has been told. */
 INLINE void find_excused(const gauged_row *row, float *is_excused)
 {
-    memcpy(is_excused, memory(row, ANRAD_IS_REPORTED), row->count * sizeof(float));
+    memcpy(is_excused, memory(row, ANRAD_IS_REPORTED), row->lanes * sizeof(float));
     if (!row->lows)
         return;
-    const float *lows = row->lows, *highs = lows + row->count, *standard = row->standard;
+    const float *lows = row->lows, *highs = lows + row->lanes, *standard = row->standard;
     const float *usual = row->gauges->charts.usual_widths, *means = memory(row, ANRAD_VALUE_MEANS);
     EACH_GAUGE(j, row) {
         const float width = highs[j] - lows[j], centre = lows[j] + width / 2;
@@ -43,12 +43,12 @@ INLINE bool follow_means(const gauged_row *row, const float *is_excused)
     const float *standard = row->standard, share = 1 / (float)(row->stream->run + 1);
     const float *is_reported = memory(row, ANRAD_IS_REPORTED);
     float *is_gated = reading(row, ANRAD_JUMP), *was_gated = memory(row, ANRAD_WAS_GATED);
-    memset(is_gated, 0, row->count * sizeof(float));
+    memset(is_gated, 0, row->lanes * sizeof(float));
     for (int m = 0; m < ANRAD_MEANS; m++) {
         const bool moves = jumps->rates[m] > 0;
         const float rate = moves * higher(jumps->rates[m], share), told_rate = moves * TOLD_RATE;
         const float doubt = sqrtf(1 + moves * 2 * share); /* a mean of few rows is noisy itself */
-        const float *gates = jumps->gates + (size_t)m * row->count;
+        const float *gates = jumps->gates + (size_t)m * row->lanes;
         float *means = memory(row, ANRAD_VALUE_MEANS + m), *out = reading(row, ANRAD_DEVIATIONS + m);
         EACH_GAUGE(j, row) {
             /* A mean of exactly 0 has had no value yet. */
@@ -82,7 +82,7 @@ INLINE float measure_jump(const gauged_row *row)
     int64_t sum = 0;
     EACH_GAUGE(j, row) {
         float product = 1;
-        for (size_t m = 0, n = j; m < ANRAD_MEANS; m++, n += row->count) {
+        for (size_t m = 0, n = j; m < ANRAD_MEANS; m++, n += row->lanes) {
             const float rise = jumps->rises[n], fall = jumps->falls[n];
             const float scale = deviations[n] > 0 ? rise : fall;
             const float size = lower(fabsf(deviations[n]) / scale, LARGEST_JUMP);

@@ -8,12 +8,13 @@
 #include "gauge.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#define EACH_GAUGE(j, row) _Pragma("GCC ivdep") for (size_t j = 0; j < (row)->count; j++)
+#define EACH_GAUGE(j, row) _Pragma("GCC ivdep") for (size_t j = 0; j < (row)->lanes; j++)
 #define FARTHEST 1e9f /* that a standard value can be */
 #define TINY 1e-20f   /* keeps a mean that fades from subnormal numbers, which are slow */
 
 typedef struct {
     size_t count;
+    size_t lanes;
     const anrad_gauges *gauges;
     anrad_gauged *stream;
     const float *standard;  /* NaN for an empty cell */
@@ -25,12 +26,12 @@ typedef struct {
 
 INLINE float *memory(const gauged_row *row, int which)
 {
-    return row->memories + (size_t)which * row->count;
+    return row->memories + (size_t)which * row->lanes;
 }
 
 INLINE float *reading(const gauged_row *row, int which)
 {
-    return row->readings + (size_t)which * row->count;
+    return row->readings + (size_t)which * row->lanes;
 }
 
 INLINE float lower(float first, float second)

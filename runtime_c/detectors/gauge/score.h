@@ -34,12 +34,14 @@ INLINE uint16_t score_row(const gauged_row *row, uint16_t network_score)
         const float capped = residuals[j] != residuals[j] ? 0 : clamped(residuals[j], caps[j]);
         const float empty = empties[j], residual = standard[j] != standard[j] ? empty : capped;
         const float mean = kept * steady[j], step = kept * (residual - recent[j]);
-        steady[j] = mean + rate * (residual - mean);
+        const float moved = mean + rate * (residual - mean);
+        const float own_level = moved * level_factors[j], own_change = step * change_factors[j];
+        steady[j] = moved;
         recent[j] = kept * (recent[j] + CHANGE_RATE * step) + (1 - kept) * residual;
-        level[j] = steady[j] * level_factors[j];
-        change[j] = step * change_factors[j];
-        level_squares += fixed(level[j] * level[j]);
-        change_squares += fixed(change[j] * change[j]);
+        level[j] = own_level;
+        change[j] = own_change;
+        level_squares += fixed(own_level * own_level);
+        change_squares += fixed(own_change * own_change);
     }
     const float mean = 1 / (STEPS * (float)row->count), share = 1 / (float)(run + 1);
     const float pooled = sqrtf((float)level_squares * mean) + sqrtf((float)change_squares * mean);

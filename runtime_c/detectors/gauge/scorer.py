@@ -86,7 +86,7 @@ class Scorer(DetectorScorer):
 
     def _diagnosis(self, frame: int) -> Diagnosis:
         if frame not in self._diagnoses:
-            frames, (readings, places) = self._frames, self._gauged
+            frames, (readings, places, _) = self._frames, self._gauged
             context = frames.context[frame]
             gauges = self._gauges[context]
             values, time = frames.values[frame, gauges.features], frames.time[frame]
