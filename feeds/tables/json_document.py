@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial, reduce
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,9 @@ from anrad.model_format.model import MAX_FEATURES, TABLE
 _ROWS = 1 << 15
 _MOST_CELLS = 100_000_000
 _NEXT = re.compile(r"(?:(?:#|//|```)[^\n]*+|\s)*+(.)")  # past comments
+_FLAT = r'[^"{}]*+(?:"[^"\\]*+(?:\\.[^"\\]*+)*+"[^"{}]*+)*+'
+_OBJECT = reduce(lambda inner, _: rf"\{{{_FLAT}(?:{inner}{_FLAT})*+\}}", range(4), "(?!)")
+_ITEM = re.compile(rf"\s*+({_OBJECT})\s*+(?:,|(\]))")
 
 
 def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
@@ -36,17 +41,31 @@ def _documents(text: str) -> Iterator[Any]:
     """Files may have been joined, and jq prints one value after another."""
     decoder, end = json.JSONDecoder(), 0
     while start := _NEXT.match(text, end):
-        document, end = decoder.raw_decode(text, start.start(1))
+        document, end = _items(text, start.start(1)) or decoder.raw_decode(text, start.start(1))
         yield document
+
+
+def _items(text: str, start: int) -> tuple[list[bytes], int] | None:
+    """Cut an array of shallow objects into lines. Arrow parses them, so Python need not."""
+    lines, end = [], start + 1
+    while text[start] == "[" and (item := _ITEM.match(text, end)):
+        lines.append(item[1].encode().replace(b"\n", b" "))
+        end = item.end()
+        if item[2]:
+            return lines, end
+    return None
 
 
 def _objects(documents: list[Any], source: Source, job: Job) -> Iterator[RowGroup]:
     rows = [row for document in documents for row in _rows_of(document)]
-    for start in range(0, len(rows), _ROWS):
-        lines = "\n".join(map(json.dumps, rows[start : start + _ROWS])).encode()
-        found = objects_among(Block(source.path, lines, start), bool, None)
+    lines = (row if isinstance(row, bytes) else json.dumps(row).encode() for row in rows)
+    blocks = (
+        Block(source.path, b"\n".join(islice(lines, _ROWS)), start)
+        for start in range(0, len(rows), _ROWS)
+    )
+    for _, found in source.parsed(partial(objects_among, is_wanted=bool, schema=None), blocks):
         if bad := found.bad_lines:
-            job.refuse(source, f"item {bad[0]}: not an object with fields", len(bad))
+            job.refuse(source, f"item {bad[0]}: not an object with fields in valid JSON", len(bad))
         if len(found.rows):
             yield row_group_of(source, TABLE, found.table, found.rows)._replace(is_sparse=True)
 
@@ -54,7 +73,8 @@ def _objects(documents: list[Any], source: Source, job: Job) -> Iterator[RowGrou
 def _rows_of(document: Any) -> list[Any]:
     """An API may wrap its array, as in {"count": 2, "items": [...]}."""
     values = document.values() if isinstance(document, dict) else [document]
-    arrays = [one for one in values if isinstance(one, list) and one and isinstance(one[0], dict)]
+    lists = (one for one in values if isinstance(one, list) and one)
+    arrays = [one for one in lists if isinstance(one[0], dict | bytes)]
     return max(arrays, key=len, default=[document])
 
 

@@ -79,7 +79,7 @@ def _table(text: bytes, lines: int, schema: Any) -> Any:
     if b"}" not in text or _depth(text) > _DEEPEST:
         return None
     if (b"N" in text and b"NaN" in text) or (b"I" in text and b"Infinity" in text):
-        text = re.sub(rb'(": ?)-?(?:NaN|Infinity)\b', rb"\1null", text)  # as Python writes them
+        text = re.sub(rb'(" ?: *)-?(?:NaN|Infinity)\b', rb"\1null", text)  # as Python writes them
     fields = json.ParseOptions(schema, unexpected_field_behavior="ignore" if schema else "infer")
     try:
         table = json.read_json(

@@ -64,6 +64,7 @@ TEXTS = {
     "with quotes": lambda rows: "time,a,b,pipe\n" + lines('{t},{a},{b},3" ;"short|"x', rows),
     "an array": lambda rows: json.dumps(objects(rows)),
     "an indented array": lambda rows: json.dumps(objects(rows), indent=2),
+    "joined arrays": lambda rows: json.dumps(objects(rows[:5])) + json.dumps(objects(rows[5:])),
     "under a comment": lambda rows: "// saved today\n" + json.dumps(objects(rows)),
     "a wrapped array": lambda rows: json.dumps({"items": objects(rows), "more": False}),
     "as jq prints": lambda rows: "\n".join(json.dumps(one, indent=2) for one in objects(rows)),
@@ -163,6 +164,8 @@ def test_series_are_named_by_their_labels_and_one_that_stops_is_empty(tmp_path):
     ("text", "words"),
     [
         ('[{"a": 1}, {"a": 2', "not whole JSON in UTF-8: Expecting"),
+        ('[{"a": 1}, {"a": 2,}]', "item 2: not an object with fields in valid JSON"),
+        ('[{"a": 1},]', "not whole JSON"),
         ('[{"a": 1}, 7]', "item 2: not an object"),
         ('[{"a": ' + "[" * 100_000, "not whole JSON"),
         ('{"status":"error","errorType":"bad_data","error":"no such"}', "refused: 'no such'"),
