@@ -1,5 +1,7 @@
 """Logs that have one CAN frame on a line, read a block of columns at a time."""
 
+__lazy_modules__ = ["pyarrow.compute"]  # slow to import, and BLF does not need it
+
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -61,16 +61,18 @@ def arrivals(descriptor: int, stopping: threading.Event) -> Callable[[int], byte
 
     def read(most: int) -> bytes:
         nonlocal has_stopped
-        data, deadline = bytearray(), 0.0
-        while len(data) < most and not has_stopped and (not data or time.monotonic() < deadline):
+        pieces: list[bytes] = []
+        size, deadline = 0, 0.0
+        while size < most and not has_stopped and (not size or time.monotonic() < deadline):
             has_stopped = stopping.is_set()
             if poller.poll(PATIENCE_SECONDS * 1000):
-                if not (piece := os.read(descriptor, most - len(data))):
-                    return bytes(data)
+                if not (piece := os.read(descriptor, most - size)):
+                    return b"".join(pieces)
                 deadline = deadline or time.monotonic() + PATIENCE_SECONDS
-                data += piece
-        if not data:
+                pieces.append(piece)
+                size += len(piece)
+        if not size:
             raise StoppedError
-        return bytes(data)
+        return b"".join(pieces)
 
     return read

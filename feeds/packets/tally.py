@@ -33,9 +33,11 @@ class Tally:
         Each key is its own tag by default, so keys that share a slot lose their totals. With
         the same tag, they share them.
         """
-        slots = (keys % np.uint64(_SLOTS)).astype(np.intp)
-        order = slots.argsort(kind="stable")
-        slots, tags = slots[order], (keys if tags is None else tags)[order]
+        slots = (keys & np.uint64(_SLOTS - 1)).astype(np.intp)
+        # Several times as fast as a stable argsort.
+        packed = np.sort(slots << 32 | np.arange(len(slots)))
+        slots, order = packed >> 32, packed & 0xFFFF_FFFF
+        tags = (keys if tags is None else tags)[order]
         is_first = firsts(slots)
         is_fresh = tags != np.where(is_first, self._tags[slots], np.roll(tags, 1))
         if restarts is not None:
