@@ -159,7 +159,8 @@ class Calendar:
         is_open = ~(year_first | named_first | named_second | np.isnan(a))
         day_first = named_second | (is_open & self._order(cells, fields, is_open, a, b))
         day_first &= ~year_first
-        year = np.where(year_first, a, np.where(c < 69, c + 2000, np.where(c < 100, c + 1900, c)))
+        century: F64 = np.select([c < 69, c < 100], [2000.0, 1900.0], 0.0)
+        year = np.where(year_first, a, c + century)
         month = np.where(year_first | day_first, b, a)
         day = np.where(year_first, c, np.where(day_first, a, b))
         months = np.nan_to_num(12 * (year - 1970) + month - 1).astype("datetime64[M]")

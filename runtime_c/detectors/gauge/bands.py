@@ -74,7 +74,6 @@ class Expectation:
 
 
 def _within(centre: F64, reaches: tuple[Array, Array], floor: Array, ceiling: Array) -> Band:
-    # Named and typed steps, since mypy takes minutes over nested calls of numpy.
     low: Array = centre - reaches[0]
     high: Array = centre + reaches[1]
     return Band(np.maximum(low, floor), np.minimum(high, ceiling))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anrad.model_format.arrays import F32, F64, I32, U16, Array
+from anrad.model_format.arrays import F32, F64, I32, I64, U16, Array
 from anrad.model_format.detectors.gauge import MEANS, Gauges
 from anrad.runtime_c._native import ffi, lib
 from anrad.runtime_c.alerting.buckets import OVERFLOW, Buckets
@@ -52,7 +52,7 @@ class Gauger:
             "anrad_gauger *", (features, self._count, self._gauges, is_in_blocks)
         )
         self._buckets, self._gauger.buckets = buckets, buckets.struct if buckets else ffi.NULL
-        self._streams = np.zeros(0, struct_dtype(ffi.typeof("anrad_gauged")))
+        self._streams: Array = np.zeros(0, struct_dtype(ffi.typeof("anrad_gauged")))
         self._memories = np.zeros((0, lib.ANRAD_MEMORIES, _lanes(self._count)), np.float32)
 
     def follow(self, frames: Frames, scores: U16 | None = None) -> tuple[Gauged, Array]:
@@ -76,8 +76,11 @@ class Gauger:
         """Give the mean scores of streams that have ended, and free their places."""
         self._reserve(max(streams, default=0))
         slots = np.asarray(streams, np.intp)
-        states, self._streams[slots] = self._streams[slots], 0
-        return np.asarray(states["sum"] / np.maximum(states["frames"], 1))
+        # Typed steps, since mypy takes minutes over nested calls on a field of a record.
+        sums: F64 = self._streams["sum"][slots]
+        frames: I64 = self._streams["frames"][slots]
+        self._streams[slots] = 0
+        return sums / frames.clip(1)
 
     def _reserve(self, stream: int) -> None:
         if stream >= len(self._streams):
