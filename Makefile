@@ -42,7 +42,7 @@ opensearch: packages $(VENV)/installed-test
 # Atheris has no build for a later Python.
 fuzz:
 	python3.14 -m venv .venv-fuzz
-	.venv-fuzz/bin/pip install --quiet --ignore-requires-python atheris dpkt openpyxl pynmea2 pytest setuptools ziglang .
+	.venv-fuzz/bin/pip install --quiet --ignore-requires-python atheris dpkt gtfs-realtime-bindings openpyxl pynmea2 pytest setuptools ziglang .
 	.venv-fuzz/bin/python tests/fuzz/run.py $(or $(SECONDS),600) $(TARGETS)
 
 # As root.
@@ -81,7 +81,7 @@ wheels:
 	$(PYTHON) -m venv .venv-wheels
 	.venv-wheels/bin/pip install --quiet numpy setuptools 'cuda-toolkit[crt,cudart,nvcc,nvvm,profiler]==13.0.*'
 	runtime_cuda/build_pycuda.sh .venv-wheels/bin/python wheels -O2
-	.venv-wheels/bin/pip wheel --quiet --ignore-requires-python --find-links wheels --wheel-dir wheels '.[cuda]' dpkt pynmea2 hypothesis pytest
+	.venv-wheels/bin/pip wheel --quiet --ignore-requires-python --find-links wheels --wheel-dir wheels '.[cuda]' dpkt gtfs-realtime-bindings pynmea2 hypothesis pytest
 
 # The host's own Python serves, and its packages stay in view, for its CuPy.
 gpu-check: PYTHON = python3
@@ -90,7 +90,7 @@ gpu-check:
 	$(PYTHON) -c 'import site; print(*site.getsitepackages(), sep="\n")' \
 		>"$$(echo .venv-gpu/lib/*/site-packages)/host.pth"
 	.venv-gpu/bin/pip install --quiet --no-index --ignore-requires-python --no-deps --force-reinstall wheels/anrad-*.whl
-	.venv-gpu/bin/pip install --quiet --no-index --ignore-requires-python --find-links wheels 'anrad[cuda]' dpkt pynmea2 hypothesis pytest
+	.venv-gpu/bin/pip install --quiet --no-index --ignore-requires-python --find-links wheels 'anrad[cuda]' dpkt gtfs-realtime-bindings pynmea2 hypothesis pytest
 	.venv-gpu/bin/python benchmarks/gpu.py $(DATA)
 
 clean:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from anrad.agent.aliases import Aliases
 from anrad.agent.config import Config, configure
+from anrad.model_format.command import trade_memory_for_time
 from anrad.model_format.errors import AnradError, tell
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def run(options: argparse.Namespace) -> int:
     if _wants_feed(config, options):
         from anrad.agent.feed_watcher import FeedWatcher
 
+        trade_memory_for_time()
         return drive(partial(open_feed, config), partial(FeedWatcher, config))
 
     def prepare(_feed: object) -> "Consumer[Any]":

@@ -1,21 +1,14 @@
-"""The peer behind each door: the field's own reader, then the fastest isolation forest.
+"""The peer on all but system calls: the field's own reader, then the fastest isolation forest.
 
 Usage: door_peer.py fit|score FEED FILE FOREST. It imports only what it needs, and derives no
 features, which favours it. Fitting includes scoring the training rows, for a threshold.
 """
 
 import pickle
-import re
 import sys
 from pathlib import Path
 
 import numpy as np
-
-
-def windows(words):
-    code_of = {word: code for code, word in enumerate(sorted(set(words)))}
-    codes = np.fromiter(map(code_of.__getitem__, words), np.float64, len(words))
-    return np.lib.stride_tricks.sliding_window_view(np.pad(codes, (5, 0)), 6)
 
 
 def arrow(feed, path):
@@ -70,10 +63,8 @@ def nmea(path):
 def can_frames(feed, path):
     import can
 
-    reader = {"candump": can.CanutilsLogReader, "can-log": can.BLFReader, "asc": can.ASCReader}[
-        feed
-    ]
-    return [(message.arbitration_id, *message.data) for message in reader(path)]
+    readers = {"candump": can.CanutilsLogReader, "can-log": can.BLFReader, "asc": can.ASCReader}
+    return [(message.arbitration_id, *message.data) for message in readers[feed](path)]
 
 
 def pcap(path):
@@ -89,9 +80,6 @@ def pcap(path):
 
 def rows_in(feed, path):
     readers = {
-        "trace": lambda: windows(path.read_bytes().split()),
-        "pid-call": lambda: windows(path.read_bytes().split()[1::2]),
-        "strace": lambda: windows(re.findall(rb"(?m)^\d+ +(\w+)\(", path.read_bytes())),
         "sumo": lambda: sumo(path),
         "gtfs-rt": lambda: gtfs(path),
         "nmea": lambda: nmea(path),

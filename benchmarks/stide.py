@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 WINDOW, BITS = 6, 10
 LOCALITY_FRAME = 20
@@ -42,8 +43,9 @@ def score(known, calls):
 class OneByOne:
     """For single calls, a set of tuples beats numpy."""
 
-    def __init__(self, known):
-        self._known, self._window, self._unseen = known, (), deque(maxlen=LOCALITY_FRAME)
+    def __init__(self, calls):
+        self._known = set(map(tuple, sliding_window_view(calls, WINDOW).tolist()))
+        self._window, self._unseen = (), deque(maxlen=LOCALITY_FRAME)
 
     def score(self, frame):
         self._window = (*self._window[1 - WINDOW :], frame["call"])

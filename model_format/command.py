@@ -11,7 +11,7 @@ from anrad.model_format.errors import AnradError, never_wait_to_tell, tell
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
 # Debian's package anrad-agent comes without these.
-_OF_OTHER_FEEDS = "can", "google", "pyarrow", "pykdtree", "python_calamine"
+_OF_OTHER_FEEDS = "can", "pyarrow", "pykdtree", "python_calamine"
 
 
 class WithoutPandas:
@@ -37,7 +37,7 @@ def run_command(
         if is_service:
             never_wait_to_tell()
         else:
-            _trade_memory_for_time()
+            trade_memory_for_time()
         status = command()
         sys.stdout.flush()
         gc.freeze()  # or Python would search every module for garbage as it exits
@@ -73,7 +73,7 @@ def _import_numpy_without_threads() -> None:
         del os.environ["OPENBLAS_NUM_THREADS"]  # a traced command must not inherit it
 
 
-def _trade_memory_for_time() -> None:
+def trade_memory_for_time() -> None:
     """Collecting garbage often, and giving each batch's arrays back to the kernel, cost a fifth."""
     gc.set_threshold(50_000)
     with suppress(AttributeError):  # not glibc

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from anrad.feeds.job import Job
 from anrad.feeds.tables.cells import Cells, bools, floats, labels_of, matches, to_numbers, unit_of
 from anrad.model_format.arrays import F64, Bool
+from anrad.model_format.model import TABLE
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
@@ -53,7 +54,8 @@ def looks_like_times(cells: Cells) -> bool:
 
 def are_compact_dates(numbers: F64) -> bool:
     """Say whether they are like 20260320140000."""
-    days = (numbers // 10 ** (digits - 8) for digits in _COMPACT_DIGITS)
+    units = (10 ** (digits - 8) for digits in _COMPACT_DIGITS)
+    days = (numbers // unit for unit in units if 1980e4 < numbers.max(initial=0) / unit < 2100e4)
     return any(
         np.all((day > 1980e4) & (day < 2100e4) & (day % 1e4 > 100) & (day % 1e4 < 1232))
         and np.all((day % 100 >= 1) & (day % 100 <= 31))
@@ -113,7 +115,8 @@ class Calendar:
             return self._written(cells, cells.filled)
         numbers, is_new = to_numbers(cells), self._job.features is None
         known = numbers[np.isfinite(numbers)]
-        if len(known) and (is_new or self._job.reading.has_dates):
+        is_table = cells.page.row_group.subject == TABLE  # other formats' clocks are seconds
+        if len(known) and is_table and (is_new or self._job.reading.has_dates):
             if are_compact_dates(known):
                 whole = pa.array(np.nan_to_num(numbers, posinf=0, neginf=0).astype(np.int64))
                 digits = pc.if_else(np.isfinite(numbers), whole.cast(pa.string()), None)

@@ -17,7 +17,6 @@ from anrad.feeds.tables.cells import bools, floats, matches
 from anrad.feeds.vehicles.columns import schema
 from anrad.feeds.vehicles.nmea import Receiver
 from anrad.feeds.vehicles.splitter import OBJECT, RECORD, Records, json_splitter, pass_over
-from anrad.feeds.workers import parsed_ahead
 from anrad.model_format.arrays import I64
 from anrad.model_format.model import VEHICLES
 
@@ -38,7 +37,7 @@ def read(sources: Iterable[Source], job: Job) -> Iterator[RowGroup]:
     for source in sources:
         receiver, has_reports = Receiver(source, job), False
         parse = partial(_pieces, source)
-        for block, pieces in parsed_ahead(parse, source.blocks(), source.is_live):
+        for block, pieces in source.parsed(parse, source.blocks()):
             has_reports = has_reports or bool(_SENDS_REPORTS.search(block.text))
             if not has_reports and b"$" in block.text:  # `gpspipe -r`, whose banner came alone
                 yield from receiver.fixes([block], one_by_one=True)

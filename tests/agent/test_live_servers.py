@@ -55,7 +55,7 @@ def real_gpsd(port):
                 with receiver.accept()[0] as connection:  # once the agent has asked to watch
                     yield connection
             finally:
-                gpsd.terminate()
+                gpsd.kill()
 
 
 def test_gpsd_is_followed_through_its_restart(as_root, tmp_path, log):

@@ -56,6 +56,12 @@ def test_every_fix_is_found(tmp_path, log):
     assert not said
 
 
+def test_quarter_seconds_around_noon_are_not_a_spreadsheets_days(tmp_path):
+    fix = "GPGGA,1200{:05.2f},5200.00,N,01300.00,E,1,08,0.9,40.0,M,40.0,M,,".format
+    (tmp_path / "bus").write_text("".join(fleet.sentence(fix(n / 4)) for n in range(40)))
+    assert [frame["time"] for frame in read_frames(tmp_path)] == [43200 + n / 4 for n in range(40)]
+
+
 def columns_from(reader, *pieces):
     arriving, job = iter(pieces), Job([], Reading(), None, Hints(), print)
     groups = list(reader.read([Source("-", lambda _: next(arriving, b""))], job))

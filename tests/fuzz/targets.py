@@ -18,6 +18,7 @@ from itertools import chain, starmap
 import dpkt
 import openpyxl
 import pyarrow as pa
+from can import BLFWriter, Message
 
 from anrad.agent.config import read_config
 from anrad.agent.delivery.records import alert_record
@@ -172,6 +173,7 @@ class Targets:
                 wires.SCREEN_SAMPLE.encode(),
                 "\n".join(wires.screen_line("000.010000", *one[1:]) for one in frames).encode(),
                 wires.ASC_SAMPLE.encode(),
+                self._blf(frames),
                 wires.ASC_SAMPLE.replace("hex", "dec").replace("absolute", "relative").encode(),
                 "\n".join([wires.SAVVYCAN_HEADER, *starmap(wires.savvycan_line, frames)]).encode(),
             ],
@@ -307,6 +309,13 @@ class Targets:
             "can": both(can, "can", wires.can_frames(0.3), flood),
             "packets": both(wires.write_capture, "packets", wires.browsing(9), wires.scan(0)[:30]),
         }
+
+    def _blf(self, frames):
+        """It is not compressed, so that changes reach its objects."""
+        with BLFWriter(path := self._folder / "seed.blf", compression_level=0) as writer:
+            for time, can_id, data in frames:
+                writer(Message(time, can_id, data=data))
+        return path.read_bytes()
 
     def _stored(self, kind):
         if kind not in self._models:
