@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
@@ -13,10 +13,13 @@ from anrad.model_format.errors import AnradError
 
 _ADDRESS = r"((tcp|tls)://)?([\w.-]+|\[[\w:.]+\]):\d{1,5}"
 _PATIENCE_SECONDS = 30
-_MOST_TASKS = 64  # under way; each holds a few MB here
+_MOST_TASKS = 64  # under way for each job; each holds a few MB here
+_MOST_JOBS = 16
 
 
 class Cluster(Workers):
+    is_local = False
+
     def __init__(self, address: str) -> None:
         super().__init__()
         try:
@@ -25,6 +28,7 @@ class Cluster(Workers):
             raise AnradError("--scheduler needs Dask; install anrad[dask]") from error
         if not re.fullmatch(_ADDRESS, address):
             raise AnradError(f"{address}: give a scheduler as tcp://HOST:PORT or tls://HOST:PORT")
+        warnings.filterwarnings("ignore", "Sending large graph")
         self._address = address
         try:
             self._client = Client(address, timeout=5, set_as_default=False)
@@ -42,6 +46,18 @@ class Cluster(Workers):
         self._client.close()
         super().close()
 
+    def call[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
+        result: Result = self._result(self._submit(function, arguments))
+        return result
+
+    def lead[Result](self, job: Callable[[int], Result], count: int) -> list[Result]:
+        """Several at once, so that no worker is idle while a job waits for one task."""
+        leaders = ThreadPoolExecutor(min(self._width, _MOST_JOBS))
+        try:
+            return list(leaders.map(job, range(count)))
+        finally:
+            leaders.shutdown(wait=False, cancel_futures=True)
+
     def _check_versions(self) -> None:
         for worker, found in self._client.run(version, "anrad", on_error="return").items():
             if found != version("anrad") and not isinstance(found, OSError):
@@ -55,9 +71,8 @@ class Cluster(Workers):
 
     def _submit(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         try:
-            with warnings.catch_warnings(action="ignore"):  # that a task is large
-                # In a closure, or Dask would take the records apart in search of tasks.
-                return self._client.submit(lambda: function(*arguments), pure=False)
+            # In a closure, or Dask would take the records apart in search of tasks.
+            return self._client.submit(lambda: function(*arguments), pure=False)
         except (OSError, RuntimeError) as error:
             raise self._lost(error) from error
 

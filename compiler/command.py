@@ -35,7 +35,7 @@ def compile_files(options: argparse.Namespace) -> None:
             if old:
                 stored = update(
                     earlier_of(old, options.update),
-                    feed if options.paths else (),
+                    feed.in_runs(workers) if options.paths else (),
                     attacks=reader,
                     wanted=options.budget,
                     episode_frames=options.episode,
@@ -44,7 +44,7 @@ def compile_files(options: argparse.Namespace) -> None:
                     hosts=hosts,
                 )
             else:
-                batches, job = iter(feed), feed.job
+                batches, job = feed.in_runs(workers), feed.job
                 first = next(batches)  # settles the features
                 settings = PRESETS[options.preset or DEFAULT.name]
                 stored = train(

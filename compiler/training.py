@@ -13,6 +13,7 @@ from anrad.compiler.episode import Trust
 from anrad.compiler.hosts import Hosts
 from anrad.compiler.settings import Settings
 from anrad.compiler.store.frames import FrameStore
+from anrad.feeds.recordings.frames import Runs, heads_of
 from anrad.feeds.workers import Workers
 from anrad.model_format.detectors import DETECTORS, gauge
 from anrad.model_format.errors import AnradError
@@ -26,7 +27,7 @@ _IN_A_MILLION_ROWS = 100.0  # about one a day, at a row every ten seconds
 
 
 def train(
-    batches: Iterable[Batch],
+    batches: Iterable[Batch | Runs],
     features: Sequence[Feature],
     reading: Reading,
     settings: Settings,
@@ -58,13 +59,14 @@ def train(
             for name in DETECTORS
             if name in given or (not earlier and learner_of(name).serves(features, settings))
         }
-        for batch in batches:
-            frames = store.add(batch)
+        for piece in batches:
+            batch, frames = heads_of(piece), store.add(piece)
             if is_chosen:
                 hosts.add(batch)
             for learner in learners.values():
                 learner.add(batch, frames, is_attack=False)
-            progress(f"reading: {store.general.count:,} frames")
+            progress(f"reading: {store.count:,} frames")
+        store.flush()
         hosts.check_trusted()
         if not earlier:
             store.settle_features()
@@ -93,6 +95,10 @@ def train(
 
 def _learn(task: Task, learners: Mapping[str, DetectorLearner], training: Training) -> ModelFile:
     learned = {name: pair for name, learner in learners.items() if (pair := learner.learn(task))}
+    # Contexts may have finished in any order.
+    task.held_out.surveys.sort(
+        key=lambda one: (list(learners).index(one.detector), one.context or 0)
+    )
     task.progress("calibrating")
     thresholds, alerts = calibrate(task)
     states = {name: state for name, (_, state) in learned.items()}

@@ -7,6 +7,7 @@ from anrad.compiler.episode import Trust
 from anrad.compiler.hosts import Hosts
 from anrad.compiler.settings import PRESETS
 from anrad.compiler.training import train
+from anrad.feeds.recordings.frames import Runs
 from anrad.feeds.workers import Workers
 from anrad.model_format.atomic import PathName
 from anrad.model_format.detectors import DETECTORS
@@ -29,7 +30,7 @@ def earlier_of(stored: ModelFile, path: PathName, trust: Trust = Trust.CHOSEN) -
 
 def update(
     earlier: Earlier,
-    batches: Iterable[Batch],
+    batches: Iterable[Batch | Runs],
     *,
     attacks: Callable[[Sequence[Feature]], Iterable[Batch]] | None = None,
     wanted: float | None = None,

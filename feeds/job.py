@@ -15,6 +15,7 @@ from anrad.model_format.model import TABLE, Feature, Model, Reading, Role
 
 if TYPE_CHECKING:
     from anrad.feeds.tables.layout import Layout
+    from anrad.feeds.workers import Workers
 
 CALL_FEATURES = (Feature(CALL, numeric=False),)
 
@@ -51,6 +52,7 @@ class Job:
         self.most_streams = 0  # set for a live feed
         self.contexts: Sequence[str] = ()  # that the model knows
         self.last_layout: Layout | None = None  # of a live table
+        self.workers: Workers | None = None  # with them, recorded calls come as runs
         known = features[0].vocabulary if features else ()
         self._calls_are_numbers = known[0].isdigit() if known else None
 

@@ -4,16 +4,20 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anrad.feeds.formats import READERS, RECORDING_MAGIC, recognise
 from anrad.feeds.job import Hints, Job
+from anrad.feeds.recordings.frames import Runs, heads_of
 from anrad.feeds.source import HEAD_BYTES, STDIN, Source, expand
 from anrad.feeds.troubles import BAD_LINE, Trouble
 from anrad.model_format.errors import InputError
 from anrad.model_format.frames import Batch
 from anrad.model_format.model import Feature, Model, Reading
 from anrad.model_format.storage import MAGIC
+
+if TYPE_CHECKING:
+    from anrad.feeds.workers import Workers
 
 _NO_HINTS = Hints()
 
@@ -66,20 +70,32 @@ class StoredFeed:
                         raise InputError(f"{output}: this is also input; write somewhere else")
 
     def __iter__(self) -> Iterator[Batch]:
-        frames = 0
-        for batch in self.batches():
-            frames += len(batch.stream)
-            yield batch
-        if not frames:
-            raise InputError(f"{', '.join(self._paths[:3])}: the input holds no frames")
+        return self._not_empty(self._pieces())
+
+    def in_runs(self, workers: "Workers") -> Iterator[Batch | Runs]:
+        """Have the workers unpack recordings, and leave their calls in runs."""
+        self.job.workers = workers
+        return self._not_empty(self._pieces())
 
     def batches(self) -> Iterator[Batch]:
         """Read input that may hold nothing."""
+        return self._pieces()
+
+    def _not_empty(self, pieces: Iterator[Any]) -> Iterator[Any]:
+        frames = 0
+        for piece in pieces:
+            frames += len(heads_of(piece).stream)
+            yield piece
+        if not frames:
+            raise InputError(f"{', '.join(self._paths[:3])}: the input holds no frames")
+
+    def _pieces(self) -> Iterator[Any]:
         for name, group in groupby(self._sources(), key=lambda pair: pair[0]):
             reader = import_module(f"anrad.feeds.{READERS[name]}")
-            for batch in self._framed(reader.read((source for _, source in group), self.job)):
+            for piece in self._framed(reader.read((source for _, source in group), self.job)):
+                batch = heads_of(piece)
                 if len(batch.stream) or batch.ended or batch.sightings or batch.unscored:
-                    yield batch
+                    yield piece
         troubles = self.job.troubles
         if troubles.totals.get(BAD_LINE, 0) > self._records:
             raise InputError(
@@ -89,14 +105,15 @@ class StoredFeed:
         for cause in troubles.causes():
             self.report(troubles.take(cause))
 
-    def _framed(self, pieces: Iterable[Any]) -> Iterator[Batch]:
+    def _framed(self, pieces: Iterable[Any]) -> Iterator[Batch | Runs]:
         """A reader of system calls gives batches; any other gives row groups."""
         framer = None
         for piece in pieces:
-            self._records += len(piece.row if isinstance(piece, Batch) else piece.rows)
-            if isinstance(piece, Batch):
+            if isinstance(piece, Batch | Runs):
+                self._records += len(heads_of(piece).row)
                 yield piece
                 continue
+            self._records += len(piece.rows)
             from anrad.feeds.framing import Framer  # late, since Arrow is large
 
             framer = framer or Framer(self.job)

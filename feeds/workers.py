@@ -13,8 +13,11 @@ _MOST_PARSERS = 3  # more would only wait for the stages after them
 class Workers:
     """Threads. The tasks are numpy, Arrow and C, which let the others run."""
 
+    is_local = True
+
     def __init__(self, most: int = 1024) -> None:
         self._width = min(len(os.sched_getaffinity(0)), most)
+        self.cores = self._width  # of this host, that its caller may use
         self._threads = ThreadPoolExecutor(self._width)
 
     def close(self) -> None:
@@ -32,11 +35,30 @@ class Workers:
         for label, future in running:
             yield label, self._result(future)
 
+    def call[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
+        return function(*arguments)
+
+    def lead[Result](self, job: Callable[[int], Result], count: int) -> list[Result]:
+        """Do numbered jobs that hand out tasks of their own, in any order."""
+        return list(map(job, range(count)))
+
     def _submit(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         return self._threads.submit(function, *arguments)
 
     def _result(self, future: Future[Any]) -> Any:
         return future.result()
+
+
+class _Inline(Workers):
+    """For work that is a task already, or must not read ahead."""
+
+    def map[Label, Result](
+        self, function: Callable[..., Result], tasks: Iterable[tuple[Label, tuple[Any, ...]]]
+    ) -> Iterator[tuple[Label, Result]]:
+        return ((label, function(*arguments)) for label, arguments in tasks)
+
+
+INLINE: Workers = _Inline(1)
 
 
 def parsed_ahead[Block, Result](

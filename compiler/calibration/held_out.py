@@ -39,7 +39,19 @@ class Survey:
     def add(self, peaks: Array) -> None:
         self._pieces.append(peaks[peaks["level"] > self.bars[peaks["signal"]]])
         if sum(map(len, self._pieces[1:])) > len(self._pieces[0]):
-            self._pieces = [np.concatenate(self.peaks())]
+            self.prune()
+
+    def prune(self) -> None:
+        self._pieces = [np.concatenate(self.peaks())]
+
+    def blank(self) -> "Survey":
+        """Give one for a shard to fill."""
+        return Survey(self.detector, self.context, self.signals, self._most)
+
+    def absorb(self, other: "Survey") -> None:
+        np.maximum(self.bars, other.bars, out=self.bars)
+        self._pieces = [kept[kept["level"] > self.bars[kept["signal"]]] for kept in self._pieces]
+        self.add(np.concatenate(other._pieces))
 
     def peaks(self) -> list[Array]:
         """Give each signal's, highest first. A stretch counts once, at its highest."""

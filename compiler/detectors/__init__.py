@@ -61,7 +61,10 @@ class DetectorLearner(ABC):
         return False
 
     def add(self, batch: Batch, frames: Frames, is_attack: bool) -> None:  # noqa: B027
-        """Keep whatever it needs of the input, beyond the frames that are stored for all."""
+        """Keep whatever it needs of the input, beyond the frames that are stored for all.
+
+        Of recorded calls it may get only some: a run's first, and any with a sighting or an effect.
+        """
 
     @abstractmethod
     def learn(self, task: Task) -> tuple[Any, Any] | None:

@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -41,3 +42,16 @@ class ArrayFile:
             folder = tempfile.gettempdir()
             raise AnradError(f"{folder}: {error.strerror}; point TMPDIR at more room") from error
         return len(self._places) - 1
+
+
+class Arrays:
+    """Some of a file's arrays. They are read as they are used, or sent to another process."""
+
+    def __init__(self, file: ArrayFile, indexes: Sequence[int]) -> None:
+        self._file, self._indexes = file, indexes
+
+    def __iter__(self) -> Iterator[Array]:
+        return map(self._file.__getitem__, self._indexes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from anrad.model_format.arrays import F64, I64, firsts
+from anrad.model_format.arrays import F64, I64, Array, firsts
 
 # A longer silence is a pause in the recording, and shows nothing about false alarms.
 _PAUSE_SECONDS = 3600.0
@@ -18,9 +18,10 @@ class Clock:
         self.frames = 0
         self._spans: dict[int, tuple[float, float]] = {}  # first and last time in each hour
 
-    def add(self, time: F64) -> None:
+    def add(self, time: F64, lengths: Array) -> None:
+        """Each time is that of a run of frames."""
         is_known = np.abs(time) < 1e15
-        self.frames += int(np.count_nonzero(is_known))
+        self.frames += int(lengths.sum(where=is_known))
         known = np.sort(time[is_known & firsts(time)])
         hours: I64 = (known // _PAUSE_SECONDS).astype(np.int64)
         for places in np.split(np.arange(len(known)), np.flatnonzero(np.diff(hours)) + 1):

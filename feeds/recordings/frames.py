@@ -1,15 +1,58 @@
 """A batch as a part of a recording, which is also its most compact form, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from anrad.feeds.calls.runs import expanded, run_fields
 from anrad.feeds.recordings.format import Part, RecordedColumn
-from anrad.model_format.arrays import I64
+from anrad.model_format.arrays import I64, U16
 from anrad.model_format.frames import CALL, Batch, Column, Labels, Sighting, Stream
 
 _BYTES_AN_EFFECT = 160  # besides its texts
+
+
+class Runs(NamedTuple):
+    """A batch with no field spelled out for each frame but its columns."""
+
+    heads: Batch  # the first frame of each run
+    lengths: I64
+    columns: Mapping[str, Column]
+
+
+def heads_of(given: Batch | Runs) -> Batch:
+    return given.heads if isinstance(given, Runs) else given
+
+
+class Folded(NamedTuple):
+    heads: Part
+    lengths: I64
+    calls: U16
+
+
+def folded(part: Part) -> Folded:
+    """Split a part's runs of calls so that each sighting and effect is on the head of one."""
+    size, firsts = len(part.calls), part.length.cumsum() - part.length
+    if not size:
+        return Folded(part, part.length, part.calls)
+    told = np.array([one.frame for one in (*part.sightings, *(part.effects or ()))], np.int64)
+    told = told.clip(max=size - 1)
+    heads = np.union1d(firsts, told)
+    run, places = firsts.searchsorted(heads, "right") - 1, iter(heads.searchsorted(told).tolist())
+    short = part._replace(
+        sightings=tuple(one._replace(frame=next(places)) for one in part.sightings),
+        effects=part.effects and tuple(one._replace(frame=next(places)) for one in part.effects),
+        calls=part.calls[heads],
+        length=np.ones(len(heads), np.int64),
+        stream=part.stream[run],
+        context=part.context[run],
+        owner=part.owner[run],
+        first_row=part.first_row[run] + heads - firsts[run],
+        time=part.time[run],
+        gap=part.gap[run] * (heads == firsts[run]),
+    )
+    return Folded(short, np.diff(heads, append=size), part.calls)
 
 
 def part_of(batch: Batch) -> Part:

@@ -14,6 +14,7 @@ from anrad.compiler.detectors.rsrng import sample as mix_sample
 from anrad.compiler.detectors.rsrng.store import MixStore
 from anrad.compiler.store.frames import FrameStore
 from anrad.feeds.job import CALL_FEATURES
+from anrad.feeds.workers import INLINE
 from anrad.model_format.from_arrays import batch_from_arrays
 from anrad.model_format.model import FIRST_VALUE
 from anrad.model_format.storage import load
@@ -122,8 +123,9 @@ def test_mixes_that_are_sampled_in_rounds_keep_the_rare_ones(monkeypatch):
     calls = [*rare, *service_calls(80_000)]
     batch = batch_from_arrays({"call": np.array(calls)}, CALL_FEATURES, None, None, None)
     with closing(FrameStore(CALL_FEATURES)) as store, closing(MixStore()) as mixes:
-        mixes.add(batch, store.add(batch))
-        mixes.finish()
+        store.add(batch)
+        store.flush()
+        mixes.count(store.general, INLINE)
         _, recent = mix_sample.sample_mixes(mixes.of(), store.general.folds, 90)
     assert recent.counts[:, FIRST_VALUE + store.features[0].vocabulary.index("fsync")].max() > 0
     assert recent.weights.sum() == pytest.approx(len(calls) / 250, rel=0.01)

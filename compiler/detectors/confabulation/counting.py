@@ -10,16 +10,16 @@ from anrad.compiler.detectors.confabulation.knowledge import close_episode, know
 from anrad.compiler.detectors.confabulation.structure import Node
 from anrad.compiler.detectors.confabulation.tally import Tally
 from anrad.compiler.settings import Settings
-from anrad.compiler.store.folds import BLOCKS, members
+from anrad.compiler.store.folds import BLOCKS, Folds, members
 from anrad.compiler.store.frames import ContextFrames
 from anrad.compiler.store.numbers import extended, usable
+from anrad.compiler.store.shards import Shard
 from anrad.feeds.workers import Workers
 from anrad.model_format.arrays import F64, I64
 from anrad.model_format.detectors.confabulation import Knowledge, symbol_counts
 from anrad.model_format.frames import is_calls
 from anrad.model_format.model import Feature
 from anrad.runtime_c.detectors.confabulation.windows import Windower, Windows
-from anrad.runtime_c.native import Frames
 
 _CHUNKS_A_MERGE = 6
 
@@ -27,23 +27,38 @@ _CHUNKS_A_MERGE = 6
 class Counts:
     def __init__(
         self,
-        stored: ContextFrames,
         features: Sequence[Feature],
         edges: Sequence[F64],
         nodes: Sequence[Node],
         settings: Settings,
-        workers: Workers,
     ) -> None:
+        self._features = features
         self._edges, self._nodes, self._settings = edges, nodes, settings
         self.symbols = symbol_counts(features, edges)
         self._lows = np.full((BLOCKS, len(features)), np.nan)
         self._highs = self._lows.copy()
         self._calls = np.zeros((BLOCKS, self.symbols[0] * is_calls(features)), np.int64)
         self._tallies: list[list[Tally]] = [[] for _ in range(BLOCKS)]
+
+    def count(self, stored: ContextFrames, workers: Workers) -> None:
+        if self._settings.episode_frames:  # which run on from one shard into the next
+            self._count(stored.whole(), workers, stored.folds)
+            return
+        given = stored.folds, self._features, self._edges, self._nodes, self._settings
+        shards: list[list[list[Tally]]] = [[] for _ in range(BLOCKS)]
+        for _, counts in stored.spread(workers, _counted, lambda _: given):
+            self._calls += counts._calls
+            self._lows = np.fmin(self._lows, counts._lows)
+            self._highs = np.fmax(self._highs, counts._highs)
+            for parts, tallies in zip(shards, counts._tallies, strict=True):
+                parts.append(tallies)
+                if len(parts) == _CHUNKS_A_MERGE:
+                    parts[:] = [_added(parts)]
+        self._tallies = list(map(_added, shards))
+
+    def _count(self, shard: Shard, workers: Workers, folds: Folds) -> None:
         chunks: list[list[list[Tally]]] = [[] for _ in range(BLOCKS)]  # of each episode in hand
-        for (block, ends_episode), tallies in workers.map(
-            tally.count, self._tasks(stored, features)
-        ):
+        for (block, ends_episode), tallies in workers.map(tally.count, self._tasks(shard, folds)):
             chunks[block].append(tallies)
             if ends_episode:
                 self._finish(block, chunks[block])
@@ -62,27 +77,25 @@ class Counts:
     def calls(self, without: int | None = None) -> I64:
         return np.asarray(self._calls[self._others(without)].sum(axis=0))
 
-    def outside_others(self, frames: Frames, known: Sequence[F64]) -> F64:
-        """Push values past the bins if neither another block nor the `known` edges reached them,
-        as new data would be."""
-        is_binned, values = np.array([len(edges) > 0 for edges in self._edges]), frames.values
-        for block, among in members(frames.context) if is_binned.any() else ():
-            others = self._others(block)
-            low, high = np.fmin.reduce(self._lows[others]), np.fmax.reduce(self._highs[others])
-            for feature, edges in enumerate(known):
-                if len(edges):
-                    low[feature] = np.fmin(low[feature], edges[0])
-                    high[feature] = np.fmax(high[feature], edges[-1])
-            part = values[among]
-            values[among] = np.where(is_binned & ((part < low) | (part > high)), np.inf, part)
-        return values
+    def ranges(self, known: Sequence[F64]) -> list[tuple[F64, F64]]:
+        """Give, for each block, how far the other blocks and the `known` edges reach."""
+        lows, highs = self._lows.copy(), self._highs.copy()
+        for feature, edges in enumerate(self._edges):
+            if not len(edges):
+                lows[:, feature] = highs[:, feature] = np.nan
+            elif known and len(known[feature]):
+                lows[:, feature] = np.fmin(lows[:, feature], known[feature][0])
+                highs[:, feature] = np.fmax(highs[:, feature], known[feature][-1])
+        others = map(self._others, range(BLOCKS))
+        return [(np.fmin.reduce(lows[among]), np.fmax.reduce(highs[among])) for among in others]
 
     def _tasks(
-        self, stored: ContextFrames, features: Sequence[Feature]
+        self, shard: Shard, folds: Folds
     ) -> Iterator[tuple[tuple[int, bool], tuple[Any, ...]]]:
-        window, step = self._settings.window, self._settings.episode_frames or stored.count
+        features = self._features
+        window, step = self._settings.window, self._settings.episode_frames or 1 << 62
         windower, done = Windower(features, window, [self._edges]), [0] * BLOCKS
-        for frames in stored.in_blocks():
+        for frames in shard.in_blocks(folds):
             tape, all_positions = windower.lay(frames.in_one_context())
             for block, among in members(frames.context):
                 self._note_values(block, frames.values[among])
@@ -117,6 +130,12 @@ class Counts:
         p0, gap = self._settings.p0, self._settings.band_gap
         pairs = zip(tallies, self._nodes, strict=True)
         return [close_episode(*pair, self.symbols, p0, gap) for pair in pairs]
+
+
+def _counted(shard: Shard, workers: Workers, folds: Folds, *given: Any) -> list[Counts]:
+    counts = Counts(*given)
+    counts._count(shard, workers, folds)
+    return [counts]
 
 
 def _added(parts: list[list[Tally]]) -> list[Tally]:

@@ -1,16 +1,21 @@
 """Scores each block with a network of the others, and surveys the levels that it reaches."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import pairwise
 
 import numpy as np
 
-from anrad.compiler.calibration.held_out import CLEARANCE, Signal
+from anrad.compiler.calibration.held_out import CLEARANCE, Signal, Survey
 from anrad.compiler.detectors import Task
 from anrad.compiler.detectors.confabulation.counting import Counts
 from anrad.compiler.detectors.confabulation.references import recall_of
-from anrad.compiler.store.array_file import ArrayFile
-from anrad.model_format.arrays import F64, Array
+from anrad.compiler.store.array_file import ArrayFile, Arrays
+from anrad.compiler.store.folds import Folds, members
+from anrad.compiler.store.shards import Shard
+from anrad.feeds.workers import Workers
+from anrad.model_format.arrays import F64, U16, Array
 from anrad.model_format.detectors import gauge
 from anrad.model_format.detectors.confabulation import (
     AFTER_INPUT,
@@ -44,45 +49,92 @@ def survey_network(
     """Give the typical score."""
     model, (_, stored, _, episode) = task.model, task.plans[context]
     is_gauged = gauge.NAME in task.detectors
-    recall, total = recall_of(model, folds), 0
-    windower = Windower(model.features, model.window, [folds[0].edges])
+    ranges = None
+    if any(map(len, folds[0].edges)) and not episode.is_accepted:
+        ranges = counts.ranges(old.edges if old else ())
+    total, places = 0, defaultdict(list)
+    given = stored.folds, model, folds, ranges
     with closing(ArrayFile()) as file:
-        for frames in stored.in_blocks():
-            if not episode.is_accepted:
-                frames = frames._replace(
-                    values=counts.outside_others(frames, old.edges if old else ())
-                )
-            scores = recall.score(windower.lay(frames.in_one_context()), frames.context)
+        for shard, scores in stored.spread(task.workers, _scores, lambda _: given):
             total += int(scores.sum(dtype=np.int64))
-            file.append(scores)
+            places[shard].append(file.append(scores))
         typical = total // stored.count
         if old:  # the leaks follow it, and only data that shows all normal work may move them
             typical = old.typical + round(episode.share * (typical - old.typical)) * (
                 not episode.is_unattended
             )
-        networks = [network._replace(typical=typical) for network in folds]
-
-        def peaks(bars: F64, gates: Sequence[int] = ()) -> Iterator[Array]:
-            names = model.features[0].vocabulary
-            decider = Decider(model, networks, names, bars, gates, True, is_gauged)
-            for frames, scores in zip(stored.in_blocks(), file.arrays(), strict=True):
-                yield from decider.decide(frames, scores, windower.lay(frames.in_one_context()))
-
-        if task.settings.paper_bucket:  # a stretch's level is the gate that would keep it out
-            survey = task.held_out.survey(
-                NAME, context, [Signal(GATE, max(typical, 1) / SCORE_ONE, 1)]
-            )
-            gates = np.linspace(SCORE_ONE, typical, _GATES + 1).astype(int).tolist()
-            for above, gate in zip(gates, gates[1:], strict=False):  # noqa: RUF007
-                if above / SCORE_ONE > survey.bars[0]:
-                    for found in peaks(np.full(len(SIGNALS), PAPER_CAPACITY), [gate] * len(folds)):
-                        found["level"] = above / SCORE_ONE
-                        survey.add(found)
+        networks = [_without_tables(network)._replace(typical=typical) for network in folds]
+        if task.settings.paper_bucket:
+            signals = [Signal(GATE, max(typical, 1) / SCORE_ONE, 1)]
         else:
-            survey = task.held_out.survey(NAME, context, _signals(model, networks[0], is_gauged))
-            for found in peaks(survey.bars):
-                survey.add(found)
+            signals = _signals(model, networks[0], is_gauged)
+        survey = task.held_out.survey(NAME, context, signals)
+        common = stored.folds, model, networks, is_gauged
+        for _, found in stored.spread(
+            task.workers, _peaks, lambda n: (Arrays(file, places[n]), survey.blank(), *common)
+        ):
+            survey.absorb(found)
     return typical
+
+
+def _without_tables(network: Network) -> Network:
+    """Leave what it takes to decide on its scores."""
+    emptied = (
+        lexicon._make(part[:0] if isinstance(part, np.ndarray) else part for part in lexicon)
+        for lexicon in network.lexicons
+    )
+    return network._replace(lexicons=tuple(emptied))
+
+
+def _scores(
+    shard: Shard,
+    workers: Workers,
+    folds: Folds,
+    model: Model,
+    networks: Sequence[Network],
+    ranges: Sequence[tuple[F64, F64]] | None,
+) -> Iterator[U16]:
+    """Values outside their block's range are pushed past the bins, as new data would be."""
+    recall = recall_of(model, networks, workers.cores)
+    windower = Windower(model.features, model.window, [networks[0].edges])
+    for frames in shard.in_blocks(folds):
+        if ranges:
+            for block, among in members(frames.context):
+                (low, high), part = ranges[block], frames.values[among]
+                frames.values[among] = np.where((part < low) | (part > high), np.inf, part)
+        yield recall.score(windower.lay(frames.in_one_context()), frames.context)
+
+
+def _peaks(
+    shard: Shard,
+    _workers: Workers,
+    scores: Iterable[U16],
+    survey: Survey,
+    folds: Folds,
+    model: Model,
+    networks: Sequence[Network],
+    is_gauged: bool,
+) -> list[Survey]:
+    windower = Windower(model.features, model.window, [networks[0].edges])
+
+    def peaks(bars: F64, gates: Sequence[int] = ()) -> Iterator[Array]:
+        names = model.features[0].vocabulary
+        decider = Decider(model, networks, names, bars, gates, True, is_gauged)
+        for frames, scored in zip(shard.in_blocks(folds), scores, strict=True):
+            yield from decider.decide(frames, scored, windower.lay(frames.in_one_context()))
+
+    if survey.signals[0].name == GATE:  # a stretch's level is the gate that would keep it out
+        gates = np.linspace(SCORE_ONE, networks[0].typical, _GATES + 1).astype(int).tolist()
+        for above, gate in pairwise(gates):
+            if above / SCORE_ONE > survey.bars[0]:
+                for found in peaks(np.full(len(SIGNALS), PAPER_CAPACITY), [gate] * len(networks)):
+                    found["level"] = above / SCORE_ONE
+                    survey.add(found)
+    else:
+        for found in peaks(survey.bars):
+            survey.add(found)
+    survey.prune()
+    return [survey]
 
 
 def _signals(model: Model, network: Network, is_gauged: bool) -> list[Signal]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -11,10 +12,13 @@ from anrad.compiler.detectors.confabulation.counting import Counts
 from anrad.compiler.detectors.confabulation.held_out import survey_network
 from anrad.compiler.detectors.confabulation.memory import build_lexicon, remember, renumbered
 from anrad.compiler.detectors.confabulation.references import with_references
-from anrad.compiler.detectors.confabulation.sample import Sample, learn_edges
+from anrad.compiler.detectors.confabulation.sample import Sample, learn_edges, sample_windows
 from anrad.compiler.detectors.confabulation.structure import Node, learn_structure
 from anrad.compiler.settings import Settings
 from anrad.compiler.store.folds import BLOCKS
+from anrad.compiler.store.frames import ContextFrames
+from anrad.feeds.workers import Workers
+from anrad.model_format.arrays import F64, U16
 from anrad.model_format.detectors.confabulation import (
     MAX_KEY_SPACE,
     NAME,
@@ -41,7 +45,7 @@ class Learner(DetectorLearner):
         if task.earlier:
             p0, gap, _ = task.earlier.training.states[NAME]
             task = task._replace(settings=task.settings._replace(p0=p0, band_gap=gap))
-        learned = [_ContextLearner(task, index).learn() for index in range(len(task.plans))]
+        learned = task.workers.lead(partial(_learn, task), len(task.plans))
         networks, knowledge = zip(*learned, strict=True)
         settings = task.settings
         return Section(networks, settings.paper_bucket), State(
@@ -49,54 +53,71 @@ class Learner(DetectorLearner):
         )
 
 
-class _ContextLearner:
+def _learn(task: Task, index: int) -> tuple[Network, tuple[Knowledge, ...]]:
+    def say(stage: str) -> None:
+        task.progress(f"{stage}: network {index + 1} of {len(task.plans)}")
+
+    say("structuring")
+    builder, stored = _Builder(task, index), task.plans[index].frames
+    if stored.count:
+        say("counting")
+        builder.count(stored, task.workers)
+    network, knowledge, folds = task.workers.call(builder.networks)
+    if builder.counts:
+        say("scoring held-out blocks")
+        typical = survey_network(task, index, folds, builder.counts, builder.old)
+        network = network._replace(typical=typical)
+    return network, knowledge
+
+
+def _structure(
+    windows: U16, frames: int, features: Sequence[Feature], edges: Sequence[F64], settings: Settings
+) -> list[Node]:
+    return learn_structure(Sample(windows, frames, features, edges), settings)
+
+
+class _Builder:
+    """Holds all that one context's networks are made of, and can be sent to a worker."""
+
     def __init__(self, task: Task, index: int) -> None:
-        self._task, self._index, self._plan = task, index, task.plans[index]
-        self._old: Network | None = None
+        _, stored, earlier, self._episode = task.plans[index]
+        self._model, self._settings = task.model, task.settings
+        self.old: Network | None = None
+        self.counts: Counts | None = None
         self._known: list[Knowledge] = []
-        self._counts: Counts | None = None
-        features, stored, settings = task.model.features, self._plan.frames, task.settings
-        self._say("structuring")
+        features, settings, workers = task.model.features, task.settings, task.workers
         self._edges = learn_edges(stored, features, settings) if stored.count else ()
-        if task.earlier and self._plan.earlier is not None:
-            self._restate(task.earlier, self._plan.earlier)
+        if task.earlier and earlier is not None:
+            self._restate(task.earlier, earlier)
         else:
-            self._nodes = learn_structure(
-                Sample(stored, features, self._edges, settings.window), settings
-            )
+            windows = sample_windows(stored, features, self._edges, settings.window, workers)
+            given = windows, stored.count, features, self._edges, settings
+            self._nodes = workers.call(_structure, *given)
         self._symbols = symbol_counts(features, self._edges)
-        if stored.count:
-            self._say("counting")
-            self._counts = Counts(
-                stored, features, self._edges, self._nodes, settings, task.workers
-            )
 
-    def learn(self) -> tuple[Network, tuple[Knowledge, ...]]:
-        old, knowledge = self._old, self._knowledge()
+    def count(self, stored: ContextFrames, workers: Workers) -> None:
+        self.counts = Counts(self._model.features, self._edges, self._nodes, self._settings)
+        self.counts.count(stored, workers)
+
+    def networks(self) -> tuple[Network, tuple[Knowledge, ...], list[Network]]:
+        """Give the network, its knowledge, and the network that each block is scored by."""
+        knowledge = self._knowledge()
         network = self._network(knowledge)
-        if self._counts:
-            self._say("scoring held-out blocks")
-            # What has been accepted is scored as it will be when it comes again.
-            is_accepted = self._plan.episode.is_accepted
-            folds = [
-                network if is_accepted else self._network(self._knowledge(n), n)
-                for n in range(BLOCKS)
-            ]
-            typical = survey_network(self._task, self._index, folds, self._counts, old)
-            network = network._replace(typical=typical)
-        return with_references(network, self._task.model), tuple(knowledge)
-
-    def _say(self, stage: str) -> None:
-        self._task.progress(f"{stage}: network {self._index + 1} of {len(self._task.plans)}")
+        # What has been accepted is scored as it will be when it comes again.
+        folds = [
+            network if self._episode.is_accepted else self._network(self._knowledge(n), n)
+            for n in range(BLOCKS if self.counts else 0)
+        ]
+        return with_references(network, self._model), tuple(knowledge), folds
 
     def _restate(self, earlier: Earlier, index: int) -> None:
         """Take the earlier network, in the new input's wider vocabulary and range."""
-        self._old = old = earlier.model.sections[NAME].networks[index]
+        self.old = old = earlier.model.sections[NAME].networks[index]
         pairs = zip(old.edges, self._edges or old.edges, strict=True)
-        self._edges = tuple(widened(*pair, self._plan.episode.is_unattended) for pair in pairs)
+        self._edges = tuple(widened(*pair, self._episode.is_unattended) for pair in pairs)
         self._nodes = [Node(lexicon.parts, lexicon.supports) for lexicon in old.lexicons]
         before = symbol_counts(earlier.model.features, old.edges)
-        after = symbol_counts(self._task.model.features, self._edges)
+        after = symbol_counts(self._model.features, self._edges)
         if any(
             math.prod(radix(p, after) for p in node.parts) > MAX_KEY_SPACE for node in self._nodes
         ):
@@ -105,20 +126,18 @@ class _ContextLearner:
         self._known = [renumbered(*pair, before, after) for pair in known]
 
     def _knowledge(self, without: int | None = None) -> list[Knowledge]:
-        new = self._counts.knowledge(without) if self._counts else []
+        new = self.counts.knowledge(without) if self.counts else []
         if not (new and self._known):
             return new or self._known
-        room = self._task.settings.table_bytes // _BYTES_A_LINK // len(new)
-        return [
-            remember(*pair, self._plan.episode, room) for pair in zip(self._known, new, strict=True)
-        ]
+        room = self._settings.table_bytes // _BYTES_A_LINK // len(new)
+        return [remember(*pair, self._episode, room) for pair in zip(self._known, new, strict=True)]
 
     def _network(self, knowledge: Sequence[Knowledge], without: int | None = None) -> Network:
-        scale = self._task.settings.p0, self._task.settings.band_gap
+        scale = self._settings.p0, self._settings.band_gap
         pairs = zip(knowledge, self._nodes, strict=True)
         lexicons = tuple(build_lexicon(*pair, self._symbols, *scale) for pair in pairs)
-        calls = np.zeros(self._symbols[0] * is_calls(self._task.model.features), np.int64)
-        calls += self._counts.calls(without) if self._counts else 0
-        if self._old:
-            calls[: len(self._old.calls)] += self._old.calls
-        return Network(self._edges, lexicons, self._old.typical if self._old else 0, calls)
+        calls = np.zeros(self._symbols[0] * is_calls(self._model.features), np.int64)
+        calls += self.counts.calls(without) if self.counts else 0
+        if self.old:
+            calls[: len(self.old.calls)] += self.old.calls
+        return Network(self._edges, lexicons, self.old.typical if self.old else 0, calls)

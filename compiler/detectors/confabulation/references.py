@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -22,13 +23,13 @@ _FEWEST_SYMBOLS = 256
 _MOST_SYMBOLS_LAID = 1 << 24
 
 
-def recall_of(model: Model, networks: Sequence[Network]) -> Recall:
-    return Recall(model._replace(sections={NAME: Section(tuple(networks))}))
+def recall_of(model: Model, networks: Sequence[Network], threads: int = 1) -> Recall:
+    return Recall(model._replace(sections={NAME: Section(tuple(networks))}), threads)
 
 
 def with_references(network: Network, model: Model) -> Network:
     counts = symbol_counts(model.features, network.edges)
-    recall = recall_of(model, [network])
+    recall = cache(lambda: recall_of(model, [network]))
 
     def tabulated(index: int, lexicon: Lexicon) -> Lexicon:
         shape = [counts[support.feature] for support in lexicon.supports]
@@ -43,7 +44,7 @@ def with_references(network: Network, model: Model) -> Network:
         windows = np.zeros((size, model.window, len(counts)), np.uint16)
         for support, indice in zip(lexicon.supports, np.indices(shape), strict=True):
             windows[:, -1 - support.lag, support.feature] = indice.ravel()
-        return lexicon._replace(references=recall.highest(0, index, Windows.of(windows)))
+        return lexicon._replace(references=recall().highest(0, index, Windows.of(windows)))
 
     lexicons = tuple(tabulated(*pair) for pair in enumerate(network.lexicons))
     return network._replace(lexicons=lexicons)

@@ -1,6 +1,6 @@
 """A bounded random sample of one context's frames: first for its bins, then for its structure."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, product
 
@@ -13,7 +13,9 @@ from anrad.compiler.settings import Settings
 from anrad.compiler.store.frames import ContextFrames
 from anrad.compiler.store.numbers import extended, usable
 from anrad.compiler.store.sampling import picks, picks_among
-from anrad.model_format.arrays import F64
+from anrad.compiler.store.shards import Shard
+from anrad.feeds.workers import Workers
+from anrad.model_format.arrays import F64, I64, U16
 from anrad.model_format.detectors.confabulation import Cell, symbol_counts
 from anrad.model_format.model import ABSENT, Feature
 from anrad.runtime_c.detectors.confabulation.windows import Windower, Windows
@@ -53,28 +55,50 @@ def learn_edges(
     )
 
 
+def sample_windows(
+    stored: ContextFrames,
+    features: Sequence[Feature],
+    edges: Sequence[F64],
+    window: int,
+    workers: Workers,
+) -> U16:
+    chosen = picks(stored.count, sample_size(len(features)))
+    starts = [shard.start for shard in stored.shards()]
+    among = np.split(chosen, chosen.searchsorted(starts[1:]))
+    found = stored.spread(workers, _windows, lambda n: (among[n], features, edges, window))
+    return np.concatenate([windows for _, windows in found])
+
+
+def _windows(
+    shard: Shard,
+    _workers: Workers,
+    chosen: I64,
+    features: Sequence[Feature],
+    edges: Sequence[F64],
+    window: int,
+) -> Iterator[U16]:
+    windower = Windower(features, window, [edges])
+    for start, frames in shard.chunks():
+        laid = windower.lay(frames)
+        picked = laid.positions[picks_among(chosen, start, len(frames.stream))]
+        yield Windows(laid.tape, picked).copied(len(features), window)
+
+
 class Sample:
     """Windows of symbols, and how alike any two combinations of their cells are."""
 
     def __init__(
-        self, stored: ContextFrames, features: Sequence[Feature], edges: Sequence[F64], window: int
+        self, windows: U16, frames: int, features: Sequence[Feature], edges: Sequence[F64]
     ) -> None:
+        """The windows were drawn from so many `frames`."""
         self.features = features
         self.counts = symbol_counts(features, edges)
-        windower = Windower(features, window, [edges])
-        chosen = picks(stored.count, sample_size(len(features)))
-        pieces = []
-        for start, frames in stored.chunks():
-            laid = windower.lay(frames)
-            picked = laid.positions[picks_among(chosen, start, len(frames.stream))]
-            pieces.append(Windows(laid.tape, picked).copied(len(features), window))
-        windows = np.concatenate(pieces)
         # Look back only as far as a fair share of frames can, and only at those frames.
         has_lag = windows[:, ::-1, 0] != ABSENT
         self.window = int(np.count_nonzero(has_lag.mean(axis=0) >= 0.25))
         self._windows = Windows.of(windows[has_lag[:, self.window - 1]])
         self.frames = len(self._windows.positions)
-        self.share = self.frames / stored.count
+        self.share = self.frames / frames
         self._shuffle = np.random.RandomState(0).permutation(self.frames)
         self.variable = lru_cache(max(_CACHED_CELLS // self.frames, 64))(self._variable)
         self._similarities: dict[tuple[Parts, Parts], float] = {}

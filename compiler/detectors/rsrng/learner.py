@@ -1,19 +1,20 @@
 """Learns each context's judges of mixes, afresh or on top of earlier ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from anrad.compiler.calibration.held_out import Signal
+from anrad.compiler.calibration.held_out import Signal, Survey
 from anrad.compiler.detectors import DetectorLearner, Task
 from anrad.compiler.detectors.rsrng.attacks import MOST_ATTACK_MIXES, AttackLearner, strangest_mixes
 from anrad.compiler.detectors.rsrng.memory import aged, bounded
 from anrad.compiler.detectors.rsrng.novelty import NoveltyLearner, View, covering
 from anrad.compiler.detectors.rsrng.sample import NO_MIXES, MixSample, fewer, sample_mixes
-from anrad.compiler.detectors.rsrng.store import ContextMixes, MixStore
+from anrad.compiler.detectors.rsrng.store import ContextMixes, Mixer, MixStore, widened
+from anrad.compiler.episode import Episode
 from anrad.compiler.settings import Settings
-from anrad.compiler.store.folds import BLOCKS
-from anrad.model_format.arrays import Array, Bool
+from anrad.compiler.store.folds import BLOCKS, Folds
+from anrad.model_format.arrays import I64, Array, Bool
 from anrad.model_format.detectors.rsrng import (
     EXCESS,
     MIX_WIDTH,
@@ -50,28 +51,32 @@ class Learner(DetectorLearner):
     def __init__(self, section: Section | None) -> None:
         super().__init__(section)
         self._normal, self._attacks = MixStore(), MixStore()
+        self._mixer = Mixer()  # of attacks, whose frames are not stored
 
     @staticmethod
     def serves(features: Sequence[Feature], settings: Settings) -> bool:
         return is_calls(features)
 
     def add(self, batch: Batch, frames: Frames, is_attack: bool) -> None:
-        (self._attacks if is_attack else self._normal).add(batch, frames)
+        if is_attack:
+            self._attacks.add(self._mixer.add(frames, batch.owner, batch.ended))
 
     def close(self) -> None:
         self._normal.close()
         self._attacks.close()
 
     def learn(self, task: Task) -> tuple[Section, State]:
-        self._normal.finish()
-        self._attacks.finish()
-        learned = []
-        for index, plan in enumerate(task.plans):
+        self._normal.count(task.plans[0].frames, task.workers)
+        self._attacks.add(self._mixer.finish())
+
+        def learned(index: int) -> tuple[Mixing, tuple[KeptMixes, ...]]:
+            plan = task.plans[index]
             task.progress(f"learning mixes of calls: context {index + 1} of {len(task.plans)}")
             normal = self._normal.of([plan.frames.number] if index else None)
             attacks = self._attacks.of([0, plan.frames.number] if index else None)  # 0 serves all
-            learned.append(_ContextLearner(task, index, normal).learn(attacks))
-        mixings, samples = zip(*learned, strict=True)
+            return _ContextLearner(task, index, normal).learn(attacks)
+
+        mixings, samples = zip(*task.workers.lead(learned, len(task.plans)), strict=True)
         return Section(mixings), State(samples)
 
 
@@ -110,27 +115,13 @@ class _ContextLearner:
     def _novelty(self) -> Mixing:
         old, episode, sizes = self._old, self._plan.episode, self._task.settings.mixes.novelty_sizes
         whole, recent = sample_mixes(self._normal, self._plan.frames.folds, _SAMPLE_MIXES)
-        self._whole = aged(self._whole, whole, _KINDS, episode).plus(whole)
-        self._whole = bounded(self._whole, _KINDS, _SAMPLE_MIXES)
-        kinds = NoveltyLearner(self._whole, _KINDS, sizes).judge()
-
-        earlier = aged(self._recent, recent, self._shares, episode)
-        self._recent = bounded(earlier.plus(recent), self._shares, _SAMPLE_MIXES)
-        never_held_out = earlier._replace(blocks=earlier.blocks - BLOCKS)
-        sizes = sizes[np.searchsorted(sizes[:-1], len(old.shares.terms) // 2) if old else 0 :]
-        learner = NoveltyLearner(never_held_out.plus(recent), self._shares, sizes)
-        shares = learner.judge()
-        if old:  # retraining must not lose a rare mix, nor leave out one that has been accepted
-            shares = covering(shares, earlier.plus(recent), _SHARES_FLOOR / 2)
-        self._survey([shares] * BLOCKS if episode.is_accepted else learner.held_out_judges(), False)
-
-        width = width_of(self._task.model)
-        calls = old.calls.copy() if old else np.zeros(width, np.int64)
-        for about, counts in self._normal.pieces():
-            calls += counts[about["flags"] & WHOLE > 0, :width].sum(axis=0, dtype=np.int64)
+        given = (self._whole, whole), (self._recent, recent), self._shares, sizes, episode, old
+        self._whole, self._recent, kinds, shares, folds = self._task.workers.call(_judges, *given)
+        calls = self._survey(folds, False) + (old.calls if old else 0)
         return Mixing(kinds, shares, None, 0.0, calls)
 
-    def _survey(self, judges: Sequence[Judge], is_attack: bool) -> None:
+    def _survey(self, judges: Sequence[Judge], is_attack: bool) -> I64:
+        """Give the count of each call too."""
         recent, floor = self._recent, _ATTACKS_FLOOR if is_attack else _SHARES_FLOOR
         # A few mixes show little of the spread.
         known = recent.weights.sum(), recent.weights[recent.is_settled].sum()
@@ -140,24 +131,69 @@ class _ContextLearner:
             for name, n in zip(names, known, strict=True)
         ]
         survey = self._task.held_out.survey(NAME, self._index, signals)
-        for peaks, is_settled in self._held_out(
-            Judges(judges), with_kept=is_attack and bool(self._old)
-        ):
-            survey.add(peaks)
-            peaks["signal"] = 1
-            survey.add(peaks[is_settled])
-
-    def _held_out(self, judges: Judges, with_kept: bool) -> Iterator[tuple[Array, Bool]]:
-        if with_kept:  # a new discriminant has a new scale, so it is held against the old mixes too
+        if is_attack and self._old:  # a new discriminant's scale is held against the old mixes too
             kept = self._recent.take(self._recent.counts.sum(axis=1) >= FEWEST_CALLS)
             peaks = np.zeros(len(kept.counts), OVERFLOW)
             peaks["first_row"] = peaks["last_row"] = -np.arange(len(peaks))
-            peaks["context"], peaks["level"] = kept.blocks, judges.score(kept.counts, kept.blocks)
-            yield peaks, kept.is_settled
-        for about, counts in self._normal.pieces():
-            about, counts = about[is_due := are_due(about)], counts[is_due]
-            peaks = np.zeros(len(about), OVERFLOW)
-            peaks[_SPAN], peaks["frames"] = about[_SPAN], about["calls"]
-            peaks["context"] = self._plan.frames.folds.blocks(about["last_time"], about["last_row"])
-            peaks["level"] = judges.score(counts, peaks["context"])
-            yield peaks, about["flags"] & SETTLED > 0
+            peaks["level"] = Judges(judges).score(kept.counts, kept.blocks)
+            peaks["context"] = kept.blocks
+            _add(survey, peaks, kept.is_settled)
+        calls = np.zeros(MIX_WIDTH, np.int64)
+        tasks = (
+            (None, (*share, judges, self._plan.frames.folds, survey.blank()))
+            for share in self._normal.shares()
+        )
+        for _, (found, more) in self._task.workers.map(_held_out, tasks):
+            survey.absorb(found)
+            calls += more
+        return calls[: width_of(self._task.model)]
+
+
+def _judges(
+    wholes: tuple[MixSample, MixSample],
+    recents: tuple[MixSample, MixSample],
+    view: View,
+    sizes: Sequence[int],
+    episode: Episode,
+    old: Mixing | None,
+) -> tuple[MixSample, MixSample, Judge, Judge, list[Judge]]:
+    """Each pair is the earlier sample and the new. Give the two merged samples, their judges, and
+    the judge of recent mixes for each block."""
+    whole = bounded(aged(*wholes, _KINDS, episode).plus(wholes[1]), _KINDS, _SAMPLE_MIXES)
+    kinds = NoveltyLearner(whole, _KINDS, sizes).judge()
+
+    earlier, recent = aged(*recents, view, episode), recents[1]
+    never_held_out = earlier._replace(blocks=earlier.blocks - BLOCKS)
+    sizes = sizes[np.searchsorted(sizes[:-1], len(old.shares.terms) // 2) if old else 0 :]
+    learner = NoveltyLearner(never_held_out.plus(recent), view, sizes)
+    shares = learner.judge()
+    if old:  # retraining must not lose a rare mix, nor leave out one that has been accepted
+        shares = covering(shares, earlier.plus(recent), _SHARES_FLOOR / 2)
+    folds = [shares] * BLOCKS if episode.is_accepted else learner.held_out_judges()
+    return whole, bounded(earlier.plus(recent), view, _SAMPLE_MIXES), kinds, shares, folds
+
+
+def _held_out(
+    abouts: Iterable[Array],
+    pieces: Iterable[Array],
+    judges: Sequence[Judge],
+    folds: Folds,
+    survey: Survey,
+) -> tuple[Survey, I64]:
+    runtime, calls = Judges(judges), np.zeros(MIX_WIDTH, np.int64)
+    for about, counts in zip(abouts, pieces, strict=True):
+        calls[: counts.shape[1]] += counts[about["flags"] & WHOLE > 0].sum(axis=0, dtype=np.int64)
+        about, counts = about[is_due := are_due(about)], widened(counts[is_due])
+        peaks = np.zeros(len(about), OVERFLOW)
+        peaks[_SPAN], peaks["frames"] = about[_SPAN], about["calls"]
+        peaks["context"] = folds.blocks(about["last_time"], about["last_row"])
+        peaks["level"] = runtime.score(counts, peaks["context"])
+        _add(survey, peaks, about["flags"] & SETTLED > 0)
+    survey.prune()
+    return survey, calls
+
+
+def _add(survey: Survey, peaks: Array, is_settled: Bool) -> None:
+    survey.add(peaks)
+    peaks["signal"] = 1
+    survey.add(peaks[is_settled])

@@ -63,16 +63,14 @@ def sample_mixes(mixes: ContextMixes, cut: Folds, size: int) -> tuple[MixSample,
     """Give a sample of the whole mixes, and one of the recent."""
     pools = [[np.zeros(0, _CANDIDATE)], [np.zeros(0, _CANDIDATE)]]
     start = 0
-    for about, counts in mixes.pieces():
+    for about, signed in mixes.signed():
         candidates = np.empty(len(about), _CANDIDATE)
         candidates["index"], candidates["weight"], candidates["flags"] = (
             start + np.arange(len(candidates)),
             1,
             about["flags"],
         )
-        candidates["key"] = signatures(counts) * BLOCKS + cut.blocks(
-            about["last_time"], about["last_row"]
-        )
+        candidates["key"] = signed * BLOCKS + cut.blocks(about["last_time"], about["last_row"])
         start += len(candidates)
         for pool, wanted in zip(pools, (WHOLE, 0), strict=True):
             pool.append(candidates[candidates["flags"] & WHOLE == wanted])
