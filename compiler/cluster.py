@@ -1,5 +1,6 @@
 """The workers of a Dask scheduler. It keeps each task, so a lost worker costs nothing."""
 
+import pickle
 import re
 import warnings
 from collections.abc import Callable
@@ -8,13 +9,26 @@ from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+
 from anrad.feeds.workers import Workers
+from anrad.model_format.arrays import U8
 from anrad.model_format.errors import AnradError
 
 _ADDRESS = r"((tcp|tls)://)?([\w.-]+|\[[\w:.]+\]):\d{1,5}"
 _PATIENCE_SECONDS = 30
-_MOST_TASKS = 64  # under way for each job; each holds a few MB here
+_MOST_TASKS = 64  # under way for a job, and twice that in all; each holds a few MB here
 _MOST_JOBS = 16
+
+
+def _packed(value: Any) -> U8:
+    """Dask passes one array on without a copy, and does not search it for tasks."""
+    return np.frombuffer(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), np.uint8)
+
+
+def _run(task: U8) -> U8:
+    function, arguments = pickle.loads(task.data)
+    return _packed(function(*arguments))
 
 
 class Cluster(Workers):
@@ -58,6 +72,9 @@ class Cluster(Workers):
         finally:
             leaders.shutdown(wait=False, cancel_futures=True)
 
+    def _most_running(self) -> int:
+        return self._width if len(self._client.futures) < 2 * self._width else 1
+
     def _check_versions(self) -> None:
         for worker, found in self._client.run(version, "anrad", on_error="return").items():
             if found != version("anrad") and not isinstance(found, OSError):
@@ -71,8 +88,7 @@ class Cluster(Workers):
 
     def _submit(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         try:
-            # In a closure, or Dask would take the records apart in search of tasks.
-            return self._client.submit(lambda: function(*arguments), pure=False)
+            return self._client.submit(_run, _packed((function, arguments)), pure=False)
         except (OSError, RuntimeError) as error:
             raise self._lost(error) from error
 
@@ -82,7 +98,7 @@ class Cluster(Workers):
         try:
             while True:
                 with suppress(TimeoutError):
-                    return future.result(_PATIENCE_SECONDS)
+                    return pickle.loads(future.result(_PATIENCE_SECONDS).data)
                 self._wait_for_a_worker()
         except (OSError, CancelledError, KilledWorker) as error:
             raise self._lost(error) from error

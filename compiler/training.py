@@ -94,11 +94,11 @@ def train(
 
 
 def _learn(task: Task, learners: Mapping[str, DetectorLearner], training: Training) -> ModelFile:
-    learned = {name: pair for name, learner in learners.items() if (pair := learner.learn(task))}
-    # Contexts may have finished in any order.
-    task.held_out.surveys.sort(
-        key=lambda one: (list(learners).index(one.detector), one.context or 0)
-    )
+    names = list(learners)
+    pairs = task.workers.lead(lambda index: learners[names[index]].learn(task), len(names))
+    learned = {name: pair for name, pair in zip(names, pairs, strict=True) if pair}
+    # Detectors and contexts may have finished in any order.
+    task.held_out.surveys.sort(key=lambda one: (names.index(one.detector), one.context or 0))
     task.progress("calibrating")
     thresholds, alerts = calibrate(task)
     states = {name: state for name, (_, state) in learned.items()}

@@ -30,10 +30,10 @@ class Workers:
         running: deque[tuple[Label, Any]] = deque()
         for label, arguments in tasks:
             running.append((label, self._submit(function, arguments)))
-            if len(running) > self._width:
+            while len(running) > self._most_running():
                 yield running[0][0], self._result(running.popleft()[1])
-        for label, future in running:
-            yield label, self._result(future)
+        while running:
+            yield running[0][0], self._result(running.popleft()[1])
 
     def call[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         return function(*arguments)
@@ -41,6 +41,9 @@ class Workers:
     def lead[Result](self, job: Callable[[int], Result], count: int) -> list[Result]:
         """Do numbered jobs that hand out tasks of their own, in any order."""
         return list(map(job, range(count)))
+
+    def _most_running(self) -> int:
+        return self._width
 
     def _submit(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         return self._threads.submit(function, *arguments)

@@ -71,10 +71,14 @@ def _step(deployment: Deployment) -> ModelFile | None:
     before, earlier = old.model.progress, earlier_of(old, deployment.model_path)
     since = earlier.training.refined_until
     work = _Work(deployment, since if since <= time.time() else 0.0)
+    # Leaving out what has alerted takes a replay, and can only make the work less.
+    if not work.is_due(before):
+        return None
+    work.measure(work.batches())
+    if not work.is_due(before):
+        return None
     seconds, has_start = before.seconds + work.seconds, before.has_start or work.has_start
     if before.stage == LEARNING:
-        if work.calls < _FEWEST_CALLS or work.seconds < min(_FEWEST_SECONDS, config.learning_time):
-            return None
         cut = work.last - _HELD_OUT_SHARE * work.seconds
         if seconds < config.learning_time and not (
             any(len(batch.stream) for batch in work.batches(until=cut))
@@ -83,10 +87,6 @@ def _step(deployment: Deployment) -> ModelFile | None:
             return _at(old, before._replace(lacks=(_STILL_NEW,)))
         new, is_quiet = _compiled(work.batches()), False
     else:
-        step = min(before.seconds, _LONGEST_STEP_SECONDS, config.learning_time)
-        is_due = work.seconds >= step or work.has_start > before.has_start
-        if not (work.calls and (is_due or 2 * work.bytes > config.recent_size)):
-            return None
         new, is_quiet = update(earlier, work.batches()), work.is_quiet(old, WHOLE, since)
     too_short = f"it has learned {_span(seconds)} of {_span(config.learning_time)}"
     lacks = (
@@ -131,21 +131,38 @@ class _Work:
 
     def __init__(self, deployment: Deployment, since: float) -> None:
         self._deployment, self._since, self._files = deployment, since, deployment.recent(since)
-        self.calls, self.bytes, self.last = 0, 0, time.time() - _UNWRITTEN_SECONDS
-        first, last = math.inf, -math.inf
-        for batch in self.batches():
-            self.calls += len(batch.time)
-            first, last = batch.time.min(initial=first), batch.time.max(initial=last)
+        self.bytes, self.last = 0, time.time() - _UNWRITTEN_SECONDS
+        self.measure(self._between(deployment.batches(self._files)))
         with suppress(FileNotFoundError):
             self.bytes = sum(file.stat().st_size for file in self._files[1:])
-        self.last, self.seconds = float(last), float(max(last - first, 0))
         # A start may lie across the end of the last step.
         self.has_start = _has_start(deployment.batches(deployment.recent(since - _FEWEST_SECONDS)))
 
+    def measure(self, batches: Iterator[Batch]) -> None:
+        self.calls, first, last = 0, math.inf, -math.inf
+        for batch in batches:
+            self.calls += len(batch.time)
+            first, last = batch.time.min(initial=first), batch.time.max(initial=last)
+        self.last, self.seconds = float(last), float(max(last - first, 0))
+
+    def is_due(self, before: Progress) -> bool:
+        config = self._deployment.config
+        if before.stage == LEARNING:
+            least = min(_FEWEST_SECONDS, config.learning_time)
+            return self.calls >= _FEWEST_CALLS and self.seconds >= least
+        step = min(before.seconds, _LONGEST_STEP_SECONDS, config.learning_time)
+        is_due = self.seconds >= step or self.has_start > before.has_start
+        return bool(self.calls) and (is_due or 2 * self.bytes > config.recent_size)
+
     def batches(self, since: float = -math.inf, until: float = math.inf) -> Iterator[Batch]:
-        since, until = max(since, self._since), min(until, self.last)
         clear = unalerted(self._deployment, self._deployment.batches(self._files))
-        return filtered(clear, lambda batch: (batch.time > since) & (batch.time <= until))
+        return self._between(clear, since, until)
+
+    def _between(
+        self, batches: Iterator[Batch], since: float = -math.inf, until: float = math.inf
+    ) -> Iterator[Batch]:
+        since, until = max(since, self._since), min(until, self.last)
+        return filtered(batches, lambda batch: (batch.time > since) & (batch.time <= until))
 
     def is_quiet(self, stored: ModelFile, stage: str, since: float) -> bool:
         model = _at(stored, Progress(stage)).model

@@ -62,7 +62,7 @@ class ContextFrames:
         self.count += frames
 
     def cut(self) -> None:
-        if 2 * self._weight >= _SHARD_WEIGHT:
+        if self._weight >= _SHARD_WEIGHT:
             self._shards.append([])
             self._sizes.append(0)
             self._weight = 0

@@ -126,7 +126,7 @@ def test_mixes_that_are_sampled_in_rounds_keep_the_rare_ones(monkeypatch):
         store.add(batch)
         store.flush()
         mixes.count(store.general, INLINE)
-        _, recent = mix_sample.sample_mixes(mixes.of(), store.general.folds, 90)
+        _, recent = mix_sample.sample_mixes(mixes.of(), store.general.folds, 90, INLINE)
     assert recent.counts[:, FIRST_VALUE + store.features[0].vocabulary.index("fsync")].max() > 0
     assert recent.weights.sum() == pytest.approx(len(calls) / 250, rel=0.01)
 

@@ -1,6 +1,6 @@
 """Learns each context's judges of mixes, afresh or on top of earlier ones."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from anrad.compiler.detectors.rsrng.attacks import MOST_ATTACK_MIXES, AttackLear
 from anrad.compiler.detectors.rsrng.memory import aged, bounded
 from anrad.compiler.detectors.rsrng.novelty import NoveltyLearner, View, covering
 from anrad.compiler.detectors.rsrng.sample import NO_MIXES, MixSample, fewer, sample_mixes
-from anrad.compiler.detectors.rsrng.store import ContextMixes, Mixer, MixStore, widened
+from anrad.compiler.detectors.rsrng.store import ContextMixes, Mixer, MixStore, Share, counts_of
 from anrad.compiler.episode import Episode
 from anrad.compiler.settings import Settings
 from anrad.compiler.store.folds import BLOCKS, Folds
@@ -114,9 +114,10 @@ class _ContextLearner:
 
     def _novelty(self) -> Mixing:
         old, episode, sizes = self._old, self._plan.episode, self._task.settings.mixes.novelty_sizes
-        whole, recent = sample_mixes(self._normal, self._plan.frames.folds, _SAMPLE_MIXES)
+        cut, workers = self._plan.frames.folds, self._task.workers
+        whole, recent = sample_mixes(self._normal, cut, _SAMPLE_MIXES, workers)
         given = (self._whole, whole), (self._recent, recent), self._shares, sizes, episode, old
-        self._whole, self._recent, kinds, shares, folds = self._task.workers.call(_judges, *given)
+        self._whole, self._recent, kinds, shares, folds = workers.call(_judges, *given)
         calls = self._survey(folds, False) + (old.calls if old else 0)
         return Mixing(kinds, shares, None, 0.0, calls)
 
@@ -140,7 +141,7 @@ class _ContextLearner:
             _add(survey, peaks, kept.is_settled)
         calls = np.zeros(MIX_WIDTH, np.int64)
         tasks = (
-            (None, (*share, judges, self._plan.frames.folds, survey.blank()))
+            (None, (share._replace(signatures=()), judges, self._plan.frames.folds, survey.blank()))
             for share in self._normal.shares()
         )
         for _, (found, more) in self._task.workers.map(_held_out, tasks):
@@ -174,16 +175,15 @@ def _judges(
 
 
 def _held_out(
-    abouts: Iterable[Array],
-    pieces: Iterable[Array],
-    judges: Sequence[Judge],
-    folds: Folds,
-    survey: Survey,
+    share: Share, judges: Sequence[Judge], folds: Folds, survey: Survey
 ) -> tuple[Survey, I64]:
     runtime, calls = Judges(judges), np.zeros(MIX_WIDTH, np.int64)
-    for about, counts in zip(abouts, pieces, strict=True):
-        calls[: counts.shape[1]] += counts[about["flags"] & WHOLE > 0].sum(axis=0, dtype=np.int64)
-        about, counts = about[is_due := are_due(about)], widened(counts[is_due])
+    for about, cells in zip(share.abouts, share.cells, strict=True):
+        rows, columns = np.divmod(cells[0], MIX_WIDTH)
+        in_whole = cells[1] * (about["flags"] & WHOLE > 0)[rows]
+        calls += np.bincount(columns, in_whole, MIX_WIDTH).astype(np.int64)
+        due = np.flatnonzero(are_due(about))
+        about, counts = about[due], counts_of(cells, len(about), due)
         peaks = np.zeros(len(about), OVERFLOW)
         peaks[_SPAN], peaks["frames"] = about[_SPAN], about["calls"]
         peaks["context"] = folds.blocks(about["last_time"], about["last_row"])

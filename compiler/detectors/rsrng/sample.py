@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anrad.compiler.detectors.rsrng.store import ContextMixes, signatures
+from anrad.compiler.detectors.rsrng.store import ContextMixes, Share, signatures
 from anrad.compiler.store.folds import BLOCKS, Folds
+from anrad.feeds.workers import Workers
 from anrad.model_format.arrays import F32, F64, I64, U16, Array, Bool
 from anrad.model_format.detectors.rsrng import MIX_WIDTH, KeptMixes
 from anrad.runtime_c.detectors.rsrng.mixes import SETTLED, WHOLE
 
 _MOST_CANDIDATES = 200_000
+_FINALISTS = 16  # that a round leaves for each place in the sample
 _CANDIDATE = np.dtype(
     [("index", np.int64), ("key", np.int64), ("weight", np.float64), ("flags", np.uint8)]
 )
@@ -59,23 +61,17 @@ def folds(blocks: I64) -> Iterator[Bool]:
         yield (blocks != block) | (blocks == block).all()
 
 
-def sample_mixes(mixes: ContextMixes, cut: Folds, size: int) -> tuple[MixSample, MixSample]:
+def sample_mixes(
+    mixes: ContextMixes, cut: Folds, size: int, workers: Workers
+) -> tuple[MixSample, MixSample]:
     """Give a sample of the whole mixes, and one of the recent."""
     pools = [[np.zeros(0, _CANDIDATE)], [np.zeros(0, _CANDIDATE)]]
-    start = 0
-    for about, signed in mixes.signed():
-        candidates = np.empty(len(about), _CANDIDATE)
-        candidates["index"], candidates["weight"], candidates["flags"] = (
-            start + np.arange(len(candidates)),
-            1,
-            about["flags"],
-        )
-        candidates["key"] = signed * BLOCKS + cut.blocks(about["last_time"], about["last_row"])
-        start += len(candidates)
-        for pool, wanted in zip(pools, (WHOLE, 0), strict=True):
-            pool.append(candidates[candidates["flags"] & WHOLE == wanted])
+    tasks = ((None, (share._replace(cells=()), cut, size)) for share in mixes.shares())
+    for _, found in workers.map(_candidates, tasks):
+        for pool, candidates in zip(pools, found, strict=True):
+            pool.append(candidates)
             if sum(map(len, pool)) > _MOST_CANDIDATES:
-                pool[:] = [_varied(np.concatenate(pool), 16 * size)]
+                pool[:] = [_varied(np.concatenate(pool), _FINALISTS * size)]
     whole, recent = (
         MixSample.fresh(
             mixes.take(picked["index"]), picked["key"] % BLOCKS, picked["weight"], picked["flags"]
@@ -83,6 +79,19 @@ def sample_mixes(mixes: ContextMixes, cut: Folds, size: int) -> tuple[MixSample,
         for picked in (_varied(np.concatenate(pool), size) for pool in pools)
     )
     return whole, recent
+
+
+def _candidates(share: Share, cut: Folds, size: int) -> list[Array]:
+    pieces = []
+    for about, signed in zip(share.abouts, share.signatures, strict=True):
+        pieces.append(piece := np.ones(len(about), _CANDIDATE))
+        piece["key"] = signed * BLOCKS + cut.blocks(about["last_time"], about["last_row"])
+        piece["flags"] = about["flags"]
+    candidates = np.concatenate(pieces)
+    candidates["index"] = share.start + np.arange(len(candidates))
+    pools = (candidates[candidates["flags"] & WHOLE == wanted] for wanted in (WHOLE, 0))
+    most = _FINALISTS * size
+    return [_varied(pool, most) if len(pool) > most else pool for pool in pools]
 
 
 def fewer(sample: MixSample, size: int) -> MixSample:

@@ -1,23 +1,23 @@
 """The mixes of the training input, counted as the runtime counts them and kept on disk."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
 
 from anrad.compiler.store.array_file import ArrayFile, Arrays
 from anrad.compiler.store.frames import ContextFrames
+from anrad.compiler.store.sampling import picks_among
 from anrad.compiler.store.shards import Shard
 from anrad.feeds.workers import Workers
-from anrad.model_format.arrays import I32, I64, U16, Array
+from anrad.model_format.arrays import I32, I64, U16, U32, Array
 from anrad.model_format.detectors.rsrng import MIX_WIDTH
 from anrad.runtime_c.detectors.rsrng.judges import directions
 from anrad.runtime_c.detectors.rsrng.mixes import GLANCE, MixCounter, Mixes
 from anrad.runtime_c.native import Frames
 
 _MIXES_A_PIECE = 2048
-_PIECES_A_TASK = 64
+_MIXES_A_SHARE = 100_000
 _SHARE_STEPS = 4
 _SALT = np.random.default_rng(0).integers(2**31, size=MIX_WIDTH).astype(np.float64)
 
@@ -27,42 +27,62 @@ class Piece(NamedTuple):
 
     about: Array
     signatures: I64
-    counts: Array  # up to the last column in use
+    cells: U32  # the flat indexes of the counts that are not 0, above those counts
+
+
+class Share(NamedTuple):
+    """A task's worth of pieces."""
+
+    start: int  # mixes before it
+    abouts: Iterable[Array]
+    signatures: Iterable[I64]
+    cells: Iterable[U32]
 
 
 class ContextMixes:
     """Some contexts' mixes, in the order of the input."""
 
-    def __init__(self, file: ArrayFile, places: Sequence[int]) -> None:
-        self._file, self._places = file, places
+    def __init__(self, file: ArrayFile, pieces: Sequence[tuple[int, int]]) -> None:
+        """Each piece is a place in the file and a number of mixes."""
+        self._file, self._pieces = file, pieces
 
     def __bool__(self) -> bool:
-        return bool(self._places)
+        return bool(self._pieces)
 
     def pieces(self) -> Iterator[tuple[Array, U16]]:
-        return ((self._file[at], widened(self._file[at + 2])) for at in self._places)
+        for place, size in self._pieces:
+            yield self._file[place], counts_of(self._file[place + 2], size, np.arange(size))
 
-    def signed(self) -> Iterator[tuple[Array, I64]]:
-        return ((self._file[at], self._file[at + 1]) for at in self._places)
-
-    def shares(self) -> Iterator[tuple[Arrays, Arrays]]:
-        """Yield a task's worth of pieces: what is known about the mixes, and their counts."""
-        for places in batched(self._places, _PIECES_A_TASK):
-            yield Arrays(self._file, places), Arrays(self._file, [at + 2 for at in places])
+    def shares(self) -> list[Share]:
+        groups: list[tuple[int, list[int]]] = []
+        start = 0
+        for place, size in self._pieces:
+            if not groups or start - groups[-1][0] >= _MIXES_A_SHARE:
+                groups.append((start, []))
+            groups[-1][1].append(place)
+            start += size
+        return [
+            Share(start, *(Arrays(self._file, [at + n for at in places]) for n in range(3)))
+            for start, places in groups
+        ]
 
     def take(self, rising: I64) -> U16:
         taken, start = [np.zeros((0, MIX_WIDTH), np.uint16)], 0
-        for place in self._places:
-            end = start + len(self._file[place + 1])
-            if len(inside := rising[slice(*rising.searchsorted([start, end]))]):
-                taken.append(widened(self._file[place + 2][inside - start]))
-            start = end
+        for place, size in self._pieces:
+            if len(inside := picks_among(rising, start, size)):
+                taken.append(counts_of(self._file[place + 2], size, inside))
+            start += size
         return np.concatenate(taken)
 
 
-def widened(narrow: Array) -> U16:
-    counts = np.zeros((len(narrow), MIX_WIDTH), np.uint16)
-    counts[:, : narrow.shape[1]] = narrow
+def counts_of(cells: U32, size: int, chosen: I64) -> U16:
+    """Spell out some of a piece's `size` mixes."""
+    bounds = cells[0].searchsorted(np.arange(size + 1, dtype=np.uint32) * MIX_WIDTH)
+    lengths = bounds[chosen + 1] - bounds[chosen]
+    among = (bounds[chosen] - lengths.cumsum() + lengths).repeat(lengths)
+    places, values = cells.take(among + np.arange(len(among)), 1)
+    counts = np.zeros((len(chosen), MIX_WIDTH), np.uint16)
+    counts[np.arange(len(chosen)).repeat(lengths), places % MIX_WIDTH] = values
     return counts
 
 
@@ -102,24 +122,26 @@ class Mixer:
             return
         about, counts = map(np.concatenate, zip(*self._waiting, strict=True))
         self._waiting, self._waiting_mixes = [], 0
-        width = np.flatnonzero(counts.any(axis=0)).max(initial=0) + 1
         for context in np.unique(about["context"]).tolist():
             is_inside = about["context"] == context
-            inside = counts[is_inside, :width]
-            yield Piece(about[is_inside], signatures(inside), inside)
+            inside = counts[is_inside]
+            places = np.flatnonzero(inside > 0)
+            cells = np.array([places, inside.take(places)], np.uint32)
+            yield Piece(about[is_inside], signatures(inside), cells)
 
 
 class MixStore:
     def __init__(self) -> None:
         self._file = ArrayFile()
-        self._places: dict[int, list[int]] = {}  # by context
+        self._places: dict[int, list[tuple[int, int]]] = {}  # by context
 
     def close(self) -> None:
         self._file.close()
 
     def add(self, pieces: Iterable[Piece]) -> None:
         for piece in pieces:
-            self._places.setdefault(int(piece.about["context"][0]), []).append(len(self._file))
+            places = self._places.setdefault(int(piece.about["context"][0]), [])
+            places.append((len(self._file), len(piece.about)))
             for array in piece:
                 self._file.append(array)
 
