@@ -3,10 +3,11 @@
 import pickle
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import version
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -64,11 +65,13 @@ class Cluster(Workers):
         result: Result = self._result(self._submit(function, arguments))
         return result
 
-    def lead[Result](self, job: Callable[[int], Result], count: int) -> list[Result]:
+    def lead[Result](
+        self, job: Callable[[int, Workers], Result], indexes: Sequence[int]
+    ) -> Iterator[Result]:
         """Several at once, so that no worker is idle while a job waits for one task."""
         leaders = ThreadPoolExecutor(min(self._width, _MOST_JOBS))
         try:
-            return list(leaders.map(job, range(count)))
+            yield from leaders.map(job, indexes, repeat(self))
         finally:
             leaders.shutdown(wait=False, cancel_futures=True)
 

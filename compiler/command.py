@@ -5,6 +5,7 @@ from contextlib import closing
 from itertools import chain
 
 from anrad.compiler.changes import changes
+from anrad.compiler.cores import Cores
 from anrad.compiler.hosts import Hosts
 from anrad.compiler.progress import Progress
 from anrad.compiler.settings import DEFAULT, PRESETS
@@ -119,7 +120,7 @@ def _refuse_other_settings(options: argparse.Namespace, old: ModelFile) -> None:
 
 def _workers(scheduler: str | None) -> Workers:
     if not scheduler:
-        return Workers()
+        return Cores()
     from anrad.compiler.cluster import Cluster
 
     return Cluster(scheduler)

@@ -95,10 +95,10 @@ def train(
 
 def _learn(task: Task, learners: Mapping[str, DetectorLearner], training: Training) -> ModelFile:
     names = list(learners)
-    pairs = task.workers.lead(lambda index: learners[names[index]].learn(task), len(names))
+    pairs = task.workers.lead(lambda n, _: learners[names[n]].learn(task), range(len(names)))
     learned = {name: pair for name, pair in zip(names, pairs, strict=True) if pair}
-    # Detectors and contexts may have finished in any order.
-    task.held_out.surveys.sort(key=lambda one: (names.index(one.detector), one.context or 0))
+    # Detectors may have finished in any order.
+    task.held_out.surveys.sort(key=lambda one: names.index(one.detector))
     task.progress("calibrating")
     thresholds, alerts = calibrate(task)
     states = {name: state for name, (_, state) in learned.items()}

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
@@ -38,9 +38,17 @@ class Workers:
     def call[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         return function(*arguments)
 
-    def lead[Result](self, job: Callable[[int], Result], count: int) -> list[Result]:
-        """Do numbered jobs that hand out tasks of their own, in any order."""
-        return list(map(job, range(count)))
+    def lead[Result](
+        self, job: Callable[[int, "Workers"], Result], indexes: Sequence[int]
+    ) -> Iterator[Result]:
+        """Do numbered jobs, which hand tasks to the workers that they are given."""
+        return (job(index, self) for index in indexes)
+
+    def share[Result](
+        self, job: Callable[[int, "Workers"], Result], indexes: Sequence[int]
+    ) -> Iterator[Result]:
+        """Like `lead`, for light jobs that change nothing outside themselves."""
+        return self.lead(job, indexes)
 
     def _most_running(self) -> int:
         return self._width

@@ -78,6 +78,9 @@ class HeldOut:
         self.most_peaks = min(_FEWEST_PEAKS + _PEAKS_AN_ALERT * allowed, _MOST_PEAKS)
         self.surveys: list[Survey] = []
 
+    def blank(self) -> "HeldOut":
+        return HeldOut(self.allowed, self._counts_general)
+
     def survey(self, detector: str, context: int | None, signals: Sequence[Signal]) -> Survey:
         """With no `context`, the thresholds serve all."""
         self.surveys.append(survey := Survey(detector, context, signals, self.most_peaks))

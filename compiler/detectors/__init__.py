@@ -4,9 +4,10 @@ NAME/description.py."""
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from importlib import import_module
+from itertools import chain
 from typing import Any, NamedTuple
 
-from anrad.compiler.calibration.held_out import HeldOut
+from anrad.compiler.calibration.held_out import HeldOut, Survey
 from anrad.compiler.episode import Episode, Trust
 from anrad.compiler.hosts import Hosts
 from anrad.compiler.settings import Settings
@@ -19,6 +20,8 @@ from anrad.model_format.training import Training
 from anrad.runtime_c.native import Frames
 
 Say = Callable[[str], None]
+
+_HEAVY_CELLS = 1 << 20  # a context of so many has tasks for all the cores
 
 
 class Earlier(NamedTuple):
@@ -46,6 +49,27 @@ class Task(NamedTuple):
     progress: Say
     detectors: Collection[str]  # that are learned
     hosts: Hosts
+
+    def each_context[Result](
+        self, learn: Callable[["Task", int], Result], stage: str
+    ) -> list[Result]:
+        """Learn them side by side. `learn` may leave nothing behind but its surveys."""
+
+        def job(index: int, workers: Workers) -> tuple[Result, list[Survey]]:
+            own = self._replace(held_out=self.held_out.blank(), workers=workers)
+            own = own if workers is self.workers else own._replace(progress=lambda _: None)
+            return learn(own, index), own.held_out.surveys
+
+        contexts, features = range(len(self.plans)), len(self.model.features)
+        heavy = [n for n in contexts if self.plans[n].frames.count * features >= _HEAVY_CELLS]
+        light = sorted({*contexts} - {*heavy})
+        results = chain(self.workers.lead(job, heavy), self.workers.share(job, light))
+        done = {}
+        for index, result in zip(heavy + light, results, strict=True):
+            done[index] = result
+            self.progress(f"{stage}: {len(done)} of {len(contexts)} contexts done")
+        self.held_out.surveys.extend([one for n in contexts for one in done[n][1]])
+        return [done[n][0] for n in contexts]
 
 
 class DetectorLearner(ABC):

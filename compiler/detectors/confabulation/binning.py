@@ -41,7 +41,7 @@ def _log_edges(distinct: F64, centre: float, bins: int) -> F64:
 
 def _spread(rising: F64, edges: F64) -> float:
     below = rising.searchsorted(edges[1:-1])
-    return entropy_of_counts(np.diff(below, prepend=0, append=len(rising)))
+    return entropy_of_counts(np.diff(below, prepend=0, append=len(rising)), len(rising))
 
 
 def widened(old: F64, new: F64, by_one_bin: bool) -> F64:

@@ -1,6 +1,7 @@
 """Counts one context in blocks, so that any block can be left out of a network."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from anrad.model_format.model import Feature
 from anrad.runtime_c.detectors.confabulation.windows import Windower, Windows
 
 _CHUNKS_A_MERGE = 6
+# A task costs much for each lexicon, so a wide table's few rows a chunk are gathered.
+_FRAMES_A_TASK, _SYMBOLS_A_TASK = 1 << 15, 1 << 22
 
 
 class Counts:
@@ -68,11 +71,14 @@ class Counts:
             if rest:
                 self._finish(block, rest)
 
-    def knowledge(self, without: int | None = None) -> list[Knowledge]:
-        """Merge every block but one."""
-        merged = _added([self._tallies[block] for block in self._others(without)])
-        closed = merged if self._settings.episode_frames else self._closed(merged)
-        return [knowledge_of(lexicon, self._settings.p0) for lexicon in closed]
+    def knowledge(self, lexicon: int, withouts: Sequence[int | None]) -> list[Knowledge]:
+        """Merge every block but one, for each of `withouts`."""
+        filled = self._others(None)
+        groups = [list(map(filled.index, self._others(without))) for without in withouts]
+        merged = tally.sums([self._tallies[block][lexicon] for block in filled], groups)
+        if not self._settings.episode_frames:
+            merged = [self._closed(one, self._nodes[lexicon]) for one in merged]
+        return [knowledge_of(one, self._settings.p0) for one in merged]
 
     def calls(self, without: int | None = None) -> I64:
         return np.asarray(self._calls[self._others(without)].sum(axis=0))
@@ -95,6 +101,12 @@ class Counts:
         features = self._features
         window, step = self._settings.window, self._settings.episode_frames or 1 << 62
         windower, done = Windower(features, window, [self._edges]), [0] * BLOCKS
+        held: list[list[Windows]] = [[] for _ in range(BLOCKS)]
+
+        def task(block: int) -> tuple[tuple[int, bool], tuple[Any, ...]]:
+            windows, held[block] = _joined(held[block]), []
+            return (block, done[block] % step == 0), (self._nodes, windows, self.symbols, window)
+
         for frames in shard.in_blocks(folds):
             tape, all_positions = windower.lay(frames.in_one_context())
             for block, among in members(frames.context):
@@ -104,11 +116,14 @@ class Counts:
                     positions, range(step - done[block] % step, len(positions), step)
                 ):
                     done[block] += len(part)
-                    windows = Windows(tape[: part[-1] + len(features)], part)
-                    yield (
-                        (block, done[block] % step == 0),
-                        (self._nodes, windows, self.symbols, window),
-                    )
+                    first = max(int(part[0]) - window * len(features), 0)
+                    stretch = tape[first : part[-1] + len(features)].copy()
+                    held[block].append(Windows(stretch, part - first))
+                    is_enough = sum(len(one.positions) for one in held[block]) >= _FRAMES_A_TASK
+                    is_enough |= sum(len(one.tape) for one in held[block]) >= _SYMBOLS_A_TASK
+                    if is_enough or done[block] % step == 0:
+                        yield task(block)
+        yield from (task(block) for block in range(BLOCKS) if held[block])
 
     def _note_values(self, block: int, values: F64) -> None:
         if size := self._calls.shape[1]:
@@ -118,7 +133,9 @@ class Counts:
             self._lows[block], self._highs[block] = ranges
 
     def _finish(self, block: int, chunks: list[list[Tally]]) -> None:
-        episode = self._closed(_added(chunks)) if self._settings.episode_frames else _added(chunks)
+        episode = _added(chunks)
+        if self._settings.episode_frames:
+            episode = list(map(self._closed, episode, self._nodes))
         self._tallies[block] = _added([self._tallies[block], episode])
         chunks.clear()
 
@@ -126,16 +143,22 @@ class Counts:
         filled = [block for block in range(BLOCKS) if self._tallies[block]]
         return [block for block in filled if block != without] or filled
 
-    def _closed(self, tallies: Sequence[Tally]) -> list[Tally]:
-        p0, gap = self._settings.p0, self._settings.band_gap
-        pairs = zip(tallies, self._nodes, strict=True)
-        return [close_episode(*pair, self.symbols, p0, gap) for pair in pairs]
+    def _closed(self, counted: Tally, node: Node) -> Tally:
+        return close_episode(
+            counted, node, self.symbols, self._settings.p0, self._settings.band_gap
+        )
 
 
 def _counted(shard: Shard, workers: Workers, folds: Folds, *given: Any) -> list[Counts]:
     counts = Counts(*given)
     counts._count(shard, workers, folds)
     return [counts]
+
+
+def _joined(parts: Sequence[Windows]) -> Windows:
+    starts = accumulate((len(part.tape) for part in parts), initial=0)
+    positions = [part.positions + start for part, start in zip(parts, starts, strict=False)]
+    return Windows(np.concatenate([part.tape for part in parts]), np.concatenate(positions))
 
 
 def _added(parts: list[list[Tally]]) -> list[Tally]:

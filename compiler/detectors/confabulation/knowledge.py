@@ -27,7 +27,8 @@ def knowledge_of(tally: Tally, p0: float) -> Knowledge:
     that lacks a symbol does not weaken it."""
 
     def facts(means: Array, episodes: Array) -> Facts:
-        return Facts._make(figure.astype(np.float32) for figure in (means, episodes, 0 * episodes))
+        idle = np.zeros(len(means), np.float32)
+        return Facts(means.astype(np.float32), episodes.astype(np.float32), idle)
 
     episodes = tally.episodes[tally.pairs % max(len(tally.keys), 1)]
     priors = np.log(tally.counts / np.maximum(tally.counts.sum(), 1) / p0).clip(min=0)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -23,6 +22,7 @@ from anrad.model_format.detectors.confabulation import (
     MAX_KEY_SPACE,
     NAME,
     Knowledge,
+    Lexicon,
     Network,
     Section,
     State,
@@ -45,7 +45,7 @@ class Learner(DetectorLearner):
         if task.earlier:
             p0, gap, _ = task.earlier.training.states[NAME]
             task = task._replace(settings=task.settings._replace(p0=p0, band_gap=gap))
-        learned = task.workers.lead(partial(_learn, task), len(task.plans))
+        learned = task.each_context(_learn, "structuring")
         networks, knowledge = zip(*learned, strict=True)
         settings = task.settings
         return Section(networks, settings.paper_bucket), State(
@@ -101,14 +101,17 @@ class _Builder:
 
     def networks(self) -> tuple[Network, tuple[Knowledge, ...], list[Network]]:
         """Give the network, its knowledge, and the network that each block is scored by."""
-        knowledge = self._knowledge()
-        network = self._network(knowledge)
         # What has been accepted is scored as it will be when it comes again.
-        folds = [
-            network if self._episode.is_accepted else self._network(self._knowledge(n), n)
-            for n in range(BLOCKS if self.counts else 0)
-        ]
-        return with_references(network, self._model), tuple(knowledge), folds
+        is_held_out = self.counts is not None and not self._episode.is_accepted
+        withouts: list[int | None] = [None, *range(BLOCKS * is_held_out)]
+        scale = self._settings.p0, self._settings.band_gap
+        knowledge, lexicons = [], []
+        for index, node in enumerate(self._nodes):
+            known = self._knowledge(index, withouts)
+            knowledge.append(known[0])
+            lexicons.append([build_lexicon(one, node, self._symbols, *scale) for one in known])
+        network, *folds = map(self._network, zip(*lexicons, strict=True), withouts)
+        return with_references(network, self._model), tuple(knowledge), folds or [network] * BLOCKS
 
     def _restate(self, earlier: Earlier, index: int) -> None:
         """Take the earlier network, in the new input's wider vocabulary and range."""
@@ -125,17 +128,15 @@ class _Builder:
         known = zip(earlier.training.states[NAME].knowledge[index], self._nodes, strict=True)
         self._known = [renumbered(*pair, before, after) for pair in known]
 
-    def _knowledge(self, without: int | None = None) -> list[Knowledge]:
-        new = self.counts.knowledge(without) if self.counts else []
-        if not (new and self._known):
-            return new or self._known
-        room = self._settings.table_bytes // _BYTES_A_LINK // len(new)
-        return [remember(*pair, self._episode, room) for pair in zip(self._known, new, strict=True)]
+    def _knowledge(self, lexicon: int, withouts: Sequence[int | None]) -> list[Knowledge]:
+        if not self.counts:
+            return [self._known[lexicon]]
+        new = self.counts.knowledge(lexicon, withouts)
+        room = self._settings.table_bytes // _BYTES_A_LINK // len(self._nodes)
+        old = self._known[lexicon] if self._known else None
+        return [remember(old, one, self._episode, room) for one in new]
 
-    def _network(self, knowledge: Sequence[Knowledge], without: int | None = None) -> Network:
-        scale = self._settings.p0, self._settings.band_gap
-        pairs = zip(knowledge, self._nodes, strict=True)
-        lexicons = tuple(build_lexicon(*pair, self._symbols, *scale) for pair in pairs)
+    def _network(self, lexicons: tuple[Lexicon, ...], without: int | None) -> Network:
         calls = np.zeros(self._symbols[0] * is_calls(self._model.features), np.int64)
         calls += self.counts.calls(without) if self.counts else 0
         if self.old:

@@ -76,7 +76,9 @@ def build_lexicon(
     """Round knowledge to the runtime's integers."""
 
     def rounded(facts: Facts) -> I16:
-        faded = facts.means * presence(facts.episodes, facts.idle)
+        faded = facts.means
+        if facts.idle.any():
+            faded = faded * presence(facts.episodes, facts.idle)
         return np.asarray(np.rint(excitation_scale(p0, gap) * faded), np.int16)
 
     rows, targets = np.divmod(known.pairs, max(len(known.keys), 1))

@@ -1,16 +1,19 @@
 """Counts of a lexicon's symbols and links. They are whole numbers, and add up in any grouping."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from anrad.compiler.detectors.confabulation.information import numbered
 from anrad.compiler.detectors.confabulation.structure import Node
 from anrad.compiler.store.sampling import strongest
-from anrad.model_format.arrays import F64, I64, U64, Array, firsts
-from anrad.model_format.detectors.confabulation import MAX_KEY_SPACE, MAX_SYMBOLS, Knowledge
+from anrad.model_format.arrays import F64, I64, U16, U64, Array, firsts
+from anrad.model_format.detectors.confabulation import MAX_KEY_SPACE, MAX_SYMBOLS, Cell, Knowledge
 from anrad.model_format.model import ABSENT
-from anrad.runtime_c.detectors.confabulation.windows import KEY_UNSEEN, Windows
+from anrad.runtime_c.detectors.confabulation.windows import KEY_UNSEEN, Windows, cell_offset
 
 MAX_LINKS = 1 << 21  # of one lexicon
 
@@ -29,7 +32,18 @@ def count(nodes: Sequence[Node], windows: Windows, counts: Sequence[int], lags: 
     repeats = None
     if len(counts) == 1 and (counts[0] + 2) ** lags < MAX_KEY_SPACE:
         windows, repeats = _distinct(windows, counts[0] + 2, lags)
-    return [_count(node, windows, repeats, counts) for node in nodes]
+    places = windows.positions.astype(np.int64)
+
+    @cache
+    def column(cell: Cell) -> U16:
+        """Give ABSENT for a symbol that has no row."""
+        symbols = windows.tape.take(places + cell_offset(cell, counts))
+        symbols[symbols >= counts[cell.feature]] = ABSENT
+        return symbols
+
+    return [
+        _count(node, windows.keys(node.parts, counts), column, repeats, counts) for node in nodes
+    ]
 
 
 def _distinct(windows: Windows, base: int, lags: int) -> tuple[Windows, I64]:
@@ -47,27 +61,32 @@ def _distinct(windows: Windows, base: int, lags: int) -> tuple[Windows, I64]:
     return Windows.of(symbols), repeats
 
 
-def _count(node: Node, windows: Windows, repeats: I64 | None, counts: Sequence[int]) -> Tally:
-    all_keys = windows.keys(node.parts, counts)
-    is_tested = all_keys < KEY_UNSEEN
-    tested = Windows(windows.tape, windows.positions[is_tested])
-    repeats = None if repeats is None else repeats[is_tested]
-    keys, symbol_counts = _frequencies(all_keys[is_tested], repeats)
-    symbols = keys.searchsorted(all_keys[is_tested])
-    pairs, pair_counts = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-    first_row = 0
-    for support in node.supports:
-        fired = tested.symbols(support, counts).astype(np.int64)
-        is_known = (fired != ABSENT) & (fired < counts[support.feature])
-        found, found_counts = _frequencies(
-            (fired * len(keys) + symbols)[is_known], None if repeats is None else repeats[is_known]
-        )
-        pairs.append(found + first_row * len(keys))
-        pair_counts.append(found_counts)
-        first_row += counts[support.feature]
-    whole = np.concatenate(pairs)
-    episodes, excitations = np.zeros(len(keys), np.int64), np.zeros(len(whole))
-    return Tally(keys, symbol_counts, episodes, whole, np.concatenate(pair_counts), excitations)
+def _count(
+    node: Node,
+    all_keys: U64,
+    column: Callable[[Cell], U16],
+    repeats: I64 | None,
+    counts: Sequence[int],
+) -> Tally:
+    tested = slice(None) if all_keys.max() < KEY_UNSEEN else np.flatnonzero(all_keys < KEY_UNSEEN)
+    repeats = None if repeats is None else repeats[tested]
+    keys, symbols = numbered(all_keys[tested])
+    symbol_counts = np.bincount(symbols, repeats).astype(np.int64)
+    # All supports at once, each with rows of its own. What is absent is counted, and then dropped.
+    first_rows = np.cumsum([0, *(counts[support.feature] for support in node.supports)])
+    fired = np.empty((len(node.supports), len(symbols)), np.int64)
+    for row, support in zip(fired, node.supports, strict=True):
+        row[:] = column(support)[tested]
+    fired += first_rows[:-1, None]
+    fired *= len(keys)
+    fired += symbols
+    weights = None if repeats is None else np.tile(repeats, len(fired))
+    pairs, pair_counts = _frequencies(fired.ravel(), weights)
+    is_known = np.ones(first_rows[-1], bool)
+    is_known[first_rows[:-1] + ABSENT] = False
+    kept = is_known[pairs // max(len(keys), 1)]
+    pairs, episodes = pairs[kept], np.zeros(len(keys), np.int64)
+    return Tally(keys, symbol_counts, episodes, pairs, pair_counts[kept], np.zeros(len(pairs)))
 
 
 def _frequencies(values: Array, repeats: I64 | None) -> tuple[Array, I64]:
@@ -85,28 +104,45 @@ def _frequencies(values: Array, repeats: I64 | None) -> tuple[Array, I64]:
 
 def merge(tallies: Sequence[Tally]) -> Tally:
     """Add tallies up. Past the limits of a lexicon, its rarest symbols and links are forgotten."""
-    if len(tallies) == 1 and _fits(tallies[0].keys, tallies[0].pairs):
-        return tallies[0]
+    if len(tallies) == 1:
+        return _bounded(tallies[0])
+    return sums(tallies, [range(len(tallies))])[0]
+
+
+def sums(tallies: Sequence[Tally], groups: Sequence[Sequence[int]]) -> list[Tally]:
+    """Merge each group of tallies, given by their indexes. They are aligned only once."""
     keys, symbol_places, pairs, pair_places = joined(tallies)
 
-    def total(places: list[I64], columns: list[Array]) -> Array:
-        return np.bincount(np.concatenate(places), np.concatenate(columns)).astype(columns[0].dtype)
+    def totals(field: str, places: list[I64], size: int) -> list[Array]:
+        columns = [getattr(tally, field) for tally in tallies]
+        if not any(column.any() for column in columns):
+            return [np.zeros(size, columns[0].dtype)] * len(groups)
+        table = np.zeros((len(tallies), size), columns[0].dtype)
+        for row, among, column in zip(table, places, columns, strict=True):
+            row[among] = column
+        return [reduce(np.add, (table[index] for index in group)) for group in groups]
 
-    counts = total(symbol_places, [tally.counts for tally in tallies])
-    episodes = total(symbol_places, [tally.episodes for tally in tallies])
-    pair_counts = total(pair_places, [tally.pair_counts for tally in tallies])
-    excitations = total(pair_places, [tally.excitations for tally in tallies])
-    if _fits(keys, pairs):
-        return Tally(keys, counts, episodes, pairs, pair_counts, excitations)
+    by_symbol = (totals(field, symbol_places, len(keys)) for field in ("counts", "episodes"))
+    by_pair = (totals(field, pair_places, len(pairs)) for field in ("pair_counts", "excitations"))
+    rows, targets = np.divmod(pairs, max(len(keys), 1))
+    merged = []
+    for counts, episodes, pair_counts, excitations in zip(*by_symbol, *by_pair, strict=True):
+        has, among = counts > 0, (pair_counts > 0).nonzero()[0]
+        own = rows[among] * np.count_nonzero(has) + (has.cumsum() - 1)[targets[among]]
+        links = own, pair_counts[among], excitations[among]
+        merged.append(_bounded(Tally(keys[has], counts[has], episodes[has], *links)))
+    return merged
+
+
+def _bounded(tally: Tally) -> Tally:
+    keys, counts, episodes, pairs, pair_counts, excitations = tally
+    if len(keys) <= MAX_SYMBOLS and len(pairs) <= MAX_LINKS:
+        return tally
     symbols = strongest(MAX_SYMBOLS, counts)
     among, pairs = with_symbols(pairs, len(keys), symbols)
     chosen = strongest(MAX_LINKS, pair_counts[among])
     links = pairs[chosen], pair_counts[among[chosen]], excitations[among[chosen]]
     return Tally(keys[symbols], counts[symbols], episodes[symbols], *links)
-
-
-def _fits(keys: U64, pairs: I64) -> bool:
-    return len(keys) <= MAX_SYMBOLS and len(pairs) <= MAX_LINKS
 
 
 def joined(parts: Sequence[Tally | Knowledge]) -> tuple[U64, list[I64], I64, list[I64]]:
@@ -120,11 +156,10 @@ def joined(parts: Sequence[Tally | Knowledge]) -> tuple[U64, list[I64], I64, lis
 
 
 def _union(rising: Sequence[Array]) -> tuple[Array, list[I64]]:
-    values = np.concatenate(rising)
-    order = values.argsort(kind="stable")  # which merges runs that already rise
-    is_first, places = firsts(values[order]), np.empty(len(values), np.int64)
-    places[order] = is_first.cumsum() - 1
-    return values[order[is_first]], np.split(places, np.cumsum(list(map(len, rising)))[:-1])
+    # A stable sort merges runs that already rise.
+    distinct, places = numbered(np.concatenate(rising), "stable")
+    bounds = pairwise(accumulate(map(len, rising), initial=0))
+    return distinct, [places[first:end] for first, end in bounds]
 
 
 def with_symbols(pairs: I64, symbols: int, kept: I64) -> tuple[I64, I64]:

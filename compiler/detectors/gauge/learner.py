@@ -26,7 +26,7 @@ class Learner(DetectorLearner):
         return settings.has_gauges and any(feature.numeric for feature in features)
 
     def learn(self, task: Task) -> tuple[Section, State]:
-        return Section(tuple(self._learn(task, index) for index in range(len(task.plans)))), State()
+        return Section(tuple(task.each_context(self._learn, "learning gauges"))), State()
 
     def _learn(self, task: Task, context: int) -> Gauges:
         _, stored, earlier, episode = task.plans[context]

@@ -69,14 +69,14 @@ class Learner(DetectorLearner):
         self._normal.count(task.plans[0].frames, task.workers)
         self._attacks.add(self._mixer.finish())
 
-        def learned(index: int) -> tuple[Mixing, tuple[KeptMixes, ...]]:
+        def learned(task: Task, index: int) -> tuple[Mixing, tuple[KeptMixes, ...]]:
             plan = task.plans[index]
             task.progress(f"learning mixes of calls: context {index + 1} of {len(task.plans)}")
             normal = self._normal.of([plan.frames.number] if index else None)
             attacks = self._attacks.of([0, plan.frames.number] if index else None)  # 0 serves all
             return _ContextLearner(task, index, normal).learn(attacks)
 
-        mixings, samples = zip(*task.workers.lead(learned, len(task.plans)), strict=True)
+        mixings, samples = zip(*task.each_context(learned, "learning mixes of calls"), strict=True)
         return Section(mixings), State(samples)
 
 
