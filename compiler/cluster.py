@@ -3,11 +3,10 @@
 import pickle
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from importlib.metadata import version
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ from anrad.model_format.errors import AnradError
 _ADDRESS = r"((tcp|tls)://)?([\w.-]+|\[[\w:.]+\]):\d{1,5}"
 _PATIENCE_SECONDS = 30
 _MOST_TASKS = 64  # under way for a job, and twice that in all; each holds a few MB here
-_MOST_JOBS = 16
 
 
 def _packed(value: Any) -> U8:
@@ -64,16 +62,6 @@ class Cluster(Workers):
     def call[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         result: Result = self._result(self._submit(function, arguments))
         return result
-
-    def lead[Result](
-        self, job: Callable[[int, Workers], Result], indexes: Sequence[int]
-    ) -> Iterator[Result]:
-        """Several at once, so that no worker is idle while a job waits for one task."""
-        leaders = ThreadPoolExecutor(min(self._width, _MOST_JOBS))
-        try:
-            yield from leaders.map(job, indexes, repeat(self))
-        finally:
-            leaders.shutdown(wait=False, cancel_futures=True)
 
     def _most_running(self) -> int:
         return self._width if len(self._client.futures) < 2 * self._width else 1

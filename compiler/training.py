@@ -14,7 +14,7 @@ from anrad.compiler.hosts import Hosts
 from anrad.compiler.settings import Settings
 from anrad.compiler.store.frames import FrameStore
 from anrad.feeds.recordings.frames import Runs, heads_of
-from anrad.feeds.workers import Workers
+from anrad.feeds.workers import INLINE, Workers
 from anrad.model_format.detectors import DETECTORS, gauge
 from anrad.model_format.errors import AnradError
 from anrad.model_format.frames import Batch, is_calls, is_calls_by_name
@@ -95,7 +95,9 @@ def train(
 
 def _learn(task: Task, learners: Mapping[str, DetectorLearner], training: Training) -> ModelFile:
     names = list(learners)
-    pairs = task.workers.lead(lambda n, _: learners[names[n]].learn(task), range(len(names)))
+    # With many contexts a detector may fork, which it must not while another is at work.
+    leaders = INLINE if task.workers.is_local and len(task.plans) > 1 else task.workers
+    pairs = leaders.lead(lambda n, _: learners[names[n]].learn(task), range(len(names)))
     learned = {name: pair for name, pair in zip(names, pairs, strict=True) if pair}
     # Detectors may have finished in any order.
     task.held_out.surveys.sort(key=lambda one: names.index(one.detector))

@@ -5,9 +5,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from itertools import repeat
 from typing import Any
 
 _MOST_PARSERS = 3  # more would only wait for the stages after them
+_MOST_JOBS, _MOST_LOCAL_JOBS = 16, 3  # at once; each holds a context's counts
 
 
 class Workers:
@@ -41,13 +43,24 @@ class Workers:
     def lead[Result](
         self, job: Callable[[int, "Workers"], Result], indexes: Sequence[int]
     ) -> Iterator[Result]:
-        """Do numbered jobs, which hand tasks to the workers that they are given."""
-        return (job(index, self) for index in indexes)
+        """Do numbered jobs, which hand tasks to the workers that they are given. Several run at
+        once, so that no worker is idle while a job waits for one task."""
+        most = min(self._width, len(indexes), _MOST_LOCAL_JOBS if self.is_local else _MOST_JOBS)
+        if most < 2:
+            yield from map(job, indexes, repeat(self))
+            return
+        leaders = ThreadPoolExecutor(most)
+        try:
+            yield from leaders.map(job, indexes, repeat(self))
+        finally:  # after a failure, the others end as they find the workers closed
+            leaders.shutdown(wait=False, cancel_futures=True)
 
     def share[Result](
         self, job: Callable[[int, "Workers"], Result], indexes: Sequence[int]
     ) -> Iterator[Result]:
         """Like `lead`, for light jobs that change nothing outside themselves."""
+        if self.is_local:  # threads would only pass the interpreter's lock about
+            return map(job, indexes, repeat(self))
         return self.lead(job, indexes)
 
     def _most_running(self) -> int:

@@ -25,8 +25,11 @@ class Folds:
 
     def blocks(self, time: F64, row: I64) -> I32:
         time, blocks = np.where(time == time, time, 0), np.zeros(len(row), np.int32)
+        earliest, latest = time.min(initial=np.inf), time.max(initial=-np.inf)
+        blocks += sum(first_time < earliest for first_time, _ in self._cuts)
         for first_time, first_row in self._cuts:
-            blocks += (time > first_time) | (time == first_time) & (row >= first_row)
+            if earliest <= first_time <= latest:
+                blocks += (time > first_time) | (time == first_time) & (row >= first_row)
         return blocks
 
 
@@ -35,4 +38,5 @@ def members(blocks: I32) -> Iterator[tuple[int, I64 | slice]]:
     if len(blocks) and blocks.min() == blocks.max():
         yield int(blocks[0]), slice(None)
     else:
-        yield from ((n, np.flatnonzero(blocks == n)) for n in np.unique(blocks).tolist())
+        found = ((n, np.flatnonzero(blocks == n)) for n in range(BLOCKS))
+        yield from ((n, among) for n, among in found if len(among))

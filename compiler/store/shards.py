@@ -73,7 +73,8 @@ class Shard(NamedTuple):
             flags, row = np.zeros(len(values), np.uint8), (row - firsts).repeat(lengths)
             flags[firsts[has_frames]] = runs["flags"][has_frames]
             row += np.arange(len(row))
-        return Frames(stream, np.zeros_like(stream), flags, values.astype(np.float64), row, time)
+        values = values.astype(np.float64, copy=not values.flags.owndata)  # they may be changed
+        return Frames(stream, np.zeros_like(stream), flags, values, row, time)
 
 
 def joined(pieces: list[tuple[Array, Array]]) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ import numpy as np
 from anrad.compiler.detectors.confabulation.information import entropy_of_counts
 from anrad.compiler.settings import Settings
 from anrad.compiler.store.numbers import usable
-from anrad.model_format.arrays import F64
+from anrad.model_format.arrays import F64, firsts
 
 # A log scale has to spread the sample over half as many bins again to be chosen.
 _LOG_SCALE_GAIN = float(np.log(1.5))
@@ -18,15 +18,16 @@ def fit_edges(sample: F64, low: float, high: float, settings: Settings) -> F64:
     edges = np.linspace(low, high, settings.bins + 1)
     if settings.fit_bins and low < high:
         sample = np.sort(sample[~np.isnan(usable(sample))])
-        distinct = np.unique(np.append(sample, [low, high]))
+        distinct = np.concatenate([[low], sample, [high]])
+        distinct = distinct[firsts(distinct)]
         if len(distinct) <= settings.bins and 10 * len(distinct) < len(sample):
             edges = np.concatenate([[low], distinct[:-1] / 2 + distinct[1:] / 2, [high]])
         elif len(sample):
-            centres = low, float(np.median(sample))
+            centres = low, float(sample[(len(sample) - 1) // 2] + sample[len(sample) // 2]) / 2
             choices = [_log_edges(distinct, centre, settings.bins) for centre in centres]
-            best = max(choices, key=lambda choice: _spread(sample, choice))
-            if _spread(sample, best) > _spread(sample, edges) + _LOG_SCALE_GAIN:
-                edges = best
+            spreads = [_spread(sample, choice) for choice in choices]
+            if max(spreads) > _spread(sample, edges) + _LOG_SCALE_GAIN:
+                edges = choices[spreads.index(max(spreads))]
     inner = edges[1:-1].clip(low, high)
     return np.unique(np.concatenate([[low], inner, [np.nextafter(high, np.inf)]]))
 

@@ -47,7 +47,7 @@ def numbered(values: Array, sort: Literal["stable"] | None = None) -> tuple[Arra
 
 
 def entropy_of_counts(counts: I64, total: int) -> float:
-    terms = _n_log_n(total.bit_length()).take(counts)
+    terms = _n_log_n(total.bit_length())[counts]
     return math.log(total) - float(np.add.reduce(terms)) / total if total else 0.0
 
 

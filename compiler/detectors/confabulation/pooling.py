@@ -5,7 +5,8 @@ accepted ones and each level keeps only its best, so the cost never follows the 
 """
 
 from collections.abc import Callable, Iterator
-from itertools import combinations
+from functools import cache
+from itertools import combinations, starmap
 
 Members = tuple[int, ...]
 
@@ -28,8 +29,10 @@ def pool(
         for member in range(count)
     ]
 
+    recalled = cache(similarity)
+
     def closeness(members: Members) -> float:
-        return sum(similarity(*pair) for pair in combinations(members, 2))
+        return sum(starmap(recalled, combinations(members, 2)))
 
     level: list[Members] = [(member,) for member in range(1 if anchored else count)]
     for _ in range(1, most_order):

@@ -140,12 +140,14 @@ class Sample:
 
     def similarity(self, first: Parts, second: Parts) -> float:
         """Pairs that differ only by a shift in time are measured once."""
-        lag = min(cell.lag for cell in first + second)
-        pair = (shifted(first, -lag), shifted(second, -lag)) if lag else (first, second)
-        pair = min(pair, pair[::-1])
-        if pair not in self._similarities:
-            self._similarities[pair] = similarity(*map(self.variable, pair))
-        return self._similarities[pair]
+        if (found := self._similarities.get((first, second))) is not None:
+            return found
+        if lag := min([cell.lag for cell in first + second]):
+            found = self.similarity(shifted(first, -lag), shifted(second, -lag))
+        else:
+            found = similarity(self.variable(min(first, second)), self.variable(max(first, second)))
+        self._similarities[first, second] = self._similarities[second, first] = found
+        return found
 
     def _variable(self, parts: Parts) -> Variable:
         return Variable.of(self._windows.keys(parts, self.counts), self._shuffle)

@@ -35,7 +35,10 @@ def with_scales(stored: ContextFrames, gauges: Gauges, model: Model) -> list[Gau
     sums, squares, hours, pieces = np.zeros((BLOCKS, count)), np.zeros((2, count)), Hours(count), []
     for frames, readings, sampled in chunks_of(stored, [gauges] * BLOCKS, len(model.features)):
         standard = standardised(gauges, frames.values)
-        squares += [np.square(readings[:, view], dtype=float).sum(0) for view in (LEVEL, CHANGE)]
+        squares += [
+            np.einsum("ij,ij->j", view, view, dtype=float)
+            for view in (readings[:, LEVEL], readings[:, CHANGE])
+        ]
         for block, among in members(frames.context):
             sums[block] += readings[among, LEVEL].sum(axis=0, dtype=float)
         hours.add(frames, standard)

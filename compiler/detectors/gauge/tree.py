@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from anrad.compiler.store.frames import ContextFrames
-from anrad.compiler.store.numbers import extended, usable
+from anrad.compiler.store.numbers import extended, usable_columns
 from anrad.model_format.arrays import F32, F64, U16, Array
 from anrad.model_format.detectors.gauge import UNLIMITED, Charts, Gauges, Jumps
 from anrad.model_format.model import Feature
@@ -22,15 +22,15 @@ def learn_tree(stored: ContextFrames, features: Sequence[Feature]) -> tuple[Gaug
     products = np.zeros((len(numeric), len(numeric)))
     lagged = np.zeros((2, len(numeric)))  # products with the stream's last row, and squares
     for _, frames in stored.chunks():
-        standard = np.nan_to_num(
-            (usable(frames.values[:, numeric]) - centres) * factors * (spreads > 0)
+        standard = _zeroed(
+            (usable_columns(frames.values, numeric) - centres) * (factors * (spreads > 0))
         )
         products += standard.T @ standard / stored.count
         order = frames.stream.argsort(kind="stable")
-        rows = standard[order].clip(-3, 3)
+        rows = standard.take(order, 0).clip(-3, 3)
         rows -= rows.mean(axis=0)
         goes_on = (np.diff(frames.stream[order]) == 0) & (frames.flags[order][1:] == 0)
-        lagged += [(rows[1:] * rows[:-1])[goes_on].sum(axis=0), (rows**2).sum(axis=0)]
+        lagged += [goes_on @ (rows[1:] * rows[:-1]), np.einsum("ij,ij->j", rows, rows)]
     products, weakest = products.round(8), max(_WEAKEST_LINK, 4 / np.sqrt(stored.count))
     is_ordered = bool((np.abs(lagged[0]) > weakest * lagged[1]).any())
     parents = _parents(np.abs(products), weakest)
@@ -52,7 +52,7 @@ def is_constant(gauges: Gauges) -> Array:
 
 def standardised(gauges: Gauges, values: F64) -> F32:
     with np.errstate(over="ignore"):
-        standard = (usable(values[:, gauges.features]) - gauges.centres) * gauges.factors
+        standard = (usable_columns(values, gauges.features) - gauges.centres) * gauges.factors
     return np.asarray(standard.clip(-1e9, 1e9), np.float32)
 
 
@@ -60,18 +60,26 @@ def moments(stored: ContextFrames, numeric: Array) -> tuple[F64, F64, Array]:
     """Give each column's mean, its spread, which is exactly 0 for a constant, and its cells."""
     low = high = np.full(len(numeric), np.nan)
     for _, frames in stored.chunks():
-        low, high = extended(low, high, usable(frames.values[:, numeric]))
+        low, high = extended(low, high, usable_columns(frames.values, numeric))
     low, width = np.nan_to_num(low), np.nan_to_num(high - low)
     sums = np.zeros((3, len(numeric)))
     for _, frames in stored.chunks():  # within 0 and 1, so that no square overflows
-        shares = (usable(frames.values[:, numeric]) - low) / np.where(width, width, 1)
-        sums += [(shares >= 0).sum(axis=0), np.nansum(shares, axis=0), np.nansum(shares**2, axis=0)]
+        shares = (usable_columns(frames.values, numeric) - low) / np.where(width, width, 1)
+        ones = np.ones(len(shares))  # a product adds up short rows faster than a sum
+        sums[0] += ones @ (shares >= 0)
+        shares = _zeroed(shares)
+        sums[1:] += [ones @ shares, ones @ shares**2]
     mean, square = sums[1:] / np.maximum(sums[0], 1)
     # Rounded, so that the order of the additions cannot change the model.
     mean, spread = (
         moment.astype(np.float32) for moment in (mean, np.sqrt((square - mean**2).clip(0)))
     )
     return low + width * mean, width * spread, sums[0]
+
+
+def _zeroed(values: F64) -> F64:
+    values[np.isnan(values)] = 0
+    return values
 
 
 def _parents(strengths: F64, weakest: float) -> U16:
