@@ -1,12 +1,11 @@
 """The local cores, for a command: only a process of anrad's own may fork."""
 
-import multiprocessing
 import os
 import signal
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor
 from typing import Any
 
 from anrad.feeds.workers import INLINE, Workers
@@ -25,11 +24,9 @@ class Cores(Workers):
         self, job: Callable[[int, Workers], Result], indexes: Sequence[int]
     ) -> Iterator[Result]:
         processes = min(self.cores, len(indexes) // _FEWEST_JOBS, _MOST_PROCESSES)
-        if processes < 2:
+        if processes < 2 or not (pool := _pool(processes, job)):
             yield from super().share(job, indexes)
             return
-        # Forked, they inherit the job with all that it refers to.
-        pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _adopt, (job,))
         try:
             with warnings.catch_warnings(action="ignore"):  # of other threads, which are idle
                 results = pool.map(_do, indexes)
@@ -40,6 +37,17 @@ class Cores(Workers):
             pool.shutdown(cancel_futures=True)
 
 
+def _pool(processes: int, job: Callable[[int, Workers], Any]) -> Executor | None:
+    """Forked, they inherit the job with all that it refers to."""
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    try:
+        return ProcessPoolExecutor(processes, get_context("fork"), _adopt, (job,))
+    except (OSError, NotImplementedError):  # no semaphores, as without /dev/shm
+        return None
+
+
 def _adopt(job: Callable[[int, Workers], Any]) -> None:
     global _job
     _job = job
@@ -48,7 +56,9 @@ def _adopt(job: Callable[[int, Workers], Any]) -> None:
 
 
 def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
         parent.join()
         os._exit(1)
 

@@ -18,10 +18,10 @@ class Clock:
         self.frames = 0
         self._spans: dict[int, tuple[float, float]] = {}  # first and last time in each hour
 
-    def add(self, time: F64, lengths: Array) -> None:
+    def add(self, time: F64, lengths: Array | int = 1) -> None:
         """Each time is that of a run of frames."""
         is_known = np.abs(time) < 1e15
-        self.frames += int(lengths.sum(where=is_known))
+        self.frames += int(np.sum(is_known * lengths))
         known = np.sort(time[is_known & firsts(time)])
         hours: I64 = (known // _PAUSE_SECONDS).astype(np.int64)
         for places in np.split(np.arange(len(known)), np.flatnonzero(np.diff(hours)) + 1):

@@ -21,7 +21,7 @@ from anrad.model_format.model import MAX_CONTEXTS, MAX_VALUES, Feature, Series
 from anrad.runtime_c.encoder import Encoder
 from anrad.runtime_c.native import GAP, START, Frames, grown
 
-_CHUNK_CELLS = 1 << 19
+_CHUNK_CELLS = 1 << 18
 # Calls are cut into shards of this weight where no stream is open, and at the longest anywhere.
 _SHARD_WEIGHT, _LONGEST_SHARD, _WEIGHT_OF_A_RUN = 1 << 22, 4, 8
 _FRAMES_THAT_CUT_BLOCKS = 20_000

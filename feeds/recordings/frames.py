@@ -11,6 +11,7 @@ from anrad.model_format.arrays import I64, U16
 from anrad.model_format.frames import CALL, Batch, Column, Labels, Sighting, Stream
 
 _BYTES_AN_EFFECT = 160  # besides its texts
+_LONGEST_RUN = 1 << 16
 
 
 class Runs(NamedTuple):
@@ -36,9 +37,9 @@ def folded(part: Part) -> Folded:
     size, firsts = len(part.calls), part.length.cumsum() - part.length
     if not size:
         return Folded(part, part.length, part.calls)
-    told = np.array([one.frame for one in (*part.sightings, *(part.effects or ()))], np.int64)
-    told = told.clip(max=size - 1)
-    heads = np.union1d(firsts, told)
+    frames = [one.frame for one in part.sightings] + [one.frame for one in part.effects or ()]
+    told = np.array(frames, np.int64).clip(max=size - 1)
+    heads = np.unique(np.concatenate([firsts, told, np.arange(0, size, _LONGEST_RUN)]))
     run, places = firsts.searchsorted(heads, "right") - 1, iter(heads.searchsorted(told).tolist())
     short = part._replace(
         sightings=tuple(one._replace(frame=next(places)) for one in part.sightings),

@@ -3,7 +3,9 @@
 import json
 import os
 import signal
+import struct
 import subprocess
+import zlib
 from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
@@ -11,13 +13,24 @@ import pytest
 
 from anrad.compiler.cluster import Cluster
 from anrad.compiler.detectors.rsrng import sample as mix_sample
+from anrad.compiler.detectors.rsrng import store as mix_store
 from anrad.compiler.detectors.rsrng.store import MixStore
+from anrad.compiler.settings import DEFAULT
+from anrad.compiler.store import frames
 from anrad.compiler.store.frames import FrameStore
+from anrad.compiler.training import train
 from anrad.feeds.job import CALL_FEATURES
-from anrad.feeds.workers import INLINE
+from anrad.feeds.recordings.format import PREAMBLE
+from anrad.feeds.recordings.writer import RecordingWriter
+from anrad.feeds.stored import StoredFeed
+from anrad.feeds.workers import INLINE, Workers
+from anrad.model_format import section
+from anrad.model_format.effects import Effect
+from anrad.model_format.frames import Stream
 from anrad.model_format.from_arrays import batch_from_arrays
-from anrad.model_format.model import FIRST_VALUE
+from anrad.model_format.model import FIRST_VALUE, Reading
 from anrad.model_format.storage import load
+from support.calls import NOON, process_batch
 from support.commands import BIN, program, refusal, run
 from support.data import machine_rows, service_calls, write_csv
 from support.live import free_port, wait_for
@@ -99,12 +112,73 @@ def test_a_cluster_gives_the_same_bytes_and_survives_the_loss_of_a_worker(
     assert local.read_bytes() == remote.read_bytes()
 
 
+def record_fleet(folder, programs=3):
+    """Six hosts. Each has a process that stays, beside some that come and go and have effects."""
+    folder.mkdir()
+    for host in range(6):
+        with closing(RecordingWriter(str(folder / f"{host}.rec"), 1 << 30)) as writer:
+            for n in range(24):
+                calls = work_with_lookups(150, 24 * host + n)
+                batch = process_batch(
+                    calls, f"/bin/p{n % programs}", pid=10 + n, time=NOON + 60 * n
+                )
+                stays = n % 4 == 0
+                writer.add(
+                    batch._replace(
+                        streams=[Stream("", str(slot), f"host-{host}") for slot in range(2)],
+                        stream=batch.stream + stays,
+                        sightings=[one._replace(stream=int(stays)) for one in batch.sightings],
+                        ended=[] if stays else [0],
+                        effects=[Effect(at, "read", f"/srv/{at}/{n % 5}.txt") for at in (7, 99)],
+                    )
+                )
+    return folder
+
+
+def trained(folder, workers, in_runs=True):
+    feed = StoredFeed([str(folder)], Reading(), print)
+    batches = feed.in_runs(workers) if in_runs else feed
+    stored = train(batches, CALL_FEATURES, Reading(), DEFAULT, 5000.0, workers=workers)
+    return section.pack(stored.model), stored.training
+
+
+@pytest.mark.parametrize("weight", [2_000, 20_000], ids=["inside files", "between files"])
+def test_shards_give_the_same_bytes_wherever_they_run(cluster, tmp_path, monkeypatch, weight):
+    monkeypatch.setattr(frames, "_SHARD_WEIGHT", weight)
+    monkeypatch.setattr(mix_store, "_MIXES_A_SHARE", 100)
+    folder = record_fleet(tmp_path / "fleet")
+    with closing(Workers()) as threads, closing(Cluster(cluster[0])) as dask:
+        assert trained(folder, INLINE) == trained(folder, threads) == trained(folder, dask)
+
+
+def test_runs_and_shards_that_end_with_a_file_change_nothing(tmp_path, monkeypatch):
+    folder = record_fleet(tmp_path / "fleet", programs=1)
+    plain = trained(folder, INLINE, in_runs=False)
+    assert trained(folder, INLINE) == plain
+    monkeypatch.setattr(frames, "_SHARD_WEIGHT", 20_000)
+    with closing(FrameStore(CALL_FEATURES)) as store:
+        for batch in StoredFeed([str(folder)], Reading(), print):
+            store.add(batch)
+        assert len(store.general.shards()) > 1
+    assert trained(folder, INLINE) == plain
+
+
+def test_a_damaged_recording_is_named_by_a_worker_too(cluster, tmp_path):
+    packed = b"not zlib"
+    header = struct.pack("<III", len(packed), len(packed) ^ 0xFFFFFFFF, zlib.crc32(packed))
+    (tmp_path / "bad.rec").write_bytes(PREAMBLE + header + packed)
+    given = tmp_path / "bad.rec", "-o", tmp_path / "model", "--scheduler", cluster[0]
+    assert "bad.rec: damaged recording" in refusal("anrad-compile", *given)
+
+
 def test_an_address_with_no_scheduler_is_named(traces, tmp_path):
     compile_ = "anrad-compile", traces, "-o", tmp_path / "model", "--scheduler"
     assert "no Dask scheduler" in refusal(*compile_, f"tcp://127.0.0.1:{free_port()}")
 
 
-def test_the_number_of_cores_does_not_change_the_model(traces, tmp_path):
+@pytest.mark.parametrize("programs", [1, 6])
+def test_the_number_of_cores_does_not_change_the_model(tmp_path, programs):
+    traces = record_fleet(tmp_path / "fleet", programs)
     run("anrad-compile", traces, "-o", tmp_path / "all")
     one = {min(os.sched_getaffinity(0))}
     run(

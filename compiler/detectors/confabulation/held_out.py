@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -79,10 +80,12 @@ def survey_network(
 
 def _without_tables(network: Network) -> Network:
     """Leave what it takes to decide on its scores."""
-    emptied = (
-        lexicon._make(part[:0] if isinstance(part, np.ndarray) else part for part in lexicon)
-        for lexicon in network.lexicons
-    )
+    arrays: dict[str, Any] = {
+        name: np.zeros(0, part.dtype)
+        for name, part in network.lexicons[0]._asdict().items()
+        if isinstance(part, np.ndarray)
+    }
+    emptied = (lexicon._replace(**arrays) for lexicon in network.lexicons)
     return network._replace(lexicons=tuple(emptied))
 
 

@@ -37,7 +37,7 @@ def count(nodes: Sequence[Node], windows: Windows, counts: Sequence[int], lags: 
     @cache
     def column(cell: Cell) -> U16:
         """Give ABSENT for a symbol that has no row."""
-        symbols = windows.tape.take(places + cell_offset(cell, counts))
+        symbols: U16 = windows.tape.take(places + cell_offset(cell, counts))
         symbols[symbols >= counts[cell.feature]] = ABSENT
         return symbols
 

@@ -1,5 +1,6 @@
 """Learns each context's judges of mixes, afresh or on top of earlier ones."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
@@ -165,7 +166,7 @@ def _judges(
 
     earlier, recent = aged(*recents, view, episode), recents[1]
     never_held_out = earlier._replace(blocks=earlier.blocks - BLOCKS)
-    sizes = sizes[np.searchsorted(sizes[:-1], len(old.shares.terms) // 2) if old else 0 :]
+    sizes = sizes[bisect_left(sizes[:-1], len(old.shares.terms) // 2) if old else 0 :]
     learner = NoveltyLearner(never_held_out.plus(recent), view, sizes)
     shares = learner.judge()
     if old:  # retraining must not lose a rare mix, nor leave out one that has been accepted
