@@ -12,7 +12,9 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +34,7 @@ from anrad.model_format.effects import READ, Effect
 from anrad.model_format.frames import Labels, Stream
 from anrad.model_format.model import Reading
 
-HOSTS, FEW_HOSTS, IDLE_HOSTS, EFFECTS = 50, 5, 500, 50_000
+HOSTS, FEW_HOSTS, IDLE_HOSTS, EFFECTS = 40, 4, 500, 50_000
 FLEET_HOSTS, FLEET_SECONDS, FLEET_WORKERS = 1000, 7 * 86_400, 16
 CALLS_A_SECOND, EFFECTS_A_SECOND = 1000, 1  # assumed, on each host of that fleet
 CALLS_A_HOST = 2_000_000
@@ -165,7 +167,7 @@ def forecast(a_call, a_host, an_effect, memory, index, disk):
         ("a host", a_host, "ms", 1e3),
         ("an effect", an_effect, "us", 1e6),
     ]:
-        print(f"{name}: {parts[0] * factor:.0f} {unit} serial, {parts[1] * factor:.0f} spread")
+        print(f"{name}: {parts[0] * factor:.1f} {unit} serial, {parts[1] * factor:.1f} spread")
     print(f"a call: {disk:.1f} bytes of TMPDIR, and {index:.4f} of memory")
     calls, effects = (FLEET_HOSTS * FLEET_SECONDS * n for n in (CALLS_A_SECOND, EFFECTS_A_SECOND))
     serial, spread = (calls * a_call + FLEET_HOSTS * a_host + effects * an_effect) / 3600
@@ -188,7 +190,8 @@ def main(data):
         model, busy = folder / "model", folder / "busy.rec"
         files = [folder / f"host-{host}.rec" for host in range(HOSTS)]
         idle = [folder / f"idle-{host}.rec" for host in range(IDLE_HOSTS)]
-        calls = [record_host(file, traces, random) for file in files]
+        with ThreadPoolExecutor(2) as threads:
+            calls = list(threads.map(record_host, files, repeat(traces), random.spawn(HOSTS)))
         idle_calls = sum(record_host(file, traces, random, 1, 1) for file in idle)
         record_host(busy, traces, random, 1, effects=EFFECTS)
         few, few_calls, all_calls = files[:FEW_HOSTS], sum(calls[:FEW_HOSTS]), sum(calls)

@@ -1,7 +1,8 @@
 """What anrad-compile does with its options."""
 
 import argparse
-from contextlib import closing
+import ctypes
+from contextlib import closing, suppress
 from itertools import chain
 
 from anrad.compiler.changes import changes
@@ -23,10 +24,12 @@ from anrad.model_format.frames import column_key
 from anrad.model_format.model import ModelFile, Reading, Role
 from anrad.model_format.storage import load, save
 
+_M_ARENA_MAX = -8  # of glibc's malloc.h
 _SETTLED_BY_THE_MODEL = "stream", "time", "context", "preset", "subject"
 
 
 def compile_files(options: argparse.Namespace) -> None:
+    _share_one_heap()
     progress, hosts = Progress(), Hosts(options.trust)
     old = load(options.update) if options.update else None
     feed, attacks = _feeds(options, old, progress)
@@ -67,6 +70,12 @@ def compile_files(options: argparse.Namespace) -> None:
     for line in [*lines, *(f"warning: {doubt}" for doubt in doubts(stored.model)), *hosts.lines()]:
         progress.say(line)
     progress.say(f"wrote {options.output}")
+
+
+def _share_one_heap() -> None:
+    """With a heap for each thread, what one has freed is of no use to the next."""
+    with suppress(AttributeError):  # not glibc
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _feeds(

@@ -142,7 +142,7 @@ class _ContextLearner:
             _add(survey, peaks, kept.is_settled)
         calls = np.zeros(MIX_WIDTH, np.int64)
         tasks = (
-            (None, (share._replace(signatures=()), judges, self._plan.frames.folds, survey.blank()))
+            (None, (share._replace(marks=()), judges, self._plan.frames.folds, survey.blank()))
             for share in self._normal.shares()
         )
         for _, (found, more) in self._task.workers.map(_held_out, tasks):

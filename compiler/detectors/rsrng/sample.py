@@ -66,27 +66,33 @@ def sample_mixes(
 ) -> tuple[MixSample, MixSample]:
     """Give a sample of the whole mixes, and one of the recent."""
     pools = [[np.zeros(0, _CANDIDATE)], [np.zeros(0, _CANDIDATE)]]
-    tasks = ((None, (share._replace(cells=()), cut, size)) for share in mixes.shares())
+    tasks = ((None, (share._replace(abouts=(), cells=()), cut, size)) for share in mixes.shares())
     for _, found in workers.map(_candidates, tasks):
         for pool, candidates in zip(pools, found, strict=True):
             pool.append(candidates)
             if sum(map(len, pool)) > _MOST_CANDIDATES:
                 pool[:] = [_varied(np.concatenate(pool), _FINALISTS * size)]
+    picked = [_varied(np.concatenate(pool), size) for pool in pools]
+    indexes = np.union1d(*(some["index"] for some in picked))
+    counts = mixes.take(indexes)
     whole, recent = (
         MixSample.fresh(
-            mixes.take(picked["index"]), picked["key"] % BLOCKS, picked["weight"], picked["flags"]
+            counts[indexes.searchsorted(some["index"])],
+            some["key"] % BLOCKS,
+            some["weight"],
+            some["flags"],
         )
-        for picked in (_varied(np.concatenate(pool), size) for pool in pools)
+        for some in picked
     )
     return whole, recent
 
 
 def _candidates(share: Share, cut: Folds, size: int) -> list[Array]:
     pieces = []
-    for about, signed in zip(share.abouts, share.signatures, strict=True):
-        pieces.append(piece := np.ones(len(about), _CANDIDATE))
-        piece["key"] = signed * BLOCKS + cut.blocks(about["last_time"], about["last_row"])
-        piece["flags"] = about["flags"]
+    for marks in share.marks:
+        pieces.append(piece := np.ones(len(marks), _CANDIDATE))
+        blocks = cut.blocks(marks["last_time"], marks["last_row"])
+        piece["key"], piece["flags"] = marks["signature"] * BLOCKS + blocks, marks["flags"]
     candidates = np.concatenate(pieces)
     candidates["index"] = share.start + np.arange(len(candidates))
     pools = (candidates[candidates["flags"] & WHOLE == wanted] for wanted in (WHOLE, 0))

@@ -19,6 +19,7 @@ from anrad.runtime_c.native import Frames
 _MIXES_A_PIECE = 2048
 _MIXES_A_SHARE = 100_000
 _SHARE_STEPS = 4
+_MARK = np.dtype([("signature", "i8"), ("last_time", "f8"), ("last_row", "i8"), ("flags", "u1")])
 _SALT = np.random.default_rng(0).integers(2**31, size=MIX_WIDTH).astype(np.float64)
 
 
@@ -26,7 +27,7 @@ class Piece(NamedTuple):
     """Mixes of one context."""
 
     about: Array
-    signatures: I64
+    marks: Array  # what sampling goes by
     cells: U32  # the flat indexes of the counts that are not 0, above those counts
 
 
@@ -35,7 +36,7 @@ class Share(NamedTuple):
 
     start: int  # mixes before it
     abouts: Iterable[Array]
-    signatures: Iterable[I64]
+    marks: Iterable[Array]
     cells: Iterable[U32]
 
 
@@ -127,7 +128,11 @@ class Mixer:
             inside = counts[is_inside]
             places = np.flatnonzero(inside > 0)
             cells = np.array([places, inside.take(places)], np.uint32)
-            yield Piece(about[is_inside], signatures(inside), cells)
+            own, marks = about[is_inside], np.zeros(len(inside), _MARK)
+            for name in "last_time", "last_row", "flags":
+                marks[name] = own[name]
+            marks["signature"] = signatures(inside)
+            yield Piece(own, marks, cells)
 
 
 class MixStore:
