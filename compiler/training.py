@@ -95,8 +95,10 @@ def train(
 
 def _learn(task: Task, learners: Mapping[str, DetectorLearner], training: Training) -> ModelFile:
     names = list(learners)
-    # With many contexts a detector may fork, which it must not while another is at work.
-    leaders = INLINE if task.workers.is_local and len(task.plans) > 1 else task.workers
+    # Here, shards of calls fill the cores. And with many contexts a detector may fork, which it
+    # must not while another is at work.
+    takes_turns = is_calls(task.model.features) or len(task.plans) > 1
+    leaders = INLINE if task.workers.is_local and takes_turns else task.workers
     pairs = leaders.lead(lambda n, _: learners[names[n]].learn(task), range(len(names)))
     learned = {name: pair for name, pair in zip(names, pairs, strict=True) if pair}
     # Detectors may have finished in any order.

@@ -82,10 +82,12 @@ def test_memory_does_not_follow_the_input(tmp_path):
             "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
         )
         compile_it = [BIN / "anrad-compile", *[tmp_path / "trace"] * copies, "-o", tmp_path / "m"]
-        return int(subprocess.check_output([sys.executable, "-c", measure, *compile_it]))
+        cores = sorted(os.sched_getaffinity(0))[:2]  # each has a shard in hand
+        pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, cores)}
+        return int(subprocess.check_output([sys.executable, "-c", measure, *compile_it], **pinned))
 
     (tmp_path / "trace").write_text(" ".join(service_calls(200_000)))
-    assert peak_kilobytes(12) < 1.25 * peak_kilobytes(3)
+    assert peak_kilobytes(36) < 1.25 * peak_kilobytes(9)
 
 
 def test_the_api_warns_and_refuses_as_the_command_does():
