@@ -1,10 +1,12 @@
 """What anrad-compile does with its options."""
 
 import argparse
-from contextlib import closing
+import ctypes
+from contextlib import closing, suppress
 from itertools import chain
 
 from anrad.compiler.changes import changes
+from anrad.compiler.cores import Cores
 from anrad.compiler.hosts import Hosts
 from anrad.compiler.progress import Progress
 from anrad.compiler.settings import DEFAULT, PRESETS
@@ -22,10 +24,12 @@ from anrad.model_format.frames import column_key
 from anrad.model_format.model import ModelFile, Reading, Role
 from anrad.model_format.storage import load, save
 
+_M_ARENA_MAX = -8  # of glibc's malloc.h
 _SETTLED_BY_THE_MODEL = "stream", "time", "context", "preset", "subject"
 
 
 def compile_files(options: argparse.Namespace) -> None:
+    _share_one_heap()
     progress, hosts = Progress(), Hosts(options.trust)
     old = load(options.update) if options.update else None
     feed, attacks = _feeds(options, old, progress)
@@ -35,7 +39,7 @@ def compile_files(options: argparse.Namespace) -> None:
             if old:
                 stored = update(
                     earlier_of(old, options.update),
-                    feed if options.paths else (),
+                    feed.in_runs(workers) if options.paths else (),
                     attacks=reader,
                     wanted=options.budget,
                     episode_frames=options.episode,
@@ -44,7 +48,7 @@ def compile_files(options: argparse.Namespace) -> None:
                     hosts=hosts,
                 )
             else:
-                batches, job = iter(feed), feed.job
+                batches, job = feed.in_runs(workers), feed.job
                 first = next(batches)  # settles the features
                 settings = PRESETS[options.preset or DEFAULT.name]
                 stored = train(
@@ -66,6 +70,12 @@ def compile_files(options: argparse.Namespace) -> None:
     for line in [*lines, *(f"warning: {doubt}" for doubt in doubts(stored.model)), *hosts.lines()]:
         progress.say(line)
     progress.say(f"wrote {options.output}")
+
+
+def _share_one_heap() -> None:
+    """With a heap for each thread, what one has freed is of no use to the next."""
+    with suppress(AttributeError):  # not glibc
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _feeds(
@@ -119,7 +129,7 @@ def _refuse_other_settings(options: argparse.Namespace, old: ModelFile) -> None:
 
 def _workers(scheduler: str | None) -> Workers:
     if not scheduler:
-        return Workers()
+        return Cores()
     from anrad.compiler.cluster import Cluster
 
     return Cluster(scheduler)

@@ -13,7 +13,8 @@ from anrad.compiler.episode import Trust
 from anrad.compiler.hosts import Hosts
 from anrad.compiler.settings import Settings
 from anrad.compiler.store.frames import FrameStore
-from anrad.feeds.workers import Workers
+from anrad.feeds.recordings.frames import Runs, heads_of
+from anrad.feeds.workers import INLINE, Workers
 from anrad.model_format.detectors import DETECTORS, gauge
 from anrad.model_format.errors import AnradError
 from anrad.model_format.frames import Batch, is_calls, is_calls_by_name
@@ -26,7 +27,7 @@ _IN_A_MILLION_ROWS = 100.0  # about one a day, at a row every ten seconds
 
 
 def train(
-    batches: Iterable[Batch],
+    batches: Iterable[Batch | Runs],
     features: Sequence[Feature],
     reading: Reading,
     settings: Settings,
@@ -58,13 +59,14 @@ def train(
             for name in DETECTORS
             if name in given or (not earlier and learner_of(name).serves(features, settings))
         }
-        for batch in batches:
-            frames = store.add(batch)
+        for piece in batches:
+            batch, frames = heads_of(piece), store.add(piece)
             if is_chosen:
                 hosts.add(batch)
             for learner in learners.values():
                 learner.add(batch, frames, is_attack=False)
-            progress(f"reading: {store.general.count:,} frames")
+            progress(f"reading: {store.count:,} frames")
+        store.flush()
         hosts.check_trusted()
         if not earlier:
             store.settle_features()
@@ -92,7 +94,15 @@ def train(
 
 
 def _learn(task: Task, learners: Mapping[str, DetectorLearner], training: Training) -> ModelFile:
-    learned = {name: pair for name, learner in learners.items() if (pair := learner.learn(task))}
+    names = list(learners)
+    # Here, shards of calls fill the cores. And with many contexts a detector may fork, which it
+    # must not while another is at work.
+    takes_turns = is_calls(task.model.features) or len(task.plans) > 1
+    leaders = INLINE if task.workers.is_local and takes_turns else task.workers
+    pairs = leaders.lead(lambda n, _: learners[names[n]].learn(task), range(len(names)))
+    learned = {name: pair for name, pair in zip(names, pairs, strict=True) if pair}
+    # Detectors may have finished in any order.
+    task.held_out.surveys.sort(key=lambda one: names.index(one.detector))
     task.progress("calibrating")
     thresholds, alerts = calibrate(task)
     states = {name: state for name, (_, state) in learned.items()}

@@ -1,6 +1,7 @@
 """Counts one context in blocks, so that any block can be left out of a network."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -10,40 +11,57 @@ from anrad.compiler.detectors.confabulation.knowledge import close_episode, know
 from anrad.compiler.detectors.confabulation.structure import Node
 from anrad.compiler.detectors.confabulation.tally import Tally
 from anrad.compiler.settings import Settings
-from anrad.compiler.store.folds import BLOCKS, members
+from anrad.compiler.store.folds import BLOCKS, Folds, members
 from anrad.compiler.store.frames import ContextFrames
 from anrad.compiler.store.numbers import extended, usable
+from anrad.compiler.store.shards import Shard
 from anrad.feeds.workers import Workers
 from anrad.model_format.arrays import F64, I64
 from anrad.model_format.detectors.confabulation import Knowledge, symbol_counts
 from anrad.model_format.frames import is_calls
 from anrad.model_format.model import Feature
 from anrad.runtime_c.detectors.confabulation.windows import Windower, Windows
-from anrad.runtime_c.native import Frames
 
 _CHUNKS_A_MERGE = 6
+# A task costs much for each lexicon, so a wide table's few rows a chunk are gathered.
+_FRAMES_A_TASK, _SYMBOLS_A_TASK = 1 << 15, 1 << 22
 
 
 class Counts:
     def __init__(
         self,
-        stored: ContextFrames,
         features: Sequence[Feature],
         edges: Sequence[F64],
         nodes: Sequence[Node],
         settings: Settings,
-        workers: Workers,
     ) -> None:
+        self._features = features
         self._edges, self._nodes, self._settings = edges, nodes, settings
         self.symbols = symbol_counts(features, edges)
         self._lows = np.full((BLOCKS, len(features)), np.nan)
         self._highs = self._lows.copy()
         self._calls = np.zeros((BLOCKS, self.symbols[0] * is_calls(features)), np.int64)
         self._tallies: list[list[Tally]] = [[] for _ in range(BLOCKS)]
+
+    def count(self, stored: ContextFrames, workers: Workers) -> None:
+        if self._settings.episode_frames:  # which run on from one shard into the next
+            self._count(stored.whole(), workers, stored.folds)
+            return
+        given = stored.folds, self._features, self._edges, self._nodes, self._settings
+        shards: list[list[list[Tally]]] = [[] for _ in range(BLOCKS)]
+        for _, counts in stored.spread(workers, _counted, lambda _: given):
+            self._calls += counts._calls
+            self._lows = np.fmin(self._lows, counts._lows)
+            self._highs = np.fmax(self._highs, counts._highs)
+            for parts, tallies in zip(shards, counts._tallies, strict=True):
+                parts.append(tallies)
+                if len(parts) == _CHUNKS_A_MERGE:
+                    parts[:] = [_added(parts)]
+        self._tallies = list(map(_added, shards))
+
+    def _count(self, shard: Shard, workers: Workers, folds: Folds) -> None:
         chunks: list[list[list[Tally]]] = [[] for _ in range(BLOCKS)]  # of each episode in hand
-        for (block, ends_episode), tallies in workers.map(
-            tally.count, self._tasks(stored, features)
-        ):
+        for (block, ends_episode), tallies in workers.map(tally.count, self._tasks(shard, folds)):
             chunks[block].append(tallies)
             if ends_episode:
                 self._finish(block, chunks[block])
@@ -53,36 +71,43 @@ class Counts:
             if rest:
                 self._finish(block, rest)
 
-    def knowledge(self, without: int | None = None) -> list[Knowledge]:
-        """Merge every block but one."""
-        merged = _added([self._tallies[block] for block in self._others(without)])
-        closed = merged if self._settings.episode_frames else self._closed(merged)
-        return [knowledge_of(lexicon, self._settings.p0) for lexicon in closed]
+    def knowledge(self, lexicon: int, withouts: Sequence[int | None]) -> list[Knowledge]:
+        """Merge every block but one, for each of `withouts`."""
+        filled = self._others(None)
+        groups = [list(map(filled.index, self._others(without))) for without in withouts]
+        merged = tally.sums([self._tallies[block][lexicon] for block in filled], groups)
+        if not self._settings.episode_frames:
+            merged = [self._closed(one, self._nodes[lexicon]) for one in merged]
+        return [knowledge_of(one, self._settings.p0) for one in merged]
 
     def calls(self, without: int | None = None) -> I64:
         return np.asarray(self._calls[self._others(without)].sum(axis=0))
 
-    def outside_others(self, frames: Frames, known: Sequence[F64]) -> F64:
-        """Push values past the bins if neither another block nor the `known` edges reached them,
-        as new data would be."""
-        is_binned, values = np.array([len(edges) > 0 for edges in self._edges]), frames.values
-        for block, among in members(frames.context) if is_binned.any() else ():
-            others = self._others(block)
-            low, high = np.fmin.reduce(self._lows[others]), np.fmax.reduce(self._highs[others])
-            for feature, edges in enumerate(known):
-                if len(edges):
-                    low[feature] = np.fmin(low[feature], edges[0])
-                    high[feature] = np.fmax(high[feature], edges[-1])
-            part = values[among]
-            values[among] = np.where(is_binned & ((part < low) | (part > high)), np.inf, part)
-        return values
+    def ranges(self, known: Sequence[F64]) -> list[tuple[F64, F64]]:
+        """Give, for each block, how far the other blocks and the `known` edges reach."""
+        lows, highs = self._lows.copy(), self._highs.copy()
+        for feature, edges in enumerate(self._edges):
+            if not len(edges):
+                lows[:, feature] = highs[:, feature] = np.nan
+            elif known and len(known[feature]):
+                lows[:, feature] = np.fmin(lows[:, feature], known[feature][0])
+                highs[:, feature] = np.fmax(highs[:, feature], known[feature][-1])
+        others = map(self._others, range(BLOCKS))
+        return [(np.fmin.reduce(lows[among]), np.fmax.reduce(highs[among])) for among in others]
 
     def _tasks(
-        self, stored: ContextFrames, features: Sequence[Feature]
+        self, shard: Shard, folds: Folds
     ) -> Iterator[tuple[tuple[int, bool], tuple[Any, ...]]]:
-        window, step = self._settings.window, self._settings.episode_frames or stored.count
+        features = self._features
+        window, step = self._settings.window, self._settings.episode_frames or 1 << 62
         windower, done = Windower(features, window, [self._edges]), [0] * BLOCKS
-        for frames in stored.in_blocks():
+        held: list[list[Windows]] = [[] for _ in range(BLOCKS)]
+
+        def task(block: int) -> tuple[tuple[int, bool], tuple[Any, ...]]:
+            windows, held[block] = _joined(held[block]), []
+            return (block, done[block] % step == 0), (self._nodes, windows, self.symbols, window)
+
+        for frames in shard.in_blocks(folds):
             tape, all_positions = windower.lay(frames.in_one_context())
             for block, among in members(frames.context):
                 self._note_values(block, frames.values[among])
@@ -91,11 +116,14 @@ class Counts:
                     positions, range(step - done[block] % step, len(positions), step)
                 ):
                     done[block] += len(part)
-                    windows = Windows(tape[: part[-1] + len(features)], part)
-                    yield (
-                        (block, done[block] % step == 0),
-                        (self._nodes, windows, self.symbols, window),
-                    )
+                    first = max(int(part[0]) - window * len(features), 0)
+                    stretch = tape[first : part[-1] + len(features)].copy()
+                    held[block].append(Windows(stretch, part - first))
+                    is_enough = sum(len(one.positions) for one in held[block]) >= _FRAMES_A_TASK
+                    is_enough |= sum(len(one.tape) for one in held[block]) >= _SYMBOLS_A_TASK
+                    if is_enough or done[block] % step == 0:
+                        yield task(block)
+        yield from (task(block) for block in range(BLOCKS) if held[block])
 
     def _note_values(self, block: int, values: F64) -> None:
         if size := self._calls.shape[1]:
@@ -105,7 +133,9 @@ class Counts:
             self._lows[block], self._highs[block] = ranges
 
     def _finish(self, block: int, chunks: list[list[Tally]]) -> None:
-        episode = self._closed(_added(chunks)) if self._settings.episode_frames else _added(chunks)
+        episode = _added(chunks)
+        if self._settings.episode_frames:
+            episode = list(map(self._closed, episode, self._nodes))
         self._tallies[block] = _added([self._tallies[block], episode])
         chunks.clear()
 
@@ -113,10 +143,22 @@ class Counts:
         filled = [block for block in range(BLOCKS) if self._tallies[block]]
         return [block for block in filled if block != without] or filled
 
-    def _closed(self, tallies: Sequence[Tally]) -> list[Tally]:
-        p0, gap = self._settings.p0, self._settings.band_gap
-        pairs = zip(tallies, self._nodes, strict=True)
-        return [close_episode(*pair, self.symbols, p0, gap) for pair in pairs]
+    def _closed(self, counted: Tally, node: Node) -> Tally:
+        return close_episode(
+            counted, node, self.symbols, self._settings.p0, self._settings.band_gap
+        )
+
+
+def _counted(shard: Shard, workers: Workers, folds: Folds, *given: Any) -> list[Counts]:
+    counts = Counts(*given)
+    counts._count(shard, workers, folds)
+    return [counts]
+
+
+def _joined(parts: Sequence[Windows]) -> Windows:
+    starts = accumulate((len(part.tape) for part in parts), initial=0)
+    positions = [part.positions + start for part, start in zip(parts, starts, strict=False)]
+    return Windows(np.concatenate([part.tape for part in parts]), np.concatenate(positions))
 
 
 def _added(parts: list[list[Tally]]) -> list[Tally]:
