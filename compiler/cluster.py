@@ -38,7 +38,7 @@ class Cluster(Workers):
         try:
             from distributed import Client
         except ImportError as error:
-            raise AnradError("--scheduler needs Dask; install anrad[dask]") from error
+            raise AnradError("--scheduler needs Dask; add the extra `dask`") from error
         if not re.fullmatch(_ADDRESS, address):
             raise AnradError(f"{address}: give a scheduler as tcp://HOST:PORT or tls://HOST:PORT")
         warnings.filterwarnings("ignore", "Sending large graph")

@@ -25,25 +25,39 @@ _HEADER_SIZE = struct.Struct("<Q")
 
 def pack(record: tuple[Any, ...]) -> bytes:
     """Lay out a record. The length of the result is a multiple of the alignment."""
-    area = bytearray()
-    header = msgpack.packb(_plain(record, area))
-    return _padded(_HEADER_SIZE.pack(len(header)) + header) + area
+    return b"".join(pieces_of(record))
 
 
-def _plain(value: Any, area: bytearray) -> Any:
-    if isinstance(value, np.ndarray):
-        offset = len(area)
-        area.extend(_padded(value.astype(value.dtype.newbyteorder("<")).tobytes()))
-        return [offset, len(value)]
-    if isinstance(value, Mapping):
-        return {name: _plain(_packed(inner), area) for name, inner in value.items()}
-    if hasattr(value, "_asdict"):
-        return {name: _plain(field, area) for name, field in value._asdict().items()}
-    return [_plain(item, area) for item in value] if isinstance(value, tuple) else value
+def pieces_of(record: tuple[Any, ...]) -> list[bytes | memoryview]:
+    """Give what `pack` joins, with no copy of the arrays."""
+    area: list[bytes | memoryview] = []
+    size = 0
 
+    def placed(pieces: list[bytes | memoryview]) -> int:
+        nonlocal size
+        offset, length = size, sum(map(len, pieces))
+        area.extend([*pieces, bytes(-length % ALIGNMENT)])
+        size += length + len(area[-1])
+        return offset
 
-def _packed(inner: Any) -> Any:
-    return inner if isinstance(inner, np.ndarray) else np.frombuffer(pack(inner), np.uint8)
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            little = np.ascontiguousarray(value, value.dtype.newbyteorder("<"))
+            return [placed([little.reshape(-1).view(np.uint8).data]), len(value)]
+        if isinstance(value, Mapping):
+            return {name: nested(inner) for name, inner in value.items()}
+        if hasattr(value, "_asdict"):
+            return {name: plain(field) for name, field in value._asdict().items()}
+        return list(map(plain, value)) if isinstance(value, tuple) else value
+
+    def nested(inner: Any) -> Any:
+        if isinstance(inner, np.ndarray):
+            return plain(inner)
+        pieces = pieces_of(inner)
+        return [placed(pieces), sum(map(len, pieces))]
+
+    header = msgpack.packb(plain(record))
+    return [_padded(_HEADER_SIZE.pack(len(header)) + header), *area]
 
 
 def unpack[Record: tuple[Any, ...]](

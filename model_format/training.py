@@ -27,7 +27,8 @@ class Training(NamedTuple):
 
 
 def pack_training(training: Training) -> bytes:
-    return zlib.compress(section.pack(training), level=1)
+    deflater = zlib.compressobj(level=1)
+    return b"".join([*map(deflater.compress, section.pieces_of(training)), deflater.flush()])
 
 
 def inflate_training(packed: bytes) -> bytes:

@@ -45,9 +45,6 @@ class Windows(NamedTuple):
         lib.anrad_keys(cells, len(parts), tape, positions, len(keys), pointer(keys))
         return keys
 
-    def symbols(self, cell: Cell, counts: Sequence[int]) -> U16:
-        return np.asarray(self.tape[self.positions.astype(np.int64) + cell_offset(cell, counts)])
-
     def copied(self, features: int, window: int) -> U16:
         """Copy out each frame's window: frames by lags, oldest first, by features."""
         span = np.arange((1 - window) * features, features)
