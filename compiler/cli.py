@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="learn what only this host of a fleet did; may be repeated",
     )
     add("--episode", type=_frames, metavar="FRAMES", help="cut the input into episodes this long")
-    add("--scheduler", metavar="ADDRESS", help="count on this Dask cluster, not on the local cores")
+    add("--scheduler", metavar="ADDRESS", help="work on this Dask cluster, not on the local cores")
     add("--preset", choices=PRESETS, help="'paper' has the paper's settings")
     add(
         "--budget",
