@@ -4,6 +4,7 @@ import ctypes
 import errno
 import os
 import re
+import select
 import time
 from contextlib import suppress
 from itertools import count, takewhile
@@ -42,6 +43,9 @@ class Probe:
         _check(error)
         self._probe = opened[0]
         self.globals = lib.probe_globals(self._probe)
+        # By edge: a busy ring is never empty, and would be read in ever smaller batches.
+        self._wakeups = select.epoll()
+        self._wakeups.register(lib.probe_descriptor(self._probe), select.EPOLLIN | select.EPOLLET)
         self._buffer = ffi.new("char[]", _DRAIN_BYTES)
         self._epoch_began = time.monotonic()
         try:
@@ -59,10 +63,11 @@ class Probe:
         release_free_memory()  # libbpf has just parsed all the kernel's types
 
     def close(self) -> None:
+        self._wakeups.close()
         lib.probe_close(self._probe)
 
     def fileno(self) -> int:
-        return int(lib.probe_descriptor(self._probe))
+        return self._wakeups.fileno()
 
     def watch_process(self, pid: int, target: int, *, dormant: bool = False) -> None:
         """Watch a process's threads and future children; if `dormant`, only after an exec."""
@@ -112,6 +117,7 @@ class Probe:
 
     def drain(self) -> tuple[memoryview, bool]:
         """Give records, valid until the next call, and whether more may be waiting."""
+        self._wakeups.poll(0)
         size = _check(lib.probe_drain(self._probe, self._buffer, _DRAIN_BYTES))
         is_full = _DRAIN_BYTES - size < _EVENT_BYTES
         return memoryview(ffi.buffer(self._buffer, size)), is_full

@@ -41,7 +41,6 @@ typedef int record_function(void *context, void *record, size_t size);
     X(int, bpf_map_update_elem, int, const void *, const void *, uint64_t)     \
     X(void *, ring_buffer__new, int, record_function *, void *, const void *) \
     X(int, ring_buffer__consume, void *)                                       \
-    X(int, ring_buffer__epoll_fd, void *)                                      \
     X(void, ring_buffer__free, void *)
 
 #define DECLARE(result, name, ...) static result (*name)(__VA_ARGS__);
@@ -223,7 +222,7 @@ int probe_watch_cgroup(probe *self, uint64_t id, const struct probe_cgroup *cgro
 
 int probe_descriptor(probe *self)
 {
-    return ring_buffer__epoll_fd(self->ring);
+    return map_named(self, "ring");
 }
 
 int probe_sweep(probe *self)

@@ -1,13 +1,16 @@
 """The eBPF probe in the real kernel."""
 
 import os
+import select
 import shutil
 import signal
 import subprocess
 from collections import defaultdict
+from contextlib import closing
 
 import pytest
 
+from anrad.feeds.calls.kernel_feed import KernelFeed
 from anrad.feeds.live.targets import Target
 from anrad.feeds.stored import StoredFeed
 from anrad.model_format.errors import AnradError
@@ -175,3 +178,14 @@ def test_a_missing_target_is_named(recording):
 
 def test_the_doctor_finds_that_the_probe_loads(as_root):
     assert run("anrad-agent", "doctor").stdout.startswith("ok      eBPF")
+
+
+def test_a_ring_that_has_been_read_wakes_no_one_until_it_fills_again(as_root, puppet):
+    with closing(KernelFeed([Target.of_pid(puppet.pid)])) as feed:
+        feed.start()
+        for _ in range(2):
+            puppet.do("work 60000")
+            assert select.select([feed], [], [], 0)[0]
+            assert list(feed.read(sweep=False))
+            puppet.do("work 1000")
+            assert not select.select([feed], [], [], 0)[0]
