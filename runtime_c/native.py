@@ -57,7 +57,7 @@ class Frames(NamedTuple):
 
     def as_struct(self) -> Any:
         """Point a C record at the arrays. It is valid while `self` lives."""
-        arrays = self if len(self.fullness) else self[:-1]
+        arrays: Iterable[Array] = self if len(self.fullness) else self[:-1]
         return ffi.new(_FRAMES, (len(self.stream), *map(pointer, arrays)))
 
 
